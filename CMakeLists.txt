@@ -1,0 +1,63 @@
+cmake_minimum_required(VERSION 3.24)
+file(STRINGS pyproject.toml version_line REGEX "^version = ")
+string(REGEX MATCH "[0-9.]+" version "${version_line}")
+project(cliffless VERSION ${version} LANGUAGES CXX)
+
+option(CLIFFLESS_TESTS "Build the core's tests" OFF)
+option(CLIFFLESS_PYTHON "Build the Python module, and install in the wheel's layout" OFF)
+option(CLIFFLESS_WERROR "Treat warnings as errors" OFF)
+set(CLIFFLESS_ONLY_TARGET "" CACHE STRING "For development: build AVX3 or AVX2 kernels only")
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+
+include(cmake/dependencies.cmake)
+
+find_program(CLIFFLESS_CCACHE ccache)
+if(CLIFFLESS_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(CMAKE_CXX_COMPILER_LAUNCHER ${CLIFFLESS_CCACHE})
+endif()
+add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
+                    $<$<BOOL:${CLIFFLESS_WERROR}>:-Werror>)
+
+file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cc)
+add_library(cliffless SHARED ${core_sources})
+add_library(cliffless::cliffless ALIAS cliffless)
+target_compile_features(cliffless PUBLIC cxx_std_20)
+target_include_directories(cliffless PUBLIC
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>
+  $<INSTALL_INTERFACE:include>)
+target_link_libraries(cliffless PRIVATE ${hwy_target} nlohmann_json::nlohmann_json Threads::Threads)
+target_compile_definitions(cliffless PRIVATE CLIFFLESS_VERSION="${PROJECT_VERSION}")
+target_compile_options(cliffless PRIVATE -fno-math-errno -fno-semantic-interposition
+                       -fvisibility-inlines-hidden)
+
+# The SIMD targets: AVX-512, AVX2 and SSSE3, or NEON. Kernels keep vectors in arrays, which rules
+# out SVE.
+if(CLIFFLESS_ONLY_TARGET)
+  target_compile_definitions(cliffless PRIVATE HWY_COMPILE_ONLY_STATIC
+                             HWY_BASELINE_TARGETS=HWY_${CLIFFLESS_ONLY_TARGET})
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  target_compile_definitions(cliffless PRIVATE HWY_BASELINE_TARGETS=HWY_SSSE3
+                             "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSSE3))")
+else()
+  target_compile_definitions(cliffless PRIVATE HWY_BASELINE_TARGETS=HWY_NEON
+                             "HWY_DISABLED_TARGETS=(~HWY_NEON)")
+endif()
+
+if(CLIFFLESS_PYTHON)
+  include(cmake/wheel.cmake)
+else()
+  include(cmake/package.cmake)
+endif()
+
+if(CLIFFLESS_TESTS)
+  enable_testing()
+  add_subdirectory(tests/core)
+endif()

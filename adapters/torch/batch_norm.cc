@@ -1,0 +1,174 @@
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/_native_batch_norm_legit_cpu_dispatch.h>
+#include <ATen/ops/native_batch_norm_backward_cpu_dispatch.h>
+#include <ATen/ops/native_batch_norm_cpu_dispatch.h>
+
+#include "core/layout.h"
+#include "serve.h"
+
+namespace cliffless::adapter {
+namespace {
+
+using Triple = std::tuple<at::Tensor, at::Tensor, at::Tensor>;
+
+// The format in which the tensor is dense, if any. Stock has a fast path for these alone.
+std::optional<at::MemoryFormat> dense_format(const at::Tensor& tensor) {
+  using enum at::MemoryFormat;
+  for (const auto format : {Contiguous, ChannelsLast3d, ChannelsLast}) {
+    if (tensor.is_contiguous(format)) return format;
+  }
+  return std::nullopt;
+}
+
+// Stock makes `passes` over a dense input at memory speed. Elsewhere, and for sums, it is scalar.
+double stock_norm_seconds(const View& input, bool dense, double passes, double scalar_passes) {
+  const double scalar = static_cast<double>(input.elements()) * kCycle * (scalar_passes + (dense ? 0 : 2));
+  return (dense ? 2e-6 : 10e-6) + 3e-9 * static_cast<double>(input.size[1]) +
+         threaded(memory_seconds(passes * bytes_of(input)) * 1.3 + scalar);
+}
+
+struct BatchNormHook {
+  const at::Tensor& input;
+  const OptionalTensor& weight;
+  const OptionalTensor& bias;
+  const OptionalTensor& running_mean;
+  const OptionalTensor& running_var;
+  bool training;
+  double momentum, eps;
+
+  static Op<BatchNormProblem>& op() { return batch_norm_op(); }
+
+  Triple stock(Purpose purpose) const {
+    if (training && purpose == Purpose::kTrial) {
+      return at::cpu::native_batch_norm(input, weight, bias, {}, {}, true, momentum, eps);
+    }
+    return at::cpu::native_batch_norm(input, weight, bias, running_mean, running_var, training,
+                                      momentum, eps);
+  }
+
+  Refusal describe(BatchNormProblem& p) const {
+    Borrower borrow;
+    p.input = borrow(input);
+    p.weight = borrow(weight);
+    p.bias = borrow(bias);
+    p.running_mean = training ? borrow.writable(running_mean) : borrow(running_mean);
+    p.running_var = training ? borrow.writable(running_var) : borrow(running_var);
+    if (!p.input.present() || borrow.refusal() != nullptr) return borrow.refusal();
+    p.training = training;
+    p.momentum = momentum;
+    p.eps = eps;
+
+    const bool dense = is_contiguous(p.weight) && is_contiguous(p.bias) &&
+                       is_contiguous(p.running_mean) && is_contiguous(p.running_var);
+    const auto format = dense ? dense_format(input) : std::nullopt;
+    p.output = planned(input.sizes(), p.input.dtype, format ? *format : input.suggest_memory_format());
+    if (training) p.mean = p.invstd = planned(p.input.size[1], p.input.dtype);
+    return nullptr;
+  }
+
+  Triple allocate(BatchNormProblem& p, Purpose purpose) const {
+    if (!training) {
+      const auto none = [&] { return at::Tensor(at::detail::empty_cpu({0}, input.scalar_type())); };
+      return {adapter::allocate(p.output), none(), none()};
+    }
+    if (purpose == Purpose::kTrial) p.running_mean = p.running_var = {};
+    return {adapter::allocate(p.output), adapter::allocate(p.mean), adapter::allocate(p.invstd)};
+  }
+
+  double stock_seconds(const BatchNormProblem& p) const {
+    return stock_norm_seconds(p.input, dense_format(input).has_value(), training ? 4 : 2, training ? 2 : 0);
+  }
+};
+
+struct BatchNormBackwardHook {
+  const at::Tensor& grad_output;
+  const at::Tensor& input;
+  const OptionalTensor& weight;
+  const OptionalTensor& running_mean;
+  const OptionalTensor& running_var;
+  const OptionalTensor& mean;
+  const OptionalTensor& invstd;
+  bool training;
+  double eps;
+  std::array<bool, 3> wanted;
+
+  static Op<BatchNormBackwardProblem>& op() { return batch_norm_backward_op(); }
+
+  Triple stock(Purpose /*purpose*/) const {
+    return at::cpu::native_batch_norm_backward(grad_output, input, weight, running_mean, running_var,
+                                               mean, invstd, training, eps, wanted);
+  }
+
+  std::optional<at::MemoryFormat> common_dense_format() const {
+    const bool alike = dense_format(grad_output) &&
+                       input.suggest_memory_format() == grad_output.suggest_memory_format();
+    return alike ? dense_format(input) : std::nullopt;
+  }
+
+  Refusal describe(BatchNormBackwardProblem& p) const {
+    Borrower borrow;
+    p.grad_output = borrow(grad_output);
+    p.input = borrow(input);
+    p.weight = borrow(weight);
+    p.mean = borrow(training ? mean : running_mean);
+    p.spread = borrow(training ? invstd : running_var);
+    if (!p.input.present() || !p.grad_output.present() || borrow.refusal() != nullptr) return borrow.refusal();
+    p.training = training;
+    p.eps = eps;
+
+    const auto format = common_dense_format();
+    if (wanted[0]) {
+      p.grad_input = planned(input.sizes(), p.input.dtype, format ? *format : input.suggest_memory_format());
+    }
+    if (wanted[1]) p.grad_weight = planned(p.input.size[1], p.input.dtype);
+    if (wanted[2]) p.grad_bias = planned(p.input.size[1], p.input.dtype);
+    return nullptr;
+  }
+
+  Triple allocate(BatchNormBackwardProblem& p, Purpose /*purpose*/) const {
+    return {adapter::allocate(p.grad_input), adapter::allocate(p.grad_weight),
+            adapter::allocate(p.grad_bias)};
+  }
+
+  double stock_seconds(const BatchNormBackwardProblem& p) const {
+    return stock_norm_seconds(p.input, common_dense_format().has_value(), 5, 0);
+  }
+};
+
+Triple normalize(const at::Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
+                 const OptionalTensor& running_mean, const OptionalTensor& running_var, bool training,
+                 double momentum, double eps) {
+  return serve(BatchNormHook{input, weight, bias, running_mean, running_var, training, momentum, eps});
+}
+
+// Exported programs call these two. On the CPU they are native_batch_norm under another schema.
+Triple normalize_legit(const at::Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
+                       at::Tensor& running_mean, at::Tensor& running_var, bool training,
+                       double momentum, double eps) {
+  return normalize(input, weight, bias, running_mean, running_var, training, momentum, eps);
+}
+
+Triple normalize_without_stats(const at::Tensor& input, const OptionalTensor& weight,
+                               const OptionalTensor& bias, bool training, double momentum, double eps) {
+  if (!training) return at::cpu::_native_batch_norm_legit(input, weight, bias, training, momentum, eps);
+  return normalize(input, weight, bias, {}, {}, training, momentum, eps);
+}
+
+Triple normalize_backward(const at::Tensor& grad_output, const at::Tensor& input,
+                          const OptionalTensor& weight, const OptionalTensor& running_mean,
+                          const OptionalTensor& running_var, const OptionalTensor& mean,
+                          const OptionalTensor& invstd, bool training, double eps,
+                          std::array<bool, 3> wanted) {
+  return serve(BatchNormBackwardHook{grad_output, input, weight, running_mean, running_var, mean,
+                                     invstd, training, eps, wanted});
+}
+
+const Hooks batch_norm_hooks([](torch::Library& aten) {
+  aten.impl("native_batch_norm", TORCH_FN(normalize));
+  aten.impl("_native_batch_norm_legit", TORCH_FN(normalize_legit));
+  aten.impl("_native_batch_norm_legit.no_stats", TORCH_FN(normalize_without_stats));
+  aten.impl("native_batch_norm_backward", TORCH_FN(normalize_backward));
+});
+
+}  // namespace
+}  // namespace cliffless::adapter

@@ -1,0 +1,65 @@
+// `_convolution` is hooked rather than `convolution`, which traced models skip.
+#include <ATen/native/ConvUtils.h>
+#include <ATen/ops/_convolution_compositeexplicitautograd_dispatch.h>
+
+#include "conv_stock.h"
+#include "ops/conv/problem.h"
+#include "serve.h"
+
+namespace cliffless::adapter {
+namespace {
+
+struct ConvHook {
+  const at::Tensor& input;
+  const at::Tensor& weight;
+  const OptionalTensor& bias;
+  ConvGeometry geometry;
+  bool benchmark, deterministic, cudnn_enabled, allow_tf32;
+
+  static Op<ConvProblem>& op() { return conv_op(); }
+
+  at::Tensor stock(Purpose /*purpose*/) const {
+    const ConvGeometry& g = geometry;
+    return at::compositeexplicitautograd::_convolution(
+        input, weight, bias, g.stride, g.padding, g.dilation, g.transposed, g.output_padding,
+        g.groups, benchmark, deterministic, cudnn_enabled, allow_tf32);
+  }
+
+  Refusal describe(ConvProblem& p) const {
+    Borrower borrow;
+    p.input = borrow(input);
+    p.weight = borrow(weight);
+    p.bias = borrow(bias);
+    if (borrow.refusal() != nullptr) return borrow.refusal();
+    if (const Refusal reason = geometry.describe(p)) return reason;
+    if (const Refusal reason = convolution::invalid_inputs(p)) return reason;
+
+    Extents sizes{p.input.size[0], p.weight.size[0]};
+    for (int dim = 2; dim < p.input.rank; ++dim) sizes[dim] = convolution::output_size(p, dim - 2);
+    p.output = planned({sizes.data(), static_cast<size_t>(p.input.rank)}, p.input.dtype,
+                       stock_conv_format(input, weight, bias, geometry));
+    return nullptr;
+  }
+
+  at::Tensor allocate(ConvProblem& p, Purpose /*purpose*/) const { return adapter::allocate(p.output); }
+
+  double stock_seconds(const ConvProblem& p) const {
+    return stock_conv_seconds(p, stock_conv_backend(input, weight, bias, geometry));
+  }
+
+  void flags(Key& key) const { add_conv_flags(key); }
+};
+
+at::Tensor convolve(const at::Tensor& input, const at::Tensor& weight, const OptionalTensor& bias,
+                    at::IntArrayRef stride, at::IntArrayRef padding, at::IntArrayRef dilation,
+                    bool transposed, at::IntArrayRef output_padding, int64_t groups, bool benchmark,
+                    bool deterministic, bool cudnn_enabled, bool allow_tf32) {
+  return serve(ConvHook{input, weight, bias,
+                        {stride, padding, dilation, transposed, output_padding, groups},
+                        benchmark, deterministic, cudnn_enabled, allow_tf32});
+}
+
+const Hooks conv_hooks([](torch::Library& aten) { aten.impl("_convolution", TORCH_FN(convolve)); });
+
+}  // namespace
+}  // namespace cliffless::adapter

@@ -1,0 +1,76 @@
+#include "conv_stock.h"
+
+#include <ATen/Context.h>
+
+#include "core/integer.h"
+#include "core/platform.h"
+#include "precision.h"
+#include "simd/machine.h"
+
+namespace cliffless::adapter {
+
+using at::native::ConvBackend;
+
+Refusal ConvGeometry::describe(ConvProblem& p) const {
+  if (transposed) return "it is transposed";
+  const auto axes = static_cast<size_t>(std::clamp(p.input.rank - 2, 0, 3));
+  std::array<int64_t, 3> extra{};
+  const std::pair<at::IntArrayRef, std::array<int64_t, 3>*> lists[] = {
+      {stride, &p.stride}, {padding, &p.padding}, {dilation, &p.dilation}, {output_padding, &extra}};
+  for (const auto& [given, values] : lists) {
+    if (given.size() != 1 && given.size() != axes) return "a parameter has the wrong length";
+    for (size_t i = 0; i < axes; ++i) (*values)[i] = given[given.size() == 1 ? 0 : i];
+  }
+  if (extra != std::array<int64_t, 3>{}) return "it has output padding";
+  p.groups = groups;
+  return nullptr;
+}
+
+ConvBackend stock_conv_backend(const at::Tensor& input, const at::Tensor& weight,
+                               const OptionalTensor& bias, const ConvGeometry& g) {
+  const auto symbolic = &c10::fromIntArrayRefKnownNonNegative;
+  return at::native::select_conv_backend(input, weight, bias, symbolic(g.stride), symbolic(g.padding),
+                                         symbolic(g.dilation), g.transposed,
+                                         symbolic(g.output_padding), g.groups, std::nullopt);
+}
+
+at::MemoryFormat stock_conv_format(const at::Tensor& input, const at::Tensor& weight,
+                                   const OptionalTensor& bias, const ConvGeometry& g) {
+  constexpr auto kContiguous = at::MemoryFormat::Contiguous;
+  if (input.dim() == 3) return kContiguous;
+  if (input.suggest_memory_format() == kContiguous && weight.suggest_memory_format() == kContiguous) {
+    return kContiguous;
+  }
+  return at::native::_determine_backend_memory_format(input, weight,
+                                                      stock_conv_backend(input, weight, bias, g));
+}
+
+double stock_conv_seconds(const ConvProblem& p, ConvBackend backend) {
+  const auto real = [](int64_t n) { return static_cast<double>(n); };
+  const int64_t outs = p.weight.size[0] / p.groups;
+  const double depth = real(p.weight.elements() / p.weight.size[0]);
+  const double multiply = multiply_add_seconds(real(p.output.elements()) * depth, p.input.dtype);
+  const double tensors = bytes_of(p.input) + bytes_of(p.output) + bytes_of(p.weight);
+
+  if (backend == ConvBackend::Mkldnn) {
+    // Lanes run over channels, and planar tensors are re-laid for that on the way in and out.
+    const int64_t channels = p.weight.size[1] == 1 && outs == 1 ? p.groups : outs;
+    const double filled = real(channels) / real(round_up(channels, machine().lanes(p.input.dtype)));
+    const double passes = p.output.stride[1] == 1 ? 1.5 : 4;
+    return 15e-6 + threaded(multiply / (0.85 * filled) + passes * memory_seconds(tensors / filled));
+  }
+  // The others unfold the input and multiply matrices, one group after another.
+  const double unfolded = bytes_of(p.output) / real(p.weight.size[0]) * depth;
+  if (unfolded > real(static_cast<int64_t>(platform::memory_limit())) / 4) return kNever;
+  const double seconds = 5e-6 + threaded(multiply / real(p.groups) / 0.5 + 3 * memory_seconds(unfolded) +
+                                         memory_seconds(tensors / real(p.groups)));
+  return real(p.groups) * seconds * (backend == ConvBackend::NnpackSpatial ? 3 : 1);
+}
+
+void add_conv_flags(Key& key) {
+  key.flag(" no_onednn", !at::globalContext().userEnabledMkldnn())
+      .flag(" no_nnpack", !at::globalContext().userEnabledNNPACK())
+      .flag(" low_precision", lowers_precision(/*convolution=*/true));
+}
+
+}  // namespace cliffless::adapter

@@ -1,0 +1,30 @@
+// What stock would do with a convolution: its back end, its output's layout, and its time.
+#pragma once
+
+#include <ATen/native/ConvUtils.h>
+
+#include "cliffless/ops.h"
+#include "tensors.h"
+
+namespace cliffless::adapter {
+
+struct ConvGeometry {
+  at::IntArrayRef stride, padding, dilation;
+  bool transposed;
+  at::IntArrayRef output_padding;
+  int64_t groups;
+
+  // The problem's input is set already.
+  Refusal describe(ConvProblem& problem) const;
+};
+
+// These three take valid arguments only.
+at::native::ConvBackend stock_conv_backend(const at::Tensor& input, const at::Tensor& weight,
+                                           const OptionalTensor& bias, const ConvGeometry& geometry);
+at::MemoryFormat stock_conv_format(const at::Tensor& input, const at::Tensor& weight,
+                                   const OptionalTensor& bias, const ConvGeometry& geometry);
+double stock_conv_seconds(const ConvProblem& problem, at::native::ConvBackend backend);
+
+void add_conv_flags(Key& key);
+
+}  // namespace cliffless::adapter

@@ -1,0 +1,61 @@
+// The adapter's entry point. Nothing is ever deregistered, since that crashes threads that are
+// computing: while Cliffless is disabled, hooks and allocator pass calls through.
+#include <ATen/Parallel.h>
+#include <c10/util/Exception.h>
+
+#include <string>
+
+#include "allocator.h"
+#include "cliffless/threads.h"
+#include "serve.h"
+
+#if AT_PARALLEL_OPENMP && !defined(_OPENMP)
+#error "This torch uses OpenMP: without -fopenmp, at::parallel_for would silently use one thread."
+#endif
+
+namespace cliffless::adapter {
+namespace {
+
+class TorchThreads final : public ThreadHost {
+  int count() const override { return at::in_parallel_region() ? 1 : at::get_num_threads(); }
+
+  void run(int workers, void (*body)(void*, int), void* context) const override {
+    at::parallel_for(0, workers, 1, [&](int64_t first, int64_t end) {
+      for (int64_t worker = first; worker < end; ++worker) body(context, static_cast<int>(worker));
+    });
+  }
+};
+
+// Registering warns of "Overriding a previously registered kernel", which is the intention.
+class Silence final : public c10::WarningHandler {
+  void process(const c10::Warning& /*warning*/) override {}
+};
+
+void install(const char* torch_build) {
+  machine();
+  open_plans(torch_build);
+  set_thread_host(new TorchThreads);
+  install_allocator();
+  Silence silence;
+  const c10::WarningUtils::WarningHandlerGuard guard(&silence);
+  static auto* const library =
+      new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CPU, __FILE__, __LINE__);
+  for (const Hooks::Install install_hooks : Hooks::all()) install_hooks(*library);
+}
+
+}  // namespace
+}  // namespace cliffless::adapter
+
+// Returns nullptr, or why the hooks could not be installed. Only the first call does anything.
+extern "C" __attribute__((visibility("default"))) const char* cliffless_install(
+    const char* torch_build) {
+  static const std::string failure = [&]() -> std::string {
+    try {
+      cliffless::adapter::install(torch_build);
+      return "";
+    } catch (const std::exception& error) {
+      return error.what();
+    }
+  }();
+  return failure.empty() ? nullptr : failure.c_str();
+}

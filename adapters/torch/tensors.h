@@ -1,0 +1,99 @@
+// Between PyTorch's tensors and the core's views.
+#pragma once
+
+#include <ATen/EmptyTensor.h>
+#include <ATen/core/Tensor.h>
+
+#include <algorithm>
+#include <optional>
+
+#include "cliffless/view.h"
+#include "select/op.h"
+
+namespace cliffless::adapter {
+
+using OptionalTensor = std::optional<at::Tensor>;
+
+inline std::optional<DType> dtype_of(at::ScalarType type) {
+  switch (type) {
+    case at::kFloat:
+      return DType::kFloat32;
+    case at::kDouble:
+      return DType::kFloat64;
+    case at::kHalf:
+      return DType::kFloat16;
+    case at::kBFloat16:
+      return DType::kBFloat16;
+    default:
+      return std::nullopt;
+  }
+}
+
+// Makes views of a call's arguments, and remembers the first reason why one cannot be had.
+class Borrower {
+ public:
+  // An undefined tensor gives an absent view.
+  View operator()(const at::Tensor& tensor) { return borrow(tensor, false); }
+  View operator()(const OptionalTensor& tensor) { return tensor ? borrow(*tensor, false) : View{}; }
+  // Writing needs a tensor that shares no memory lazily.
+  View writable(const OptionalTensor& tensor) { return tensor ? borrow(*tensor, true) : View{}; }
+
+  Refusal refusal() const { return refusal_; }
+
+ private:
+  View borrow(const at::Tensor& tensor, bool writable) {
+    View view;
+    if (!tensor.defined() || refusal_ != nullptr) return view;
+    const auto dtype = dtype_of(tensor.scalar_type());
+    if (!tensor.is_cpu() || tensor.layout() != at::kStrided || !tensor.has_storage() ||
+        tensor.is_nested() || tensor.is_neg() || tensor._is_zerotensor()) {
+      refusal_ = "a tensor is not a plain strided one on the CPU";
+    } else if (!dtype) {
+      refusal_ = "the dtype is not a floating-point one";
+    } else if (tensor.dim() < 1 || tensor.dim() > kMaxRank) {
+      refusal_ = "a tensor has no dimensions, or more than 6";
+    } else if (tensor.numel() == 0 || tensor.storage().nbytes() == 0) {
+      refusal_ = "a tensor is empty";
+    } else {
+      view.data = writable ? tensor.mutable_data_ptr() : const_cast<void*>(tensor.const_data_ptr());
+      view.dtype = *dtype;
+      view.rank = static_cast<int>(tensor.dim());
+      std::copy_n(tensor.sizes().begin(), view.rank, view.size.begin());
+      std::copy_n(tensor.strides().begin(), view.rank, view.stride.begin());
+    }
+    return view;
+  }
+
+  Refusal refusal_ = nullptr;
+};
+
+// The view of an output that is not allocated yet.
+inline View planned(at::IntArrayRef sizes, DType dtype,
+                    at::MemoryFormat format = at::MemoryFormat::Contiguous) {
+  View view{nullptr, dtype, static_cast<int>(sizes.size())};
+  std::copy(sizes.begin(), sizes.end(), view.size.begin());
+  const bool channels_last = format != at::MemoryFormat::Contiguous;
+  uint64_t stride = 1;  // absurd sizes wrap around here, and are refused by allocate()
+  const auto place = [&](int dim) {
+    view.stride[dim] = static_cast<int64_t>(stride);
+    stride *= view.size[dim];
+  };
+  if (channels_last) place(1);
+  for (int dim = view.rank - 1; dim >= 0; --dim) {
+    if (dim != 1 || !channels_last) place(dim);
+  }
+  return view;
+}
+
+// Gives a planned view its memory. An absent view gives an undefined tensor.
+inline at::Tensor allocate(View& view) {
+  if (!view.present()) return {};
+  constexpr at::ScalarType kTypes[] = {at::kFloat, at::kDouble, at::kHalf, at::kBFloat16};
+  const auto rank = static_cast<size_t>(view.rank);
+  at::Tensor tensor = at::detail::empty_strided_cpu(
+      {view.size.data(), rank}, {view.stride.data(), rank}, kTypes[static_cast<int>(view.dtype)]);
+  view.data = tensor.mutable_data_ptr();
+  return tensor;
+}
+
+}  // namespace cliffless::adapter

@@ -1,0 +1,27 @@
+# The wheel holds the compiled core, its Python module, and what the adapter is compiled from on
+# first use. Nothing here needs torch.
+find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
+                OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
+find_package(nanobind CONFIG REQUIRED)
+
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS python/core_module.cc)
+target_link_libraries(_core PRIVATE cliffless)
+target_compile_definitions(_core PRIVATE CLIFFLESS_VERSION="${PROJECT_VERSION}")
+
+set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
+set_target_properties(cliffless PROPERTIES INSTALL_RPATH "$ORIGIN")
+install(TARGETS _core LIBRARY DESTINATION cliffless)
+install(TARGETS cliffless LIBRARY DESTINATION cliffless/lib)
+
+get_target_property(hwy_type ${hwy_target} TYPE)
+if(hwy_type STREQUAL SHARED_LIBRARY)
+  get_target_property(hwy_file ${hwy_target} LOCATION)
+  file(REAL_PATH ${hwy_file} hwy_file)
+  install(PROGRAMS ${hwy_file} DESTINATION cliffless/lib RENAME libhwy.so.${hwy_VERSION_MAJOR})
+endif()
+
+install(DIRECTORY adapters/torch/ DESTINATION cliffless/adapter)
+install(DIRECTORY include/ src/ DESTINATION cliffless/include
+        FILES_MATCHING PATTERN "*.h" PATTERN "*-inl.h" EXCLUDE)
+install(FILES python/_cliffless_autoload.py DESTINATION .)

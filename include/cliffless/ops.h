@@ -1,0 +1,80 @@
+// The ops, for programs that use the core without PyTorch. Each means what PyTorch's op of that
+// name means. The caller provides the outputs, which must not overlap the inputs or each other.
+// Each function runs the algorithm with the best cost estimate, or throws Error.
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "cliffless/error.h"
+#include "cliffless/view.h"
+
+namespace cliffless {
+
+struct ConvProblem {
+  View input;   // batch, channels, then 1 to 3 spatial dimensions
+  View weight;  // output channels, channels / groups, taps...
+  View bias;    // output channels; optional
+  View output;  // batch, output channels, spatial...
+  // One entry per spatial dimension, from index 0.
+  std::array<int64_t, 3> stride{1, 1, 1};
+  std::array<int64_t, 3> padding{0, 0, 0};
+  std::array<int64_t, 3> dilation{1, 1, 1};
+  int64_t groups = 1;
+};
+void conv(const ConvProblem& problem);
+
+struct BatchNormProblem {
+  View input;  // batch, channels, then 0 to 3 more dimensions
+  View output;
+  // The views below hold one value per channel.
+  View weight;        // optional
+  View bias;          // optional
+  View running_mean;  // training: optional, and updated; otherwise required, and read
+  View running_var;
+  View mean;    // written in training
+  View invstd;  // written in training: 1 / sqrt(variance + eps)
+  bool training = false;
+  double momentum = 0.1;
+  double eps = 1e-5;
+};
+void batch_norm(const BatchNormProblem& problem);
+
+struct BatchNormBackwardProblem {
+  View grad_output;
+  View input;
+  View weight;  // optional
+  View mean;    // training: the forward pass's `mean`; otherwise the running mean
+  View spread;  // training: the forward pass's `invstd`; otherwise the running variance
+  // Each gradient is computed if its view is present.
+  View grad_input;
+  View grad_weight;
+  View grad_bias;
+  bool training = false;
+  double eps = 1e-5;
+};
+void batch_norm_backward(const BatchNormBackwardProblem& problem);
+
+struct AffineGridProblem {
+  View theta;  // batch x 2 x 3, or batch x 3 x 4
+  View grid;   // contiguous; batch x height x width x 2, or batch x depth x height x width x 3
+  bool align_corners = false;
+};
+void affine_grid(const AffineGridProblem& problem);
+
+enum class Interpolation : uint8_t { kBilinear, kNearest, kBicubic };
+enum class Padding : uint8_t { kZeros, kBorder, kReflection };
+
+struct GridSampleProblem {
+  View input;  // batch, channels, height, width
+  // Exactly one of these two is present. With `theta` no grid is ever built.
+  View grid;    // batch, output height, output width, 2
+  View theta;   // batch x 2 x 3
+  View output;  // contiguous; batch, channels, output height, output width
+  Interpolation interpolation = Interpolation::kBilinear;
+  Padding padding = Padding::kZeros;
+  bool align_corners = false;
+};
+void grid_sample(const GridSampleProblem& problem);
+
+}  // namespace cliffless

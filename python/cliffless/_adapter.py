@@ -1,0 +1,42 @@
+"""Loads the adapter into this process, once."""
+
+import ctypes
+import importlib
+import threading
+
+from . import _build
+
+_lock = threading.Lock()
+_loaded = False
+
+
+def load() -> None:
+    global _loaded
+    if _loaded:
+        return
+    torch_install = _build.find_torch()
+    importlib.import_module("torch")  # before the lock, since CLIFFLESS=1 leads back here
+    with _lock:
+        if _loaded:
+            return
+        install = _open(torch_install).cliffless_install
+        install.restype = ctypes.c_char_p
+        if failure := install(torch_install.build.encode()):
+            raise _build.BuildError(f"the adapter cannot hook this torch: {failure.decode()}")
+        _loaded = True
+
+
+def _open(torch_install: _build.Torch) -> ctypes.CDLL:
+    try:
+        return ctypes.CDLL(str(_build.build(torch_install)))
+    except OSError:
+        path = _build.build(torch_install, again=True)  # the cached file may be damaged
+    try:
+        return ctypes.CDLL(str(path))
+    except OSError as error:
+        raise _build.BuildError(
+            f"the adapter was built but does not load: {error}\n"
+            "Likely causes: the compiler's C++ library is newer than the one this Python loads "
+            "(set CXX to the environment's own compiler), or the cache folder is mounted noexec "
+            "(set CLIFFLESS_CACHE)."
+        ) from error

@@ -1,0 +1,106 @@
+"""Switching Cliffless on and off, and asking what it did. All settings are process-wide."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from . import _adapter, _core
+
+
+@dataclass(frozen=True)
+class Stat:
+    """The calls of one problem that one algorithm served. PyTorch's own kernel is "stock"."""
+
+    op: str
+    problem: str
+    algorithm: str
+    calls: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class PoolUsage:
+    """The memory pool, in bytes."""
+
+    live: int  # in tensors now
+    peak: int  # the most that `live` has been
+    kept: int  # free, and held for reuse
+    cap: int  # the limit on `kept`; 0 while the pool is off
+
+
+def enable(*, exclude: str | Iterable[str] | None = None, pool: bool | int | str = True) -> None:
+    """Routes the ops that Cliffless covers through its selector.
+
+    `exclude` names ops to leave to PyTorch (default: CLIFFLESS_EXCLUDE). `pool` is the most free
+    memory to keep, in bytes or as text such as "512M"; False switches the pool off, and True takes
+    CLIFFLESS_POOL or the default. The first use with a torch build compiles the adapter, and raises
+    BuildError if that fails.
+    """
+    settings = _core.default_settings()
+    if exclude is not None:
+        settings.exclude = [exclude] if isinstance(exclude, str) else list(exclude)
+    if pool is not True:
+        settings.pool_bytes = _core.parse_size(str(pool or 0))
+    _adapter.load()
+    _core.configure(settings)
+
+
+def disable() -> None:
+    """Gives every op back to PyTorch, and the pool's free memory back to the system."""
+    settings = _core.settings()
+    settings.enabled = False
+    _core.configure(settings)
+
+
+@contextmanager
+def enabled(
+    *, exclude: str | Iterable[str] | None = None, pool: bool | int | str = True
+) -> Iterator[None]:
+    """Like `enable`, for one `with` block. The earlier settings return after it."""
+    _adapter.load()  # which may import torch, and so act on CLIFFLESS=1
+    before = _core.settings()
+    enable(exclude=exclude, pool=pool)
+    try:
+        yield
+    finally:
+        _core.configure(before)
+
+
+@contextmanager
+def force(op: str, algorithm: str) -> Iterator[None]:
+    """Has `algorithm` serve `op` inside the block, which it enables if need be.
+
+    A call that the algorithm refuses goes to stock; `stats` shows which ran. Raises ValueError,
+    with the valid names, for an unknown op or algorithm.
+    """
+    _adapter.load()
+    before, wanted = _core.settings(), _core.settings()
+    if not wanted.enabled:
+        wanted = _core.default_settings()
+    wanted.exclude = [name for name in wanted.exclude if name != op]
+    earlier = _core.force(op, algorithm)
+    try:
+        _core.configure(wanted)
+        yield
+    finally:
+        _core.force(op, earlier)
+        _core.configure(before)
+
+
+def stats() -> list[Stat]:
+    """What ran in this process since the last `reset_stats`, the costliest first."""
+    return [Stat(*row) for row in _core.stats()]
+
+
+def reset_stats() -> None:
+    """Clears the statistics. Plans are kept."""
+    _core.reset_stats()
+
+
+def empty_pool() -> None:
+    """Gives the pool's free memory back to the system."""
+    _core.empty_pool()
+
+
+def pool_usage() -> PoolUsage:
+    return PoolUsage(*_core.pool_usage())

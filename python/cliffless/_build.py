@@ -1,0 +1,208 @@
+"""Compiles the adapter against the installed torch, and caches it. Never imports torch."""
+
+import fcntl
+import functools
+import hashlib
+import importlib.util
+import os
+import re
+import shlex
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from . import _core
+from ._terminal import progress, say
+
+PACKAGE = Path(_core.__file__).parent
+OLDEST_TORCH = (2, 9)
+FLAGS = ["-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-fopenmp", "-fvisibility=hidden"]
+INSTALL_COMPILER = (
+    "Install one (Debian, Ubuntu: `apt-get install g++`; Fedora: `dnf install gcc-c++`; "
+    "conda: `conda install cxx-compiler`), or name it in CXX."
+)
+
+
+class BuildError(RuntimeError):
+    """The adapter could not be built or loaded. The message says why, and what to do."""
+
+
+@dataclass(frozen=True)
+class Torch:
+    version: str
+    build: str  # tells builds of one version apart
+    headers: Path
+    libraries: Path
+
+
+def find_torch() -> Torch:
+    spec = importlib.util.find_spec("torch")
+    if spec is None or spec.origin is None:
+        raise BuildError("PyTorch is not installed for this Python. Run `pip install torch`.")
+    package = Path(spec.origin).parent
+    try:
+        # conda links the libraries into the package, and keeps the headers in its prefix.
+        library = (package / "lib" / "libtorch_cpu.so").resolve(strict=True)
+        facts = (package / "version.py").read_text()
+    except OSError as error:
+        raise BuildError(f"{package} is not a complete Linux build of PyTorch: {error}") from error
+    found = re.search(r"""__version__\b[^=\n]*= *['"]((\d+)\.(\d+)[^'"]*)""", facts)
+    if not found or (int(found[2]), int(found[3])) < OLDEST_TORCH:
+        have = found[1] if found else "an unknown version"
+        raise BuildError(f"Cliffless needs torch 2.9 or later, and {package} holds {have}.")
+    digest = hashlib.sha256(f"{facts}{library.stat().st_size}".encode()).hexdigest()[:8]
+    headers = package / "include"
+    if not (headers / "ATen").is_dir():
+        headers = library.parent.parent / "include"
+    return Torch(found[1], f"torch-{found[1]}-{digest}", headers, library.parent)
+
+
+def find_compiler() -> list[str]:
+    if named := shlex.split(os.environ.get("CXX", "")):
+        if not shutil.which(named[0]):
+            raise BuildError(f"CXX names {named[0]!r}, which is no program. {INSTALL_COMPILER}")
+        return named
+    for name in ("g++", "c++", "clang++"):
+        if path := shutil.which(name):
+            return [path]
+    raise BuildError(f"a C++20 compiler is needed once, to build the adapter. {INSTALL_COMPILER}")
+
+
+@functools.cache
+def _source_digest() -> str:
+    digest = hashlib.sha256(" ".join([_core.version, os.uname().machine, *FLAGS]).encode())
+    for folder in ("adapter", "include"):
+        for path in sorted((PACKAGE / folder).rglob("*.*")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()[:12]
+
+
+def _folder_name(torch: Torch) -> str:
+    return f"{torch.build}-{_source_digest()}"
+
+
+def _adapter_in(folder: Path) -> Path | None:
+    # A name holds its file's digest: loading a cut-off library would kill the process.
+    for path in folder.glob("adapter-*.so"):
+        try:
+            if path.name == _name_for(path):
+                return path
+        except OSError:
+            continue
+    return None
+
+
+def _name_for(library: Path) -> str:
+    return f"adapter-{hashlib.sha256(library.read_bytes()).hexdigest()[:16]}.so"
+
+
+def cached(torch: Torch) -> Path | None:
+    try:
+        return _adapter_in(_core.cache_folder().absolute() / "adapters" / _folder_name(torch))
+    except OSError:
+        return None
+
+
+def build(torch: Torch, *, again: bool = False) -> Path:
+    """Returns the adapter for `torch`. It is compiled if the cache has none, or with `again`."""
+    if not again and (path := cached(torch)):
+        return path
+    try:
+        return _build_in(_core.cache_folder().absolute() / "adapters", torch, again)
+    except OSError as error:
+        spare = Path(tempfile.gettempdir()) / f"cliffless-{os.getuid()}"
+        say(f"warning: cannot use the cache ({error}), so the adapter goes to {spare}")
+    try:
+        spare.mkdir(mode=0o700, exist_ok=True)
+        status = spare.lstat()
+        if status.st_uid != os.getuid() or status.st_mode & 0o077:
+            raise PermissionError(f"others may write to {spare}")
+        return _build_in(spare, torch, again)
+    except OSError as error:
+        raise BuildError(
+            f"there is nowhere to put the adapter ({error}). "
+            "Set CLIFFLESS_CACHE to a folder that you can write to."
+        ) from error
+
+
+def _build_in(root: Path, torch: Torch, again: bool) -> Path:
+    folder = root / _folder_name(torch)
+    folder.mkdir(parents=True, exist_ok=True)
+    with _exclusive(folder / "lock"):
+        if not again and (path := _adapter_in(folder)):
+            return path
+        compiler = find_compiler()
+        for abandoned in folder.glob("work-*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        with (
+            tempfile.TemporaryDirectory(prefix="work-", dir=folder) as work,
+            progress(f"building the adapter for torch {torch.version}; once, under a minute"),
+        ):
+            built = _compile(compiler, torch, Path(work))
+            return built.replace(folder / _name_for(built))
+
+
+@contextmanager
+def _exclusive(path: Path) -> Iterator[None]:
+    """A lock that the system releases if its holder is killed."""
+    with path.open("a") as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            with progress("waiting for another process to build the adapter"):
+                fcntl.flock(file, fcntl.LOCK_EX)
+        except OSError:
+            pass  # this file system has no locks; the result is still published in one step
+        yield
+
+
+def _compile(compiler: list[str], torch: Torch, work: Path) -> Path:
+    if not (torch.headers / "ATen").is_dir():
+        raise BuildError(f"torch's C++ headers are not in {torch.headers}. Reinstall torch.")
+    # One translation unit, since ATen's headers cost 10 s for each.
+    sources = sorted((PACKAGE / "adapter").glob("*.cc"))
+    (work / "all.cc").write_text("".join(f'#include "{path.name}"\n' for path in sources))
+    includes = [f"-I{PACKAGE / 'adapter'}", f"-I{PACKAGE / 'include'}", f"-isystem{torch.headers}"]
+    _run([*compiler, *FLAGS, *includes, "-c", "all.cc"], work)
+
+    # GCC's OpenMP calls are left for torch's own runtime to answer: a second one would start a
+    # second set of threads. Clang's need its runtime.
+    is_clang = "clang" in _run([*compiler, "--version"], work)
+    libraries = [f"-L{PACKAGE / 'lib'}", f"-L{torch.libraries}", "-lcliffless", "-ltorch_cpu", "-lc10"]
+    openmp = ["-fopenmp"] if is_clang else []
+    _run([*compiler, "-shared", "-s", "all.o", *libraries, *openmp, "-o", "adapter.so"], work)
+    return work / "adapter.so"
+
+
+def _run(command: list[str], folder: Path) -> str:
+    try:
+        result = subprocess.run(
+            command,
+            cwd=folder,
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+            errors="replace",
+            check=False,
+        )
+    except OSError as error:
+        raise BuildError(f"cannot start {command[0]}: {error}. {INSTALL_COMPILER}") from error
+    if result.returncode != 0:
+        lines = result.stdout.splitlines()
+        errors = [line for line in lines if "error" in line] or lines
+        raise BuildError(
+            "\n".join(
+                [
+                    f"building the adapter failed with status {result.returncode}. It needs GCC 12 "
+                    "or later, or Clang 16 or later with OpenMP; CXX names the compiler.",
+                    shlex.join(command),
+                    *errors[:10],
+                ]
+            )
+        )
+    return result.stdout

@@ -1,0 +1,44 @@
+"""The `cliffless` command. Each subcommand is a module with `add_arguments` and `main`."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from .. import _core
+from .._build import BuildError
+from .._terminal import say
+from . import build, demo, info, run
+from .program import UsageError, split_program
+
+COMMANDS = {"run": run, "demo": demo, "info": info, "build": build}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(
+        prog="cliffless", description="Removes performance cliffs from unchanged PyTorch programs."
+    )
+    parser.add_argument("--version", action="version", version=f"cliffless {_core.version}")
+    subparsers = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    parsers = {}
+    for name, module in COMMANDS.items():
+        parsers[name] = subparsers.add_parser(
+            name, help=module.__doc__, description=module.__doc__, allow_abbrev=False
+        )
+        module.add_arguments(parsers[name])
+
+    words = list(sys.argv[1:] if argv is None else argv)
+    program: list[str] = []
+    if words and words[0] in parsers and parsers[words[0]].get_default("takes_program"):
+        ours, program = split_program(parsers[words[0]], words[1:])
+        words = [words[0], *ours]
+    options = parser.parse_args(words, argparse.Namespace(program=program))
+    try:
+        status: int = COMMANDS[options.command].main(options)
+    except UsageError as error:
+        parsers[options.command].error(str(error))
+    except BuildError as error:
+        say(f"error: {error}")
+        return 1
+    except KeyboardInterrupt:
+        return 130
+    return status

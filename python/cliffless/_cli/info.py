@@ -1,0 +1,57 @@
+"""Show the installation, the machine and the algorithms. Builds nothing."""
+
+import argparse
+import shlex
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from .. import _build, _core
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """It has none."""
+
+
+def _or_why_not(fact: Callable[[], str]) -> str:
+    try:
+        return fact()
+    except _build.BuildError as error:
+        return f"unavailable: {error}"
+
+
+def _adapter() -> str:
+    return str(_build.cached(_build.find_torch()) or "not built yet; `cliffless build` does it now")
+
+
+def _pool() -> str:
+    cap = _core.default_settings().pool_bytes
+    try:
+        huge = "[never]" not in Path("/sys/kernel/mm/transparent_hugepage/enabled").read_text()
+    except OSError:
+        huge = False
+    pages = "huge pages" if huge else "no huge pages"
+    return f"keeps up to {cap / 2**20:.0f} MiB, {pages}" if cap else "off"
+
+
+def main(options: argparse.Namespace) -> int:
+    plans = _core.plans_path()
+    facts = {
+        "cliffless": _core.version,
+        "python": f"{sys.version.split()[0]} ({sys.executable})",
+        "torch": _or_why_not(lambda: _build.find_torch().version),
+        "compiler": _or_why_not(lambda: shlex.join(_build.find_compiler())),
+        "adapter": _or_why_not(_adapter),
+        "cpu": _core.cpu_name(),
+        "simd": f"{_core.simd_target()} (available: {', '.join(_core.simd_targets())})",
+        "pool": _pool(),
+        "cache": str(_core.cache_folder()),
+        "plans": str(plans),
+    }
+    for name, value in facts.items():
+        print(f"{name:10} {value}")
+    print("\nops and their algorithms")
+    excluded = _core.default_settings().exclude
+    for op, algorithms in _core.algorithms().items():
+        print(f"  {op:22} {', '.join(algorithms)}{' (excluded)' if op in excluded else ''}")
+    return 0

@@ -1,0 +1,43 @@
+"""The PROGRAM argument: whatever `python` takes, or `--` and any command."""
+
+import argparse
+import os
+import sys
+
+from .._terminal import say
+
+FORMS = "script.py ARGS | -m module ARGS | -- COMMAND ARGS"
+
+
+class UsageError(Exception):
+    """The command line is wrong."""
+
+
+def add_program(parser: argparse.ArgumentParser) -> None:
+    parser.usage = f"%(prog)s [options] ({FORMS})"
+    parser.set_defaults(takes_program=True)
+
+
+def split_program(parser: argparse.ArgumentParser, words: list[str]) -> tuple[list[str], list[str]]:
+    """Our options come first. From the first other word on, nothing is ours, not even --help."""
+    at = 0
+    while at < len(words):
+        name, equals, _ = words[at].partition("=")
+        action = parser._option_string_actions.get(name)
+        if action is None:
+            break
+        at += 1 if equals or action.nargs == 0 else 2
+    return words[:at], words[at:]
+
+
+def command_for(program: list[str]) -> list[str]:
+    if program in ([], ["--"]):
+        raise UsageError(f"name a program: {FORMS}")
+    return program[1:] if program[0] == "--" else [sys.executable, *program]
+
+
+def enabling_environment() -> dict[str, str]:
+    """An environment in which `import torch` enables Cliffless, in child processes too."""
+    if os.environ.get("TORCH_DEVICE_BACKEND_AUTOLOAD", "1") != "1":
+        say("warning: TORCH_DEVICE_BACKEND_AUTOLOAD keeps torch from loading Cliffless; unset it")
+    return {**os.environ, "CLIFFLESS": "1"}

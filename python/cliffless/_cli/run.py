@@ -1,0 +1,45 @@
+"""Run an unchanged program with Cliffless enabled."""
+
+import argparse
+import os
+import signal
+
+from .. import _core
+from .._terminal import say
+from .program import UsageError, add_program, command_for, enabling_environment
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add_program(parser)
+    parser.add_argument(
+        "--exclude", action="append", metavar="OPS", help="leave these ops to PyTorch: conv,batch_norm"
+    )
+    parser.add_argument("--pool", metavar="SIZE", help="keep at most this much free memory; 0 is off")
+    parser.add_argument("--verbose", action="store_true", help="print each decision and refusal")
+
+
+def main(options: argparse.Namespace) -> int:
+    command = command_for(options.program)
+    environment = enabling_environment()
+    try:
+        if options.exclude:
+            settings = _core.settings()
+            settings.exclude = ",".join(options.exclude).replace(",", " ").split()
+            _core.configure(settings)  # which checks the names
+            environment["CLIFFLESS_EXCLUDE"] = ",".join(settings.exclude)
+        if options.pool is not None:
+            environment["CLIFFLESS_POOL"] = str(_core.parse_size(options.pool))
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+    if options.verbose:
+        environment["CLIFFLESS_VERBOSE"] = "1"
+
+    # The program takes over this process, and with it the streams, signals and exit status.
+    # Python ignores these two signals, and the program must not inherit that.
+    signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+    signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+    try:
+        os.execvpe(command[0], command, environment)
+    except (OSError, ValueError) as error:
+        say(f"error: cannot run {command[0]!r}: {getattr(error, 'strerror', error)}")
+        return 127 if isinstance(error, FileNotFoundError) else 126

@@ -1,0 +1,1 @@
+"""What `cliffless demo` runs."""

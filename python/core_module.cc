@@ -1,0 +1,82 @@
+// cliffless._core: the core's settings and statistics, for the Python API. No op passes through it.
+#include <nanobind/nanobind.h>
+#include <nanobind/stl/filesystem.h>
+#include <nanobind/stl/map.h>
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "core/platform.h"
+#include "core/pool.h"
+#include "ops/ops.h"
+#include "select/selector.h"
+#include "settings.h"
+#include "simd/machine.h"
+
+namespace cliffless {
+namespace {
+
+namespace nb = nanobind;
+
+std::map<std::string, std::vector<std::string>> algorithms() {
+  std::map<std::string, std::vector<std::string>> result;
+  for (const OpInfo* op : all_ops()) result[op->name] = {op->candidates.begin(), op->candidates.end()};
+  return result;
+}
+
+// Returns what was forced before.
+std::optional<std::string> force(const std::string& op_name, const std::optional<std::string>& name) {
+  OpInfo& op = find_op(op_name);
+  const int candidate = name ? op.find(*name) : kNoCandidate;
+  if (name && candidate == kNoCandidate) {
+    std::string known;
+    for (const char* other : op.candidates) known += (known.empty() ? "" : ", ") + std::string(other);
+    throw Error(op_name + " has no algorithm '" + *name + "'; it has " + known);
+  }
+  const int before = op.forced.exchange(candidate);
+  return before == kNoCandidate ? std::nullopt : std::optional<std::string>(op.candidates[before]);
+}
+
+auto stats() {
+  std::vector<std::tuple<std::string, std::string, std::string, int64_t, double>> rows;
+  for (const auto& [op, problem, algorithm, calls, seconds] : Selector::global().stats()) {
+    rows.emplace_back(op, problem, algorithm, calls, seconds);
+  }
+  return rows;
+}
+
+}  // namespace
+
+NB_MODULE(_core, m) {
+  nb::set_leak_warnings(false);
+  m.attr("version") = CLIFFLESS_VERSION;
+
+  nb::class_<Settings>(m, "Settings")
+      .def_rw("enabled", &Settings::enabled)
+      .def_rw("exclude", &Settings::exclude)
+      .def_rw("pool_bytes", &Settings::pool_bytes);
+  m.def("default_settings", [] { return Settings::defaults(); });
+  m.def("settings", &settings);
+  m.def("configure", &configure);
+  m.def("parse_size", &parse_size);
+
+  m.def("algorithms", &algorithms);
+  m.def("force", &force, nb::arg("op"), nb::arg("algorithm").none());
+  m.def("stats", &stats);
+  m.def("reset_stats", [] { Selector::global().reset_stats(); });
+
+  m.def("empty_pool", [] { Pool::global().empty(); });
+  m.def("pool_usage", [] {
+    const Pool::Usage usage = Pool::global().usage();
+    return std::tuple(usage.live, usage.peak, usage.kept, usage.cap);
+  });
+
+  m.def("cpu_name", &platform::cpu_name);
+  m.def("simd_target", [] { return machine().simd; });
+  m.def("simd_targets", &simd_targets);
+  m.def("cache_folder", &platform::cache_folder);
+  m.def("plans_path", &PlanStore::default_path);
+}
+
+}  // namespace cliffless

@@ -1,0 +1,50 @@
+// Single elements of any dtype, for references and per-channel parameters.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cliffless/view.h"
+
+namespace cliffless {
+
+const char* name_of(DType dtype);
+
+template <class T>
+inline constexpr DType kDTypeOf = std::is_same_v<T, double> ? DType::kFloat64 : DType::kFloat32;
+
+// The dtype in which kernels do the arithmetic for tensors of `dtype`.
+constexpr DType compute_dtype(DType dtype) {
+  return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
+}
+
+float half_to_float(uint16_t bits, DType dtype);
+// Rounds to nearest, ties to even.
+uint16_t float_to_half(float value, DType dtype);
+
+inline double read(const View& view, int64_t offset) {
+  if (view.dtype == DType::kFloat32) return view.as<float>()[offset];
+  if (view.dtype == DType::kFloat64) return view.as<double>()[offset];
+  return half_to_float(view.as<uint16_t>()[offset], view.dtype);
+}
+
+inline void write(const View& view, int64_t offset, double value) {
+  if (view.dtype == DType::kFloat32) {
+    view.as<float>()[offset] = static_cast<float>(value);
+  } else if (view.dtype == DType::kFloat64) {
+    view.as<double>()[offset] = value;
+  } else {
+    view.as<uint16_t>()[offset] = float_to_half(static_cast<float>(value), view.dtype);
+  }
+}
+
+// Element `index` of an optional one-dimensional view.
+inline double read_or(const View& vector, int64_t index, double absent) {
+  return vector.present() ? read(vector, index * vector.stride[0]) : absent;
+}
+
+inline void write_if_present(const View& vector, int64_t index, double value) {
+  if (vector.present()) write(vector, index * vector.stride[0], value);
+}
+
+}  // namespace cliffless

@@ -1,0 +1,85 @@
+#include "core/layout.h"
+
+#include <algorithm>
+#include <string>
+
+#include "cliffless/error.h"
+
+namespace cliffless {
+
+View View::contiguous(void* data, DType dtype, std::initializer_list<int64_t> sizes) {
+  if (sizes.size() > kMaxRank) {
+    throw Error("a view has at most " + std::to_string(kMaxRank) + " dimensions, got " +
+                std::to_string(sizes.size()));
+  }
+  View shape{nullptr, dtype, static_cast<int>(sizes.size())};
+  std::copy(sizes.begin(), sizes.end(), shape.size.begin());
+  return contiguous_like(shape, data, dtype);
+}
+
+View contiguous_like(const View& view, void* data, DType dtype) {
+  View result{data, dtype, view.rank, view.size};
+  int64_t stride = 1;
+  for (int dim = view.rank - 1; dim >= 0; --dim) {
+    result.stride[dim] = stride;
+    stride *= view.size[dim];
+  }
+  return result;
+}
+
+bool is_contiguous(const View& view) {
+  int64_t expected = 1;
+  for (int dim = view.rank - 1; dim >= 0; --dim) {
+    if (view.size[dim] != 1 && view.stride[dim] != expected) return false;
+    expected *= view.size[dim];
+  }
+  return true;
+}
+
+bool same_shape(const View& a, const View& b) {
+  return a.rank == b.rank && std::equal(a.size.begin(), a.size.begin() + a.rank, b.size.begin());
+}
+
+int fastest_dim(const View& view) {
+  int best = -1;
+  for (int dim = view.rank - 1; dim >= 0; --dim) {
+    if (view.size[dim] == 1 || view.stride[dim] == 0) continue;
+    if (best < 0 || std::abs(view.stride[dim]) < std::abs(view.stride[best])) best = dim;
+  }
+  return best;
+}
+
+const char* layout_class(const View& view) {
+  if (is_contiguous(view)) return "contiguous";
+  int last = 0;
+  bool expanded = false;
+  for (int dim = 0; dim < view.rank; ++dim) {
+    if (view.size[dim] == 1) continue;
+    last = dim;
+    expanded |= view.stride[dim] == 0;
+  }
+  const int fastest = fastest_dim(view);
+  if (fastest == 1 && last > 1 && view.stride[1] == 1) return "channels_last";
+  if (expanded) return "expanded";
+  return fastest == last && view.stride[last] == 1 ? "sliced" : "strided";
+}
+
+View permuted(const View& view, std::initializer_list<int> order) {
+  View result{view.data, view.dtype};
+  for (const int dim : order) {
+    result.size[result.rank] = dim < 0 ? 1 : view.size[dim];
+    result.stride[result.rank++] = dim < 0 ? 0 : view.stride[dim];
+  }
+  return result;
+}
+
+int64_t offset_of(const View& view, int64_t index) {
+  int64_t offset = 0;
+  for (int dim = view.rank - 1; dim >= 0; --dim) {
+    offset += index % view.size[dim] * view.stride[dim];
+    index /= view.size[dim];
+  }
+  return offset;
+}
+
+}  // namespace cliffless

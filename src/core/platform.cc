@@ -1,0 +1,175 @@
+#include "core/platform.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <pwd.h>
+#include <sys/file.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <chrono>
+#include <cstdlib>
+#include <fstream>
+#include <system_error>
+#include <thread>
+
+namespace cliffless::platform {
+namespace {
+
+namespace fs = std::filesystem;
+
+[[noreturn]] void fail(int error, const fs::path& path) {
+  throw std::system_error(error, std::generic_category(), path.string());
+}
+
+// 0 if the file is missing or holds a word, such as "max".
+size_t read_number(const fs::path& path) {
+  size_t number = 0;
+  std::ifstream(path) >> number;
+  return number;
+}
+
+}  // namespace
+
+size_t page_size() {
+  static const auto size = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  return size;
+}
+
+void* map_pages(size_t bytes) {
+  void* raw =
+      mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (raw == MAP_FAILED) return nullptr;
+  // Mappings grow downwards. Keeping the top of this one makes it touch the one before, so that
+  // their free parts can be joined.
+  const size_t head = kHugePage - reinterpret_cast<uintptr_t>(raw) % kHugePage;
+  char* aligned = static_cast<char*>(raw) + head;
+  munmap(raw, head);
+  if (head < kHugePage) munmap(aligned + bytes, kHugePage - head);
+#ifdef MADV_HUGEPAGE
+  madvise(aligned, bytes, MADV_HUGEPAGE);
+#endif
+  return aligned;
+}
+
+void unmap_pages(void* address, size_t bytes) { munmap(address, bytes); }
+
+size_t cgroup_memory_limit(const fs::path& membership, const fs::path& root) {
+  size_t limit = SIZE_MAX;
+  std::ifstream lines(membership);
+  for (std::string line; std::getline(lines, line);) {
+    const bool unified = line.starts_with("0::");
+    if (!unified && line.find(":memory:") == std::string::npos) continue;
+    // A parent's limit binds too, and a container sees its own group as the root.
+    fs::path group = fs::path(line.substr(line.find(':', line.find(':') + 1) + 1)).relative_path();
+    for (;; group = group.parent_path()) {
+      const size_t found = read_number(unified ? root / group / "memory.max"
+                                               : root / "memory" / group / "memory.limit_in_bytes");
+      if (found > 0) limit = std::min(limit, found);
+      if (group.empty()) break;
+    }
+  }
+  return limit;
+}
+
+size_t memory_limit() {
+  static const size_t limit = std::min(static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * page_size(),
+                                       cgroup_memory_limit("/proc/self/cgroup", "/sys/fs/cgroup"));
+  return limit;
+}
+
+std::string cpu_name() {
+  // Virtual machines give many generations one model name, so the numbers go in too.
+  std::string name;
+  std::ifstream lines("/proc/cpuinfo");
+  for (std::string line; std::getline(lines, line) && !line.empty();) {
+    const size_t colon = line.find(": ");
+    if (colon == std::string::npos) continue;
+    const std::string value = line.substr(colon + 2);
+    if (line.starts_with("model name")) {
+      name.insert(0, value);
+    } else if (line.starts_with("cpu family") || line.starts_with("model\t") ||
+               line.starts_with("CPU implementer") || line.starts_with("CPU part")) {
+      name += "/" + value;
+    }
+  }
+  return name.empty() ? "unknown" : name;
+}
+
+int64_t cache_bytes(int level) {
+  int64_t bytes = 0;
+#ifdef _SC_LEVEL1_DCACHE_SIZE
+  constexpr int kNames[] = {_SC_LEVEL1_DCACHE_SIZE, _SC_LEVEL2_CACHE_SIZE, _SC_LEVEL3_CACHE_SIZE};
+  bytes = sysconf(kNames[level - 1]);
+#endif
+  constexpr int64_t kTypical[] = {32 << 10, 1 << 20, 16 << 20};
+  return bytes > 0 ? bytes : kTypical[level - 1];
+}
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+fs::path cache_folder() {
+  if (const std::string named = environment("CLIFFLESS_CACHE"); !named.empty()) return named;
+  if (const fs::path xdg = environment("XDG_CACHE_HOME"); xdg.is_absolute()) {
+    return xdg / "cliffless";
+  }
+  fs::path home = environment("HOME");
+  if (home.empty()) {
+    const passwd* user = getpwuid(getuid());
+    home = user != nullptr ? user->pw_dir : "/";
+  }
+  return home / ".cache" / "cliffless";
+}
+
+void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
+  pthread_atfork(before, in_parent, in_child);
+}
+
+bool can_write(const fs::path& path) { return access(path.c_str(), W_OK) == 0; }
+
+void write_atomically(const fs::path& path, std::string_view content) {
+  const fs::path draft = path.string() + ".tmp";
+  const int file = open(draft.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC | O_NOFOLLOW, 0666);
+  if (file < 0) fail(errno, draft);
+  int error = 0;
+  while (!content.empty() && error == 0) {
+    const ssize_t written = write(file, content.data(), content.size());
+    if (written >= 0) {
+      content.remove_prefix(written);
+    } else if (errno != EINTR) {
+      error = errno;
+    }
+  }
+  if (error == 0 && fsync(file) != 0) error = errno;
+  if (close(file) != 0 && error == 0) error = errno;
+  if (error == 0 && rename(draft.c_str(), path.c_str()) != 0) error = errno;
+  if (error != 0) {
+    unlink(draft.c_str());
+    fail(error, path);
+  }
+}
+
+FileLock::FileLock(const fs::path& path, double wait_seconds)
+    : descriptor_(open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+  if (descriptor_ < 0) fail(errno, path);
+  const auto deadline =
+      std::chrono::steady_clock::now() + std::chrono::duration<double>(wait_seconds);
+  for (;;) {
+    // Where the file system has no locks, going ahead risks only a lost update.
+    held_ = flock(descriptor_, LOCK_EX | LOCK_NB) == 0 || (errno != EWOULDBLOCK && errno != EINTR);
+    if (held_ || std::chrono::steady_clock::now() >= deadline) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(2));
+  }
+}
+
+FileLock::~FileLock() {
+  flock(descriptor_, LOCK_UN);  // closing is not enough once a forked child shares the descriptor
+  close(descriptor_);
+}
+
+}  // namespace cliffless::platform

@@ -1,0 +1,59 @@
+// Everything that Cliffless asks of the operating system.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+namespace cliffless::platform {
+
+inline constexpr size_t kHugePage = size_t{2} << 20;
+
+size_t page_size();
+
+// Fresh memory, aligned to and backed by huge pages where the system has them; nullptr if refused.
+// `bytes` is a multiple of kHugePage.
+void* map_pages(size_t bytes);
+// Takes any page-aligned part of what map_pages gave, across mappings too.
+void unmap_pages(void* address, size_t bytes);
+
+// RAM, or this process's cgroup limit where that is lower.
+size_t memory_limit();
+// The lowest limit on `membership` (the form of /proc/self/cgroup) under `root`, or SIZE_MAX.
+size_t cgroup_memory_limit(const std::filesystem::path& membership,
+                           const std::filesystem::path& root);
+
+std::string cpu_name();
+// The data cache of one core at level 1 or 2, or the shared one at level 3.
+int64_t cache_bytes(int level);
+
+// The variable's value; empty if it is not set.
+std::string environment(const char* name);
+// CLIFFLESS_CACHE, or `cliffless` in the user's cache folder.
+std::filesystem::path cache_folder();
+
+void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+
+bool can_write(const std::filesystem::path& path);
+
+// Replaces the file in one step. The caller holds a FileLock for it. Throws std::system_error.
+void write_atomically(const std::filesystem::path& path, std::string_view content);
+
+// An exclusive lock between processes, which ends with its holder. Throws std::system_error.
+class FileLock {
+ public:
+  FileLock(const std::filesystem::path& path, double wait_seconds);
+  ~FileLock();
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+
+  bool held() const { return held_; }
+
+ private:
+  int descriptor_;
+  bool held_ = false;
+};
+
+}  // namespace cliffless::platform

@@ -1,0 +1,16 @@
+#include "ops/affine_grid/algorithms.h"
+#include "ops/affine_grid/problem.h"
+#include "ops/ops.h"
+
+namespace cliffless {
+
+Op<AffineGridProblem>& affine_grid_op() {
+  using namespace affine;
+  static auto* const op = new Op<AffineGridProblem>("affine_grid", &invalid, &describe,
+                                                    {rows(), reference_algorithm(&reference)});
+  return *op;
+}
+
+void affine_grid(const AffineGridProblem& problem) { affine_grid_op().run(problem); }
+
+}  // namespace cliffless

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cliffless/ops.h"
+#include "select/op.h"
+
+namespace cliffless::normalization {
+
+Algorithm<BatchNormProblem> tiled();
+Algorithm<BatchNormBackwardProblem> tiled_backward();
+void reference(const BatchNormProblem& problem);
+void reference_backward(const BatchNormBackwardProblem& problem);
+
+}  // namespace cliffless::normalization

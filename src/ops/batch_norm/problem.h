@@ -1,0 +1,42 @@
+#pragma once
+
+#include <cmath>
+
+#include "cliffless/ops.h"
+#include "core/element.h"
+#include "select/op.h"
+
+namespace cliffless::normalization {
+
+Refusal invalid(const BatchNormProblem& problem);
+Refusal invalid(const BatchNormBackwardProblem& problem);
+void describe(const BatchNormProblem& problem, Key& key);
+void describe(const BatchNormBackwardProblem& problem, Key& key);
+
+// The per-channel arithmetic, which every algorithm does in float64.
+
+inline double values_per_channel(const View& input) {
+  const int64_t count = input.elements() / input.size[1];
+  return static_cast<double>(count);
+}
+
+struct Moments {
+  double mean = 0;
+  double squares = 0;  // the sum of squared deviations from the mean
+};
+
+// In two scalar passes.
+Moments exact_moments(const View& input, int64_t channel);
+
+// Writes a channel's `mean` and `invstd`, moves its running statistics, and returns the invstd.
+double record_moments(const BatchNormProblem& problem, int64_t channel, Moments moments);
+
+inline double running_invstd(const View& variance, int64_t channel, double eps) {
+  return 1 / std::sqrt(read_or(variance, channel, 1) + eps);
+}
+
+inline double invstd_of(const BatchNormBackwardProblem& p, int64_t channel) {
+  return p.training ? read_or(p.spread, channel, 1) : running_invstd(p.spread, channel, p.eps);
+}
+
+}  // namespace cliffless::normalization

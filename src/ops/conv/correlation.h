@@ -1,0 +1,64 @@
+// The one form in which the algorithms see a convolution: three spatial axes, groups as a dimension.
+#pragma once
+
+#include <array>
+
+#include "cliffless/ops.h"
+#include "core/integer.h"
+
+namespace cliffless::convolution {
+
+// Dimensions of a Correlation's input and output...
+inline constexpr int kGroup = 0;
+inline constexpr int kChannel = 1;
+inline constexpr int kBatch = 2;
+inline constexpr int kDepth = 3;
+inline constexpr int kHeight = 4;
+inline constexpr int kWidth = 5;
+// ...and the two that differ in its weight.
+inline constexpr int kOut = 1;
+inline constexpr int kIn = 2;
+
+// Along one axis, tap k of output o reads input o * stride + k * dilation - pad, or zero if that is
+// outside.
+struct Axis {
+  int64_t in = 1;
+  int64_t out = 1;
+  int64_t taps = 1;
+  int64_t stride = 1;
+  int64_t dilation = 1;
+  int64_t pad = 0;
+
+  int64_t source(int64_t o, int64_t tap) const { return o * stride + tap * dilation - pad; }
+
+  // The part of `outputs` for which `tap` reads inside the input.
+  Range inside(Range outputs, int64_t tap) const {
+    const int64_t origin = source(0, tap);
+    const int64_t first = std::max(outputs.first, stride == 1 ? -origin : ceil_div(-origin, stride));
+    const int64_t end =
+        std::min(outputs.end(), stride == 1 ? in - origin : ceil_div(in - origin, stride));
+    return {first, std::max<int64_t>(end - first, 0)};
+  }
+};
+
+struct Correlation {
+  View input;   // group, channel, batch, depth, height, width
+  View weight;  // group, out, in, depth, height, width
+  View bias;    // group, out; optional
+  View output;  // group, channel, batch, depth, height, width
+  std::array<Axis, 3> axes;
+
+  explicit Correlation(const ConvProblem& problem);
+
+  int64_t groups() const { return input.size[kGroup]; }
+  int64_t batch() const { return input.size[kBatch]; }
+  // Per group.
+  int64_t in_channels() const { return input.size[kChannel]; }
+  int64_t out_channels() const { return output.size[kChannel]; }
+  int64_t taps() const { return axes[0].taps * axes[1].taps * axes[2].taps; }
+  double multiply_adds() const {
+    return static_cast<double>(output.elements()) * static_cast<double>(in_channels() * taps());
+  }
+};
+
+}  // namespace cliffless::convolution

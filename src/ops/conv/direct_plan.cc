@@ -1,0 +1,97 @@
+#include "ops/conv/direct_plan.h"
+
+#include <algorithm>
+
+#include "core/element.h"
+#include "core/layout.h"
+#include "core/parallel.h"
+#include "select/op.h"
+#include "simd/machine.h"
+
+namespace cliffless::convolution {
+namespace {
+
+constexpr int64_t kMaxPatchBytes = 256 << 20;
+constexpr double kCopyCallCycles = 200;
+
+double estimate(const Correlation& c, const DirectPlan& plan, int64_t lanes) {
+  const PatchLayout& layout = plan.layout;
+  const auto real = [](int64_t n) { return static_cast<double>(n); };
+  // A vector load, which straddles two cache lines, takes as long as two multiply-adds.
+  const double outs = real(plan.outs.step);
+  const double per_tap = std::max(outs * 0.55, 1.1 + outs * 0.1);
+  const double multiply = layout.vectors(lanes) * (real(c.in_channels() * c.taps()) * per_tap +
+                                                   real(plan.chunks.pieces()) * outs);
+  const double move = real(c.in_channels()) * layout.pack_cycles(c, lanes) +
+                      outs * layout.unpack_cycles(c, lanes);
+  const double calls = real(plan.chunks.pieces() * layout.planes() + 2) * kCopyCallCycles;
+  const double task = real(plan.groups.step) * (multiply + move) + calls;
+
+  const bool repack = !is_contiguous(c.weight) || size_of(c.weight.dtype) == 2;
+  const double traffic =
+      memory_seconds(bytes_of(c.input) + bytes_of(c.output) + bytes_of(c.weight) * (repack ? 4 : 1));
+  return real(ceil_div(plan.tasks(), plan.workers)) * task * kCycle +
+         0.6 * traffic / plan.workers + (plan.workers > 1 ? 3e-6 : 1e-6);
+}
+
+DirectPlan plan_with(const Correlation& c, bool unfold_width) {
+  const Machine& cpu = machine();
+  const int64_t lanes = cpu.lanes(c.input.dtype);
+  const int64_t element = size_of(compute_dtype(c.input.dtype));
+  const int workers = workers_for(multiply_add_seconds(c.multiply_adds(), c.input.dtype) +
+                                  memory_seconds(bytes_of(c.input) + bytes_of(c.output)));
+
+  // With few channels, patch and sums fit L1. With many, a block is long enough to pay for
+  // streaming the weights past it, and its sums fit L2.
+  const int64_t budget = cpu.l1_bytes * 3 / 4 / element;
+  const int64_t outputs = c.output.elements() / (c.groups() * c.out_channels());
+  int64_t positions = std::max(budget / (c.in_channels() + c.out_channels()), 32 * lanes);
+  // Threads share out output channels only where each then still has many, as each packs the input.
+  const bool wide = c.out_channels() >= int64_t{64} * workers;
+  if (workers > 1 && !wide) {
+    const int64_t blocks = ceil_div(int64_t{2} * workers, c.groups());
+    positions = std::min(positions, std::max(ceil_div(outputs, blocks), 4 * lanes));
+  }
+  DirectPlan plan{PatchLayout(c, unfold_width, positions, lanes)};
+  const PatchLayout& layout = plan.layout;
+  plan.workers = workers;
+  plan.sum_pitch = (ceil_div(layout.positions(), lanes) + 1) * lanes;
+
+  int64_t out_pieces = ceil_div(c.out_channels() * plan.sum_pitch * element, cpu.l2_bytes / 2);
+  const int64_t others = layout.blocks() * c.groups();
+  if (others < int64_t{8} * workers) {
+    const int64_t most = std::max(out_pieces, c.out_channels() / 12);
+    while (out_pieces < most && others * out_pieces % workers != 0) ++out_pieces;
+  }
+  plan.outs = Split::into(c.out_channels(), out_pieces, 6);
+
+  // The part of a chunk that one register tile reads stays in L1 for all output channels.
+  const int64_t lines = layout.packing[0].planes * c.axes[1].taps * layout.packing[2].planes;
+  const int64_t tile = lines * (5 * lanes + layout.packing[2].halo);
+  plan.chunks = Split::even(c.in_channels(),
+                            std::min(budget / tile, cpu.l2_bytes / 4 / element / layout.channel_pitch));
+
+  const int64_t group = c.in_channels() * layout.channel_pitch + c.out_channels() * plan.sum_pitch;
+  const bool whole_groups = plan.chunks.pieces() == 1 && plan.outs.pieces() == 1;
+  // Groups that are adjacent in memory are transposed a vector's worth at a time.
+  const int64_t least = c.input.stride[kGroup] < c.input.stride[kWidth] ? lanes / c.in_channels() : 1;
+  const int64_t share = ceil_div(c.groups() * layout.blocks(), workers > 1 ? 4 * workers : 1);
+  plan.groups = Split::even(
+      c.groups(), whole_groups ? std::max(std::min(budget / group, share), least) : 1);
+
+  const bool fits = layout.channel_pitch * plan.groups.step < kMaxPatchBytes / element;
+  plan.seconds = fits ? estimate(c, plan, lanes) : kNever;
+  return plan;
+}
+
+}  // namespace
+
+DirectPlan DirectPlan::best(const Correlation& c) {
+  const DirectPlan shared = plan_with(c, false);
+  // Unfolding pays only where the halo is a sizeable part of each row.
+  if (shared.layout.packing[2].halo * 16 <= shared.layout.line_pitch) return shared;
+  const DirectPlan unfolded = plan_with(c, true);
+  return unfolded.seconds < shared.seconds ? unfolded : shared;
+}
+
+}  // namespace cliffless::convolution

@@ -1,0 +1,190 @@
+#include "ops/conv/patch.h"
+
+#include <algorithm>
+#include <cstring>
+#include <numeric>
+
+#include "core/layout.h"
+#include "simd/copy.h"
+
+namespace cliffless::convolution {
+namespace {
+
+// Cycles to copy a line of `count` elements that lie `step` apart in `view`.
+double line_cycles(const View& view, int64_t step, int64_t count, int64_t lanes) {
+  const auto vectors = static_cast<double>(ceil_div(count, lanes));
+  if (step == 1 || count == 1) return 2.5 + 1.5 * vectors;
+  const int fastest = fastest_dim(view);
+  if (fastest >= 0 && fastest != kWidth && view.stride[fastest] == 1) {
+    const auto used = static_cast<double>(std::min(view.size[fastest], lanes));
+    return vectors * 4 * (step == view.size[fastest] && step <= 4 ? 1 : static_cast<double>(lanes) / used);
+  }
+  return step == 2 ? 3 + 2.5 * vectors : 3 + 1.2 * static_cast<double>(count);
+}
+
+}  // namespace
+
+AxisPacking AxisPacking::shared(const Axis& axis) {
+  const int64_t period = axis.stride / std::gcd(axis.stride, axis.dilation);
+  if (period >= axis.taps) return unfolded(axis);
+  const int64_t shift = period * axis.dilation / axis.stride;
+  return {period, shift, (axis.taps - 1) / period * shift};
+}
+
+PatchLayout::PatchLayout(const Correlation& c, bool unfold_width, int64_t positions, int64_t lanes) {
+  const auto& [depth, height, width] = c.axes;
+  packing = {AxisPacking::unfolded(depth), AxisPacking::shared(height),
+             unfold_width ? AxisPacking::unfolded(width) : AxisPacking::shared(width)};
+
+  // Whole rows if they fit, but enough of them that the rows of halo do not dominate.
+  const int64_t least_rows = std::min({height.out, packing[1].halo + 1, int64_t{32}});
+  spatial[2] = Split::even(width.out, std::max(positions / least_rows, 16 * lanes), lanes);
+  line_pitch = spatial[2].step + packing[2].halo;
+  int64_t lines = std::max<int64_t>(positions / spatial[2].step, 1);
+  spatial[1] = Split::even(height.out, lines);
+  lines /= spatial[1].step;
+  spatial[0] = Split::even(depth.out, lines);
+  batch = Split::even(c.batch(), lines / spatial[0].step);
+
+  // With a large dilation, most rows between the taps would be copied for nothing.
+  const int64_t rows = spatial[1].step;
+  if (packing[1].planes * (rows + packing[1].halo) > height.taps * rows) {
+    packing[1] = AxisPacking::unfolded(height);
+  }
+  row_pitch = batch.step * spatial[0].step * line_pitch;
+  // An odd number of vectors, so that the channels spread over the cache's sets.
+  plane_pitch = (ceil_div((rows + packing[1].halo) * row_pitch, lanes) | 1) * lanes;
+  channel_pitch = planes() * plane_pitch;
+}
+
+int64_t PatchLayout::blocks() const {
+  return batch.pieces() * spatial[0].pieces() * spatial[1].pieces() * spatial[2].pieces();
+}
+
+Block PatchLayout::take(int64_t& task) const {
+  Block block;
+  for (int axis = 2; axis >= 0; --axis) block.spatial[axis] = spatial[axis].take(task);
+  block.batch = batch.take(task);
+  return block;
+}
+
+std::vector<int32_t> PatchLayout::tap_offsets(const Correlation& c, int64_t channels) const {
+  std::vector<int32_t> offsets;
+  offsets.reserve(channels * c.taps());
+  const auto& [depth, height, width] = packing;
+  for (int64_t d = 0; d < c.axes[0].taps; ++d) {
+    for (int64_t h = 0; h < c.axes[1].taps; ++h) {
+      for (int64_t w = 0; w < c.axes[2].taps; ++w) {
+        const int64_t plane = (d * height.planes + h % height.planes) * width.planes + w % width.planes;
+        offsets.push_back(static_cast<int32_t>(plane * plane_pitch +
+                                               h / height.planes * height.shift * row_pitch +
+                                               w / width.planes * width.shift));
+      }
+    }
+  }
+  for (int64_t i = 0; i < (channels - 1) * c.taps(); ++i) {
+    offsets.push_back(static_cast<int32_t>(offsets[i] + channel_pitch));
+  }
+  return offsets;
+}
+
+void PatchLayout::cover(const Block& block, int64_t lanes, std::vector<int32_t>& starts) const {
+  starts.clear();
+  int64_t covered = 0;
+  for (int64_t row = 0; row < block.spatial[1].count; ++row) {
+    for (int64_t image = 0; image < block.batch.count; ++image) {
+      for (int64_t depth = 0; depth < block.spatial[0].count; ++depth) {
+        const int64_t line = row * row_pitch + (image * spatial[0].step + depth) * line_pitch;
+        covered = std::max(covered, line);
+        for (; covered < line + block.spatial[2].count; covered += lanes) {
+          starts.push_back(static_cast<int32_t>(covered));
+        }
+      }
+    }
+  }
+}
+
+double PatchLayout::vectors(int64_t lanes) const {
+  const int64_t lines = positions() / line_pitch;
+  return static_cast<double>(std::min(ceil_div(positions() - packing[2].halo, lanes),
+                                      lines * ceil_div(spatial[2].step, lanes)));
+}
+
+View PatchLayout::flat_view(void* data, DType dtype, const Block& block, int64_t groups,
+                            int64_t channels, int64_t pitch) const {
+  const auto& [depth, height, width] = block.spatial;
+  return {data,
+          dtype,
+          6,
+          {groups, channels, block.batch.count, depth.count, height.count, width.count},
+          {channels * pitch, pitch, spatial[0].step * line_pitch, line_pitch, row_pitch, 1}};
+}
+
+double PatchLayout::pack_cycles(const Correlation& c, int64_t lanes) const {
+  const int64_t lines = (spatial[1].step + packing[1].halo) * batch.step * spatial[0].step;
+  const int64_t step = c.input.stride[kWidth] * c.axes[2].stride;
+  return static_cast<double>(planes() * lines) * line_cycles(c.input, step, line_pitch, lanes);
+}
+
+double PatchLayout::unpack_cycles(const Correlation& c, int64_t lanes) const {
+  const int64_t lines = positions() / line_pitch;
+  return static_cast<double>(lines) *
+         line_cycles(c.output, c.output.stride[kWidth], spatial[2].step, lanes);
+}
+
+View block_of(const View& view, const Block& block, Range groups, Range channels) {
+  const Range ranges[] = {groups,           channels,         block.batch,
+                          block.spatial[0], block.spatial[1], block.spatial[2]};
+  View part = view;
+  int64_t offset = 0;
+  for (int dim = 0; dim < 6; ++dim) {
+    offset += ranges[dim].first * view.stride[dim];
+    part.size[dim] = ranges[dim].count;
+  }
+  return part.shifted(offset);
+}
+
+// Packing writes only what is inside the input, so zeros last until a block lies elsewhere.
+void Patch::clear_padding(const Block& block) {
+  bool stale = false;
+  for (int i = 0; i < 3; ++i) {
+    const Axis& axis = c_.axes[i];
+    const Range outputs = block.spatial[i];
+    stale |= axis.source(outputs.first, 0) < 0 ||
+             axis.source(outputs.end() - 1, axis.taps - 1) >= axis.in;
+  }
+  // The first time, unused lanes must lose whatever they held: a denormal there would be slow.
+  if (!cleared_ || (stale && block.spatial != last_)) {
+    std::memset(memory_.data, 0, memory_.size[0] * size_of(memory_.dtype));
+  }
+  cleared_ = true;
+  last_ = block.spatial;
+}
+
+void Patch::pack(const Block& block, Range groups, Range channels) {
+  clear_padding(block);
+  const View whole_from = block_of(c_.input, {block.batch, {}}, groups, channels);
+  const View whole_to = layout_.flat_view(memory_.data, memory_.dtype, block, groups.count,
+                                          channels.count, layout_.channel_pitch);
+  std::array<int64_t, 3> tap{};
+  for (int64_t plane = 0; plane < layout_.planes(); ++plane) {
+    View from = whole_from;
+    View to = whole_to;
+    int64_t from_offset = 0;
+    int64_t to_offset = plane * layout_.plane_pitch;
+    for (int i = 0; i < 3; ++i) {
+      const Axis& axis = c_.axes[i];
+      const Range outputs = block.spatial[i];
+      const Range kept = axis.inside({outputs.first, outputs.count + layout_.packing[i].halo}, tap[i]);
+      const int dim = kDepth + i;
+      from_offset += axis.source(kept.first, tap[i]) * from.stride[dim];
+      to_offset += (kept.first - outputs.first) * to.stride[dim];
+      from.stride[dim] *= axis.stride;
+      from.size[dim] = to.size[dim] = kept.count;
+    }
+    if (to.elements() > 0) copy(to.shifted(to_offset), from.shifted(from_offset));
+    for (int i = 2; i >= 0 && ++tap[i] == layout_.packing[i].planes; --i) tap[i] = 0;
+  }
+}
+
+}  // namespace cliffless::convolution

@@ -1,0 +1,95 @@
+// A patch is a block of the input, copied and padded so that a convolution over it needs no bounds
+// checks and no strides: for every tap, the input of the output at flat position p is at
+// p + offset(tap). Positions run row, image, depth, column, so short rows of many images line up and
+// fill whole vectors.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "core/integer.h"
+#include "ops/conv/correlation.h"
+
+namespace cliffless::convolution {
+
+// Tap k of an axis reads plane k % planes, moved on by k / planes * shift.
+struct AxisPacking {
+  int64_t planes = 1;
+  int64_t shift = 0;
+  int64_t halo = 0;  // the largest move
+
+  // Taps that read the same inputs, apart from a move, share a plane: one plane per stride phase.
+  static AxisPacking shared(const Axis& axis);
+  // A plane per tap. That is more to copy, but leaves no halo between rows to compute on.
+  static AxisPacking unfolded(const Axis& axis) { return {axis.taps, 0, 0}; }
+};
+
+// A block of outputs, for all channels.
+struct Block {
+  Range batch;
+  std::array<Range, 3> spatial;
+
+  bool operator==(const Block&) const = default;
+};
+
+// How the outputs are cut into blocks, and where things are in the patch of one.
+struct PatchLayout {
+  std::array<AxisPacking, 3> packing;
+  Split batch;
+  std::array<Split, 3> spatial;
+  // In elements.
+  int64_t line_pitch = 0;
+  int64_t row_pitch = 0;
+  int64_t plane_pitch = 0;
+  int64_t channel_pitch = 0;
+
+  // Blocks of about `positions` outputs.
+  PatchLayout(const Correlation& c, bool unfold_width, int64_t positions, int64_t lanes);
+
+  int64_t blocks() const;
+  Block take(int64_t& task) const;
+  // The flat positions that a block's outputs span.
+  int64_t positions() const { return spatial[1].step * row_pitch; }
+  int64_t planes() const { return packing[0].planes * packing[1].planes * packing[2].planes; }
+
+  // offset(tap) for `channels` channels, in the order of a contiguous weight.
+  std::vector<int32_t> tap_offsets(const Correlation& c, int64_t channels) const;
+
+  // The first positions of the fewest vectors that cover the block's outputs.
+  void cover(const Block& block, int64_t lanes, std::vector<int32_t>& starts) const;
+  // Their number for a full block, roughly.
+  double vectors(int64_t lanes) const;
+
+  // The outputs of a block as they lie at flat positions, shaped like Correlation::output.
+  View flat_view(void* data, DType dtype, const Block& block, int64_t groups, int64_t channels,
+                 int64_t pitch) const;
+
+  // One core's cycles to pack one channel of a full block, and to move one channel of outputs.
+  double pack_cycles(const Correlation& c, int64_t lanes) const;
+  double unpack_cycles(const Correlation& c, int64_t lanes) const;
+};
+
+// The part of an input or output of a Correlation that belongs to `block`.
+View block_of(const View& view, const Block& block, Range groups, Range channels);
+
+// One worker's patch memory.
+class Patch {
+ public:
+  // `memory` is one-dimensional, with room for the most channels packed and one more vector.
+  Patch(const Correlation& c, const PatchLayout& layout, View memory)
+      : c_(c), layout_(layout), memory_(memory) {}
+
+  void pack(const Block& block, Range groups, Range channels);
+
+ private:
+  void clear_padding(const Block& block);
+
+  const Correlation& c_;
+  const PatchLayout& layout_;
+  View memory_;
+  bool cleared_ = false;
+  std::array<Range, 3> last_{};
+};
+
+}  // namespace cliffless::convolution

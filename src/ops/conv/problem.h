@@ -1,0 +1,17 @@
+#pragma once
+
+#include "cliffless/ops.h"
+#include "select/op.h"
+
+namespace cliffless::convolution {
+
+// The output's size along spatial dimension `axis`; below 1 if the kernel does not fit.
+int64_t output_size(const ConvProblem& problem, int axis);
+
+// Checks everything but the output, so that output_size() can be used.
+Refusal invalid_inputs(const ConvProblem& problem);
+Refusal invalid(const ConvProblem& problem);
+
+void describe(const ConvProblem& problem, Key& key);
+
+}  // namespace cliffless::convolution

@@ -1,0 +1,22 @@
+#include "ops/ops.h"
+
+namespace cliffless {
+
+std::span<OpInfo* const> all_ops() {
+  static OpInfo* const ops[] = {
+      &conv_op(),        &batch_norm_op(),  &batch_norm_backward_op(),
+      &affine_grid_op(), &grid_sample_op(), &warp_affine_op(),
+  };
+  return ops;
+}
+
+OpInfo& find_op(std::string_view name) {
+  std::string known;
+  for (OpInfo* op : all_ops()) {
+    if (name == op->name) return *op;
+    known += (known.empty() ? "" : ", ") + std::string(op->name);
+  }
+  throw Error("unknown op '" + std::string(name) + "'; the ops are " + known);
+}
+
+}  // namespace cliffless

@@ -1,0 +1,44 @@
+#include "select/compare.h"
+
+#include <cmath>
+
+#include "core/element.h"
+#include "core/layout.h"
+
+namespace cliffless {
+namespace {
+
+constexpr int64_t kSamples = 1024;
+
+// Relative L2. Loose enough for stock's least exact kernel; a real fault is off by far more.
+double tolerance(DType dtype) {
+  return dtype == DType::kFloat64 ? 1e-9 : dtype == DType::kFloat32 ? 1e-3 : 3e-2;
+}
+
+}  // namespace
+
+bool results_agree(const View& a, const View& b) {
+  if (!same_shape(a, b) || a.dtype != b.dtype) return false;
+  const int64_t count = a.elements();
+  if (!a.present() || count == 0) return true;
+  for (int dim = 0; dim < a.rank; ++dim) {
+    if (a.size[dim] > 1 && a.stride[dim] != b.stride[dim]) return false;
+  }
+  double error = 0;
+  double norm = 0;
+  for (int64_t i = 0; i < std::min(count, kSamples); ++i) {
+    // Steps of the golden ratio never fall in with a row length.
+    const double position = std::fmod(static_cast<double>(i) * 0.6180339887498949, 1.0);
+    const int64_t index =
+        count <= kSamples ? i : static_cast<int64_t>(position * static_cast<double>(count));
+    const int64_t offset = offset_of(a, index);
+    const double x = read(a, offset);
+    const double y = read(b, offset);
+    if (!std::isfinite(x) || !std::isfinite(y)) continue;
+    error += (x - y) * (x - y);
+    norm += x * x;
+  }
+  return std::sqrt(error) <= tolerance(a.dtype) * std::sqrt(norm);
+}
+
+}  // namespace cliffless

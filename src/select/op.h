@@ -1,0 +1,100 @@
+// An op is a name, a way to check and name its problems, and a table of algorithms.
+#pragma once
+
+#include <atomic>
+#include <initializer_list>
+#include <limits>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "cliffless/error.h"
+#include "select/key.h"
+
+namespace cliffless {
+
+// Why something cannot be done, as a string literal; nullptr if it can.
+using Refusal = const char*;
+
+// The estimate of a candidate that runs only when forced.
+inline constexpr double kNever = std::numeric_limits<double>::infinity();
+
+// Candidates are numbered: the host's own kernel, then the rows of the op's table.
+inline constexpr int kStock = 0;
+inline constexpr int kNoCandidate = -1;
+inline constexpr int kMaxCandidates = 10;
+
+template <class Problem>
+struct Algorithm {
+  const char* name;
+  // The first two are given valid problems whose outputs have a layout but perhaps no data yet.
+  Refusal (*refuse)(const Problem&);
+  double (*estimate)(const Problem&);  // seconds
+  void (*run)(const Problem&);
+};
+
+template <class Problem>
+Refusal accept_all(const Problem& /*problem*/) {
+  return nullptr;
+}
+
+// The row that ends every table: the plain definition, in scalar float64.
+template <class Problem>
+constexpr Algorithm<Problem> reference_algorithm(void (*run)(const Problem&)) {
+  return {"reference", &accept_all<Problem>, [](const Problem&) { return kNever; }, run};
+}
+
+// What the selector and the settings see of an op.
+struct OpInfo {
+  const char* name;
+  std::vector<const char*> candidates;
+  std::atomic<bool> excluded{false};
+  std::atomic<int> forced{kNoCandidate};
+
+  int find(std::string_view candidate) const {
+    for (size_t i = 0; i < candidates.size(); ++i) {
+      if (candidate == candidates[i]) return static_cast<int>(i);
+    }
+    return kNoCandidate;
+  }
+};
+
+template <class Problem>
+struct Op : OpInfo {
+  using Check = Refusal (*)(const Problem&);
+  using Describe = void (*)(const Problem&, Key&);
+
+  Op(const char* op_name, Check check, Describe describer,
+     std::initializer_list<Algorithm<Problem>> table)
+      : OpInfo{op_name, {"stock"}}, invalid(check), describe(describer), algorithms(table) {
+    for (const auto& row : algorithms) candidates.push_back(row.name);
+  }
+
+  const Algorithm<Problem>& algorithm(int candidate) const { return algorithms[candidate - 1]; }
+
+  Key key(const Problem& problem) const {
+    Key result(name);
+    describe(problem, result);
+    return result;
+  }
+
+  // Runs the best algorithm by estimate, for callers that have no stock kernel.
+  void run(const Problem& problem) const {
+    if (const Refusal reason = invalid(problem)) {
+      throw Error(key(problem).text() + ": " + reason);
+    }
+    const Algorithm<Problem>* best = &algorithms.back();
+    double least = kNever;
+    for (const auto& row : algorithms) {
+      const double seconds = row.refuse(problem) != nullptr ? kNever : row.estimate(problem);
+      if (seconds < least) best = &row, least = seconds;
+    }
+    best->run(problem);
+  }
+
+  Check invalid;
+  Describe describe;
+  std::vector<Algorithm<Problem>> algorithms;
+};
+
+}  // namespace cliffless

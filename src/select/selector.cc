@@ -1,0 +1,278 @@
+#include "select/selector.h"
+
+#include <algorithm>
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <new>
+#include <utility>
+
+#include "core/log.h"
+#include "core/platform.h"
+
+namespace cliffless {
+namespace {
+
+struct Estimates {
+  Estimates(const OpInfo& op, Call& call) : count(op.candidates.size()) {
+    for (int i = 0; i < static_cast<int>(count); ++i) {
+      seconds[i] = call.refusal(i) != nullptr ? kNever : call.estimate(i);
+    }
+  }
+
+  std::span<const double> all() const { return {seconds.data(), count}; }
+  double scale() const { return std::clamp(*std::min_element(all().begin(), all().end()), 1e-9, 1e9); }
+
+  size_t count;
+  std::array<double, kMaxCandidates> seconds{};
+};
+
+std::string duration(double seconds) {
+  char text[32];
+  std::snprintf(text, sizeof text, "%.3g ms", seconds * 1e3);
+  return text;
+}
+
+void explain(const OpInfo& op, const Key& key, Call& call, int chosen, const char* basis) {
+  std::string text = key.text() + ": " + op.candidates[chosen] + " (" + basis + ")";
+  for (int i = 0; i < static_cast<int>(op.candidates.size()); ++i) {
+    if (const Refusal reason = call.refusal(i)) {
+      text += std::string("\n    ") + op.candidates[i] + " refused: " + reason;
+    } else if (const double seconds = call.estimate(i); seconds < kNever) {
+      text += std::string("\n    ") + op.candidates[i] + " estimated at " + duration(seconds);
+    }
+  }
+  note(text);
+}
+
+void explain_result(const OpInfo& op, const Key& key, const Plan& plan, double scale) {
+  std::string text = key.text() + ": " + op.candidates[plan.leader()] + " (measured)";
+  for (int i = 0; i < static_cast<int>(op.candidates.size()); ++i) {
+    if (const double seconds = plan.seconds(i, scale); seconds > 0) {
+      text += std::string("\n    ") + op.candidates[i] + " took " + duration(seconds);
+    }
+  }
+  note(text);
+}
+
+}  // namespace
+
+double Selector::steady_seconds() {
+  return std::chrono::duration<double>(std::chrono::steady_clock::now().time_since_epoch()).count();
+}
+
+Selector& Selector::global() {
+  static Selector* const selector = [] {
+    const auto unlock = [] {
+      global().mutex_.unlock();
+      global().store_mutex_.unlock();
+    };
+    platform::at_fork(
+        [] {
+          global().store_mutex_.lock();
+          global().mutex_.lock();
+        },
+        unlock, unlock);
+    std::atexit([] { global().save(2); });
+    return new Selector;
+  }();
+  return *selector;
+}
+
+void Selector::open(std::unique_ptr<PlanStore> store) {
+  const std::lock_guard store_lock(store_mutex_);
+  store_ = std::move(store);
+  PlanStore::Plans plans = store_->load();
+  const std::lock_guard lock(mutex_);
+  stored_ = std::move(plans);
+}
+
+void Selector::save(double wait_seconds) {
+  const std::lock_guard store_lock(store_mutex_);
+  std::unique_lock lock(mutex_);
+  PlanStore::Plans plans = std::exchange(unsaved_, {});
+  lock.unlock();
+  if (store_ == nullptr || plans.empty()) return;
+  const double start = clock_();
+  const bool done = store_->save(plans, wait_seconds);
+  lock.lock();
+  // Saving as we go keeps the plans of a process that is killed. It may take 1% of the time.
+  seconds_between_saves_ = std::max(0.2, 100 * (clock_() - start));
+  if (!done) unsaved_.merge(plans);
+}
+
+Selector::Site& Selector::site_for(const OpInfo& op, const Key& key, bool& shared) {
+  if (const auto found = sites_.find(key); found != sites_.end()) return found->second;
+  shared = sites_.size() >= kMaxEntries;
+  Site& site = sites_[shared ? Key(op.name).flag(" (other problems)", true) : key];
+  site.op = &op;
+  return site;
+}
+
+Plan* Selector::plan_for(const OpInfo& op, const Key& key, Call& call) {
+  const Key bucket = key.bucketed();
+  if (const auto found = plans_.find(bucket); found != plans_.end()) return &found->second;
+  if (plans_.size() >= kMaxEntries) return nullptr;
+  if (const auto known = stored_.empty() ? stored_.end() : stored_.find(bucket.text());
+      known != stored_.end()) {
+    if (const int winner = op.find(known->second); winner != kNoCandidate) {
+      if (verbose()) explain(op, key, call, winner, "stored");
+      return &plans_.try_emplace(bucket, winner).first->second;
+    }
+  }
+  const Estimates estimates(op, call);
+  Plan& plan = plans_.try_emplace(bucket, estimates.all(), estimates.scale()).first->second;
+  if (verbose()) explain(op, key, call, plan.leader(), "estimated");
+  return &plan;
+}
+
+Selector::Decision Selector::decide(const OpInfo& op, const Key& key, Call& call, bool repeatable) {
+  const std::lock_guard lock(mutex_);
+  bool shared = false;
+  Site& site = site_for(op, key, shared);
+  Decision decision{&site};
+  const int forced = op.forced.load(std::memory_order_relaxed);
+
+  Plan* plan = nullptr;
+  if (forced == kNoCandidate && !repeatable) {
+    plan = site.plan != nullptr ? site.plan : plan_for(op, key, call);
+    if (!shared) site.plan = plan;
+  }
+  if (plan == nullptr) {
+    int& serve = decision.step.serve;
+    serve = forced != kNoCandidate ? forced : Plan::first_choice(Estimates(op, call).all());
+    if (call.refusal(serve) != nullptr) serve = kStock;
+    if (verbose() && site.tallies[serve].calls == 0) {
+      explain(op, key, call, serve, forced == serve ? "forced" : "estimated");
+    }
+  } else if (plan->settled()) {
+    decision.step.serve = plan->leader();
+  } else {
+    if (site.scale == 0 || shared) site.scale = Estimates(op, call).scale();
+    decision = {&site, plan, site.scale, plan->next(site.scale)};
+    if (plan->settled()) conclude(op, key, decision);
+  }
+  return decision;
+}
+
+void Selector::serve(const OpInfo& op, const Key& key, Call& call, bool repeatable) {
+  Decision decision = decide(op, key, call, repeatable);
+  const int wanted = decision.step.serve;
+  int& serve = decision.step.serve;
+  // The plan was made for a similar problem, not for this one.
+  if (const Refusal reason = call.refusal(serve)) {
+    if (verbose()) note(key.text() + ": " + op.candidates[serve] + " refused: " + reason);
+    serve = kStock;
+  }
+
+  const double start = clock_();
+  try {
+    try {
+      call.run(serve);
+    } catch (const std::bad_alloc&) {
+      if (serve == kStock) throw;
+      serve = kStock;  // our workspace did not fit
+      call.run(serve);
+    }
+  } catch (...) {
+    if (decision.step.trial != kNoCandidate) {
+      update_plan(op, key, decision, [&](Plan& plan) { plan.withdraw(decision.step.trial); });
+    }
+    throw;
+  }
+  const double seconds = clock_() - start;
+
+  if (decision.plan != nullptr) {
+    update_plan(op, key, decision, [&](Plan& plan) {
+      if (serve == wanted) {
+        plan.served(serve, seconds, decision.scale);
+      } else if (wanted != plan.leader()) {
+        plan.withdraw(wanted);
+      }
+    });
+    if (decision.step.trial != kNoCandidate) run_trial(op, key, call, decision);
+  }
+
+  std::unique_lock lock(mutex_);
+  ++decision.site->tallies[serve].calls;
+  decision.site->tallies[serve].seconds += seconds;
+  seconds_since_save_ += seconds;
+  if (!unsaved_.empty() && seconds_since_save_ > seconds_between_saves_) {
+    seconds_since_save_ = 0;
+    lock.unlock();
+    save(0);
+  }
+}
+
+void Selector::run_trial(const OpInfo& op, const Key& key, Call& call, const Decision& decision) {
+  const int candidate = decision.step.trial;
+  const int against = decision.step.serve;
+  Refusal failure = call.refusal(candidate);
+  bool agreed = false;
+  const double start = clock_();
+  try {
+    if (failure == nullptr) agreed = call.trial(candidate);
+  } catch (const std::exception&) {
+    failure = "its trial failed";  // the program has its result, and must not hear of this
+  }
+  const double seconds = clock_() - start;
+  if (verbose() && !agreed) {
+    note(key.text() + ": " + op.candidates[candidate] +
+         (failure != nullptr ? std::string(" refused: ") + failure
+                             : std::string(" disagrees with ") + op.candidates[against]));
+  }
+  update_plan(op, key, decision, [&](Plan& plan) {
+    if (failure != nullptr) return plan.withdraw(candidate);
+    plan.tried(candidate, against, agreed, seconds, decision.scale);
+  });
+}
+
+void Selector::update_plan(const OpInfo& op, const Key& key, const Decision& decision,
+                           FunctionRef<void(Plan&)> change) {
+  const std::lock_guard lock(mutex_);
+  if (decision.plan->settled()) return;
+  change(*decision.plan);
+  if (decision.plan->settled()) conclude(op, key, decision);
+}
+
+void Selector::conclude(const OpInfo& op, const Key& key, const Decision& decision) {
+  const Plan& plan = *decision.plan;
+  if (plan.worth_storing()) unsaved_[key.bucketed().text()] = op.candidates[plan.leader()];
+  if (verbose()) explain_result(op, key, plan, decision.scale);
+}
+
+void Selector::decline(const OpInfo& op, Refusal reason, FunctionRef<void()> stock) {
+  Key key(op.name);
+  key.word(" declined: ", reason);
+  std::unique_lock lock(mutex_);
+  bool shared = false;
+  Tally& tally = site_for(op, key, shared).tallies[kStock];
+  if (tally.calls++ == 0 && verbose()) note(key.text());
+  lock.unlock();
+
+  const double start = clock_();
+  stock();
+  const double seconds = clock_() - start;
+  lock.lock();
+  tally.seconds += seconds;
+}
+
+std::vector<Selector::Row> Selector::stats() const {
+  std::vector<Row> rows;
+  const std::lock_guard lock(mutex_);
+  for (const auto& [key, site] : sites_) {
+    for (size_t i = 0; i < site.op->candidates.size(); ++i) {
+      const auto [calls, seconds] = site.tallies[i];
+      if (calls > 0) rows.push_back({site.op->name, key.text(), site.op->candidates[i], calls, seconds});
+    }
+  }
+  std::sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.seconds > b.seconds; });
+  return rows;
+}
+
+void Selector::reset_stats() {
+  const std::lock_guard lock(mutex_);
+  for (auto& [key, site] : sites_) site.tallies = {};
+}
+
+}  // namespace cliffless

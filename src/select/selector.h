@@ -1,0 +1,111 @@
+// Decides which candidate serves each call, and counts what ran. It knows no particular op.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <memory>
+#include <mutex>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "core/function_ref.h"
+#include "select/key.h"
+#include "select/op.h"
+#include "select/plan.h"
+#include "select/store.h"
+
+namespace cliffless {
+
+// One call of an op, as the host presents it.
+class Call {
+ public:
+  virtual Refusal refusal(int candidate) = 0;
+  virtual double estimate(int candidate) = 0;
+  // Computes the result that the program receives.
+  virtual void run(int candidate) = 0;
+  // After run(): computes it again without side effects, and says whether the two agree.
+  virtual bool trial(int candidate) = 0;
+
+ protected:
+  ~Call() = default;
+};
+
+class Selector {
+ public:
+  // Problems past this many share one row of statistics per op, and buckets past this many are
+  // decided by estimate, so that memory stays bounded.
+  static constexpr size_t kMaxEntries = 8192;
+
+  struct Row {
+    std::string op;
+    std::string problem;
+    std::string algorithm;
+    int64_t calls;
+    double seconds;
+  };
+
+  // Seconds since any fixed moment.
+  using Clock = double (*)();
+  static double steady_seconds();
+
+  explicit Selector(Clock clock = &steady_seconds) : clock_(clock) {}
+
+  // The process's selector. It is never destroyed, is safe across fork, and saves at exit.
+  static Selector& global();
+
+  // Takes the store's plans, and keeps new ones there.
+  void open(std::unique_ptr<PlanStore> store);
+  void save(double wait_seconds);
+
+  // With `repeatable`, only the estimate decides.
+  void serve(const OpInfo& op, const Key& key, Call& call, bool repeatable);
+  // Runs and counts a call that only stock can serve.
+  void decline(const OpInfo& op, Refusal reason, FunctionRef<void()> stock);
+
+  // The costliest first. Trials are left out.
+  std::vector<Row> stats() const;
+  void reset_stats();
+
+ private:
+  struct Tally {
+    int64_t calls = 0;
+    double seconds = 0;
+  };
+  // One exact problem. Sites and plans are never erased, so pointers to them last.
+  struct Site {
+    const OpInfo* op = nullptr;
+    Plan* plan = nullptr;
+    double scale = 0;  // see Plan; 0 until it is needed
+    std::array<Tally, kMaxCandidates> tallies{};
+  };
+  struct Decision {
+    Site* site = nullptr;
+    Plan* plan = nullptr;  // only while its contest is open
+    double scale = 0;
+    Plan::Step step;
+  };
+
+  Site& site_for(const OpInfo& op, const Key& key, bool& shared);
+  Plan* plan_for(const OpInfo& op, const Key& key, Call& call);
+  Decision decide(const OpInfo& op, const Key& key, Call& call, bool repeatable);
+  void run_trial(const OpInfo& op, const Key& key, Call& call, const Decision& decision);
+  void update_plan(const OpInfo& op, const Key& key, const Decision& decision,
+                   FunctionRef<void(Plan&)> change);
+
+  void conclude(const OpInfo& op, const Key& key, const Decision& decision);
+
+  Clock clock_;
+  mutable std::mutex mutex_;
+  std::unordered_map<Key, Site, Key::Hash> sites_;
+  std::unordered_map<Key, Plan, Key::Hash> plans_;
+  PlanStore::Plans stored_;
+  PlanStore::Plans unsaved_;
+  double seconds_since_save_ = 0;
+  double seconds_between_saves_ = 0.2;
+
+  std::mutex store_mutex_;  // taken before mutex_
+  std::unique_ptr<PlanStore> store_;
+};
+
+}  // namespace cliffless

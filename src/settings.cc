@@ -1,0 +1,102 @@
+#include "settings.h"
+
+#include <algorithm>
+#include <cctype>
+#include <cmath>
+#include <memory>
+#include <mutex>
+#include <sstream>
+
+#include "core/log.h"
+#include "core/platform.h"
+#include "core/pool.h"
+#include "ops/ops.h"
+#include "select/selector.h"
+#include "simd/machine.h"
+
+namespace cliffless {
+namespace {
+
+std::mutex settings_mutex;
+Settings current_settings;
+
+Settings from_environment() {
+  Settings result{true, {}, Pool::default_cap()};
+  std::string names = platform::environment("CLIFFLESS_EXCLUDE");
+  std::replace(names.begin(), names.end(), ',', ' ');
+  std::istringstream words(names);
+  for (std::string name; words >> name;) {
+    try {
+      result.exclude.emplace_back(find_op(name).name);
+    } catch (const Error& error) {
+      warn(std::string("CLIFFLESS_EXCLUDE: ") + error.what());
+    }
+  }
+  if (const std::string size = platform::environment("CLIFFLESS_POOL"); !size.empty()) {
+    try {
+      result.pool_bytes = parse_size(size);
+    } catch (const Error& error) {
+      warn(std::string("CLIFFLESS_POOL is ignored: ") + error.what());
+    }
+  }
+  return result;
+}
+
+}  // namespace
+
+std::atomic<bool> is_enabled{false};
+
+const Settings& Settings::defaults() {
+  static const Settings defaults = from_environment();
+  return defaults;
+}
+
+Settings settings() {
+  const std::lock_guard lock(settings_mutex);
+  return current_settings;
+}
+
+void configure(const Settings& wanted) {
+  for (const std::string& name : wanted.exclude) find_op(name);
+  const std::lock_guard lock(settings_mutex);
+  for (OpInfo* op : all_ops()) {
+    op->excluded = std::count(wanted.exclude.begin(), wanted.exclude.end(), op->name) > 0;
+  }
+  Pool::global().set_cap(wanted.enabled ? wanted.pool_bytes : 0);
+  is_enabled = wanted.enabled;
+  current_settings = wanted;
+}
+
+size_t parse_size(const std::string& text) {
+  std::istringstream in(text);
+  in.imbue(std::locale::classic());
+  double number = -1;
+  std::string unit;
+  std::string rest;
+  const bool numeric = static_cast<bool>(in >> number);
+  in >> unit >> rest;
+  for (char& letter : unit) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  const std::string prefixes[] = {"", "K", "M", "G", "T"};
+  for (int power = 0; power < 5 && numeric && rest.empty(); ++power) {
+    const std::string& prefix = prefixes[power];
+    const double bytes = std::ldexp(number, 10 * power);
+    if ((unit == prefix || unit == prefix + "B" || unit == prefix + "IB") && bytes >= 0 && bytes < 1e18) {
+      return static_cast<size_t>(bytes);
+    }
+  }
+  throw Error("'" + text + "' is not a size such as 0, 512M or 2G");
+}
+
+void open_plans(const std::string& host) {
+  std::string algorithms = CLIFFLESS_VERSION;
+  for (const OpInfo* op : all_ops()) {
+    algorithms += std::string(" ") + op->name;
+    for (size_t i = 1; i < op->candidates.size(); ++i) {
+      algorithms += std::string(i == 1 ? ":" : ",") + op->candidates[i];
+    }
+  }
+  PlanStore::Stamp stamp{platform::cpu_name() + " " + machine().simd, host, algorithms};
+  Selector::global().open(std::make_unique<PlanStore>(PlanStore::default_path(), std::move(stamp)));
+}
+
+}  // namespace cliffless

@@ -1,0 +1,33 @@
+// The process-wide switches that the Python API and the adapter share.
+#pragma once
+
+#include <atomic>
+#include <cstddef>
+#include <string>
+#include <vector>
+
+namespace cliffless {
+
+struct Settings {
+  bool enabled = false;
+  std::vector<std::string> exclude;  // ops left to stock
+  size_t pool_bytes = 0;             // the pool's cap while enabled
+
+  // From CLIFFLESS_EXCLUDE and CLIFFLESS_POOL. A bad value costs a warning and is ignored.
+  static const Settings& defaults();
+};
+
+Settings settings();
+// Throws Error, and changes nothing, if an op is unknown.
+void configure(const Settings& wanted);
+
+// A size such as "0", "65536", "512M" or "1.5GiB". Throws Error.
+size_t parse_size(const std::string& text);
+
+// Settings::enabled, for the call path.
+extern std::atomic<bool> is_enabled;
+
+// Opens the plan store for measurements made against `host`, the build of the stock kernels.
+void open_plans(const std::string& host);
+
+}  // namespace cliffless

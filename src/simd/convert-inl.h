@@ -1,0 +1,131 @@
+// Loads and stores that convert between a tensor's dtype and the one that kernels compute in.
+#if defined(CLIFFLESS_SIMD_CONVERT_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef CLIFFLESS_SIMD_CONVERT_INL_H_
+#undef CLIFFLESS_SIMD_CONVERT_INL_H_
+#else
+#define CLIFFLESS_SIMD_CONVERT_INL_H_
+#endif
+
+#include <cstring>
+#include <type_traits>
+
+#include "core/element.h"
+#include "simd/vec-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace cliffless::HWY_NAMESPACE {
+
+// Storage types: the bits of a 16-bit float.
+enum class Float16 : uint16_t {};
+enum class BFloat16 : uint16_t {};
+
+template <class Stored>
+using ComputeType = std::conditional_t<std::is_same_v<Stored, double>, double, float>;
+
+template <class Stored>
+inline constexpr DType kHalfDType =
+    std::is_same_v<Stored, Float16> ? DType::kFloat16 : DType::kBFloat16;
+
+template <class Stored>
+HWY_INLINE ComputeType<Stored> widen(Stored value) {
+  if constexpr (sizeof(Stored) == 2) {
+    return half_to_float(static_cast<uint16_t>(value), kHalfDType<Stored>);
+  } else {
+    return value;
+  }
+}
+
+template <class Stored>
+HWY_INLINE Stored narrow(ComputeType<Stored> value) {
+  if constexpr (sizeof(Stored) == 2) {
+    return static_cast<Stored>(float_to_half(value, kHalfDType<Stored>));
+  } else {
+    return value;
+  }
+}
+
+using HalfTag = hn::Rebind<uint16_t, Tag<float>>;
+using HalfBits = hn::Vec<HalfTag>;
+
+// Highway's own float16 emulation loses inf and NaN, and its bfloat16 conversion truncates.
+inline constexpr bool kConvertsFloat16 = HWY_TARGET != HWY_SSSE3;
+
+template <class Stored>
+HWY_INLINE Vec<float> widen_bits(HalfBits bits) {
+  if constexpr (std::is_same_v<Stored, BFloat16>) {
+    return hn::BitCast(Tag<float>(), hn::ShiftLeft<16>(hn::PromoteTo(Tag<uint32_t>(), bits)));
+  } else if constexpr (kConvertsFloat16) {
+    return hn::PromoteTo(Tag<float>(), hn::BitCast(hn::Rebind<hwy::float16_t, HalfTag>(), bits));
+  } else {
+    uint16_t halves[kLanes<float>];
+    float floats[kLanes<float>];
+    hn::StoreU(bits, HalfTag(), halves);
+    for (int i = 0; i < kLanes<float>; ++i) floats[i] = widen(Stored{halves[i]});
+    return load(floats);
+  }
+}
+
+template <class Stored>
+HWY_INLINE HalfBits narrow_bits(Vec<float> value) {
+  if constexpr (std::is_same_v<Stored, BFloat16>) {
+    const auto bits = hn::BitCast(Tag<uint32_t>(), value);
+    const auto odd = hn::And(hn::ShiftRight<16>(bits), splat<uint32_t>(1));
+    const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(bits, splat<uint32_t>(0x7FFF)), odd));
+    const auto result = hn::IfThenElse(hn::RebindMask(Tag<uint32_t>(), hn::IsNaN(value)),
+                                       splat<uint32_t>(0x7FC0), rounded);
+    return hn::DemoteTo(HalfTag(), hn::BitCast(Tag<int32_t>(), result));
+  } else if constexpr (kConvertsFloat16) {
+    return hn::BitCast(HalfTag(), hn::DemoteTo(hn::Rebind<hwy::float16_t, HalfTag>(), value));
+  } else {
+    uint16_t halves[kLanes<float>];
+    float floats[kLanes<float>];
+    store(value, floats);
+    for (int i = 0; i < kLanes<float>; ++i) {
+      halves[i] = static_cast<uint16_t>(narrow<Stored>(floats[i]));
+    }
+    return hn::LoadU(HalfTag(), halves);
+  }
+}
+
+// `lanes` is a Whole or a Partial.
+template <class Lanes, class Stored>
+HWY_INLINE Vec<ComputeType<Stored>> load_as(const Lanes& lanes, const Stored* from) {
+  if constexpr (sizeof(Stored) != 2) {
+    return lanes.load(from);
+  } else {
+    const auto* bits = reinterpret_cast<const uint16_t*>(from);
+    if (lanes.count() == kLanes<float>) return widen_bits<Stored>(hn::LoadU(HalfTag(), bits));
+    if constexpr (HWY_TARGET == HWY_AVX3) {
+      const auto mask = hn::FirstN(HalfTag(), lanes.count());
+      return widen_bits<Stored>(hn::MaskedLoad(mask, HalfTag(), bits));
+    } else {
+      uint16_t halves[kLanes<float>] = {};
+      std::memcpy(halves, bits, lanes.count() * sizeof(uint16_t));
+      return widen_bits<Stored>(hn::LoadU(HalfTag(), halves));
+    }
+  }
+}
+
+template <class Lanes, class Stored>
+HWY_INLINE void store_as(const Lanes& lanes, Vec<ComputeType<Stored>> value, Stored* to) {
+  if constexpr (sizeof(Stored) != 2) {
+    lanes.store(value, to);
+  } else {
+    auto* bits = reinterpret_cast<uint16_t*>(to);
+    const HalfBits result = narrow_bits<Stored>(value);
+    if (lanes.count() == kLanes<float>) {
+      hn::StoreU(result, HalfTag(), bits);
+    } else if constexpr (HWY_TARGET == HWY_AVX3) {
+      hn::BlendedStore(result, hn::FirstN(HalfTag(), lanes.count()), HalfTag(), bits);
+    } else {
+      uint16_t halves[kLanes<float>];
+      hn::StoreU(result, HalfTag(), halves);
+      std::memcpy(bits, halves, lanes.count() * sizeof(uint16_t));
+    }
+  }
+}
+
+}  // namespace cliffless::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,242 @@
+#include "simd/copy.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/integer.h"
+#include "core/layout.h"
+#include "core/parallel.h"
+#include "simd/machine.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "simd/copy.cc"
+#include <hwy/foreach_target.h>
+
+#include "simd/convert-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace cliffless::HWY_NAMESPACE {
+namespace {
+
+// The two innermost loops. Columns are the destination's fastest dimension.
+struct Panel {
+  int64_t cols, to_col, from_col;
+  int64_t rows, to_row, from_row;
+};
+
+template <class To, class From>
+struct Copier {
+  using T = ComputeType<To>;
+  using Kernel = void (*)(To*, const From*, Panel);
+  static constexpr int64_t kN = kLanes<T>;
+
+  static void scalars(To* to, const From* from, Panel p) {
+    for (int64_t r = 0; r < p.rows; ++r, to += p.to_row, from += p.from_row) {
+      for (int64_t c = 0; c < p.cols; ++c) to[c * p.to_col] = narrow<To>(widen(from[c * p.from_col]));
+    }
+  }
+
+  static void rows(To* to, const From* from, Panel p) {
+    const int64_t body = p.cols / kN * kN;
+    const Partial<T> tail(p.cols - body);
+    for (int64_t r = 0; r < p.rows; ++r, to += p.to_row, from += p.from_row) {
+      for (int64_t c = 0; c < body; c += kN) {
+        store_as(Whole<T>(), load_as(Whole<T>(), from + c), to + c);
+      }
+      if (body < p.cols) store_as(tail, load_as(tail, from + body), to + body);
+    }
+  }
+
+  // Only whole cache lines are streamed: the ends of a row share theirs with other rows.
+  static void streamed_rows(T* to, const From* from, Panel p) {
+    constexpr int64_t kLine = 64 / sizeof(T);
+    for (int64_t r = 0; r < p.rows; ++r, to += p.to_row, from += p.from_row) {
+      const auto head = static_cast<int64_t>(-reinterpret_cast<uintptr_t>(to) % 64 / sizeof(T));
+      const int64_t end = head + (p.cols - head) / kLine * kLine;
+      rows(to, from, {head, 1, 1, 1, 0, 0});
+      for (int64_t c = head; c < end; c += kN) {
+        hn::Stream(load_as(Whole<T>(), from + c), Tag<T>(), to + c);
+      }
+      rows(to + end, from + end, {p.cols - end, 1, 1, 1, 0, 0});
+    }
+  }
+
+  static void fill(To* to, const From* from, Panel p) {
+    for (int64_t r = 0; r < p.rows; ++r, to += p.to_row, from += p.from_row) {
+      const Vec<T> value = splat(widen(*from));
+      for_each_vector<T>(
+          p.cols, [&](int64_t c, auto lanes) CLIFFLESS_BODY { store_as(lanes, value, to + c); });
+    }
+  }
+
+  static void every_other(To* to, const From* from, Panel p) {
+    // The last vector is partial even if full, as its second load would pass the last element.
+    const int64_t body = (p.cols - 1) / kN * kN;
+    const int64_t rest = p.cols - body;
+    const Partial<T> tail(rest), low(2 * rest - 1), high(2 * rest - 1 - kN);
+    const Whole<T> all;
+    for (int64_t r = 0; r < p.rows; ++r, to += p.to_row, from += p.from_row) {
+      for (int64_t c = 0; c < body; c += kN) {
+        const From* at = from + 2 * c;
+        store_as(all, hn::ConcatEven(Tag<T>(), load_as(all, at + kN), load_as(all, at)), to + c);
+      }
+      const From* at = from + 2 * body;
+      store_as(tail, hn::ConcatEven(Tag<T>(), load_as(high, at + kN), load_as(low, at)), to + body);
+    }
+  }
+
+  template <class Rows, class Cols>
+  static HWY_INLINE void transpose_tile(To* to, const From* from, const Panel& p, const Rows& rows,
+                                        const Cols& cols) {
+    Vec<T> v[kN];
+    CLIFFLESS_UNROLL
+    for (int c = 0; c < kN; ++c, from += p.from_col) {
+      v[c] = c < cols.count() ? load_as(rows, from) : zeros<T>();
+    }
+    deinterleave<T>(v);
+    CLIFFLESS_UNROLL
+    for (int r = 0; r < kN; ++r, to += p.to_row) {
+      if (r < rows.count()) store_as(cols, v[r], to);
+    }
+  }
+
+  // The source is contiguous along rows.
+  static void transpose(To* to, const From* from, Panel p) {
+    for (int64_t r = 0; r < p.rows; r += kN) {
+      for (int64_t c = 0; c < p.cols; c += kN) {
+        To* tile_to = to + r * p.to_row + c;
+        const From* tile_from = from + c * p.from_col + r;
+        if (r + kN <= p.rows && c + kN <= p.cols) {
+          transpose_tile(tile_to, tile_from, p, Whole<T>(), Whole<T>());
+        } else {
+          transpose_tile(tile_to, tile_from, p, Partial<T>(p.rows - r), Partial<T>(p.cols - c));
+        }
+      }
+    }
+  }
+
+  // Pixels of kCount adjacent channels become kCount rows.
+  template <int kCount>
+  static void split(T* to, const T* from, Panel p) {
+    int64_t c = 0;
+    for (; c + kN <= p.cols; c += kN) {
+      Vec<T> v[4];
+      const T* at = from + c * kCount;
+      if constexpr (kCount == 2) hn::LoadInterleaved2(Tag<T>(), at, v[0], v[1]);
+      if constexpr (kCount == 3) hn::LoadInterleaved3(Tag<T>(), at, v[0], v[1], v[2]);
+      if constexpr (kCount == 4) hn::LoadInterleaved4(Tag<T>(), at, v[0], v[1], v[2], v[3]);
+      for (int r = 0; r < kCount; ++r) store(v[r], to + r * p.to_row + c);
+    }
+    p.cols -= c;
+    scalars(to + c, from + c * kCount, p);
+  }
+
+  // The reverse of split.
+  template <int kCount>
+  static void weave(T* to, const T* from, Panel p) {
+    int64_t r = 0;
+    for (; r + kN <= p.rows; r += kN) {
+      Vec<T> v[4];
+      T* at = to + r * kCount;
+      for (int c = 0; c < kCount; ++c) v[c] = load(from + c * p.from_col + r);
+      if constexpr (kCount == 2) hn::StoreInterleaved2(v[0], v[1], Tag<T>(), at);
+      if constexpr (kCount == 3) hn::StoreInterleaved3(v[0], v[1], v[2], Tag<T>(), at);
+      if constexpr (kCount == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], Tag<T>(), at);
+    }
+    p.rows -= r;
+    scalars(to + r * kCount, from + r, p);
+  }
+
+  static Kernel choose(const Panel& p, Stores stores) {
+    if (p.to_col != 1) return &scalars;
+    if (p.from_col == 0) return &fill;
+    if (p.from_col == 1) {
+      if constexpr (std::is_same_v<To, T>) {
+        if (stores == Stores::kStreaming && p.cols >= 128) return &streamed_rows;
+      }
+      return &rows;
+    }
+    if (p.from_row != 1) return p.from_col == 2 ? &every_other : &scalars;
+    if constexpr (std::is_same_v<To, T> && std::is_same_v<From, T>) {
+      constexpr Kernel kSplits[] = {&split<2>, &split<3>, &split<4>};
+      constexpr Kernel kWeaves[] = {&weave<2>, &weave<3>, &weave<4>};
+      if (p.rows <= 4 && p.from_col == p.rows) return kSplits[p.rows - 2];
+      if (p.cols <= 4 && p.to_row == p.cols) return kWeaves[p.cols - 2];
+    }
+    return &transpose;
+  }
+
+  static void run(const View& to, const View& from, Stores stores) {
+    LoopNest<2> nest({&to, &from});
+    auto& loops = nest.loops;
+    // If the source runs along another dimension, that one becomes the panel's rows.
+    for (int i = 2; i < nest.depth && loops[0].stride[1] != 1; ++i) {
+      if (loops[i].stride[1] == 1) std::swap(loops[1], loops[i]);
+    }
+    const Panel panel{loops[0].size, loops[0].stride[0], loops[0].stride[1],
+                      loops[1].size, loops[1].stride[0], loops[1].stride[1]};
+    const Kernel kernel = choose(panel, stores);
+    const auto [count, stride] = loops[2];
+    for (int64_t outer = 0, end = nest.iterations(3); outer < end; ++outer) {
+      const auto at = nest.offsets(3, outer);
+      for (int64_t i = 0; i < count; ++i) {
+        kernel(to.as<To>() + at[0] + i * stride[0], from.as<From>() + at[1] + i * stride[1], panel);
+      }
+    }
+  }
+};
+
+template <class Half>
+void copy_halves(const View& to, const View& from, Stores stores) {
+  if (to.dtype == DType::kFloat32) return Copier<float, Half>::run(to, from, stores);
+  if (from.dtype == DType::kFloat32) return Copier<Half, float>::run(to, from, stores);
+  Copier<Half, Half>::run(to, from, stores);
+}
+
+}  // namespace
+
+void copy_any(const View& to, const View& from, Stores stores) {
+  switch (size_of(to.dtype) == 2 ? to.dtype : from.dtype) {
+    case DType::kFloat32:
+      return Copier<float, float>::run(to, from, stores);
+    case DType::kFloat64:
+      return Copier<double, double>::run(to, from, stores);
+    case DType::kFloat16:
+      return copy_halves<Float16>(to, from, stores);
+    case DType::kBFloat16:
+      return copy_halves<BFloat16>(to, from, stores);
+  }
+}
+
+}  // namespace cliffless::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace cliffless {
+
+HWY_EXPORT(copy_any);
+
+void copy(const View& to, const View& from, Stores stores) {
+  if (to.elements() > 0) HWY_DYNAMIC_DISPATCH(copy_any)(to, from, stores);
+}
+
+void parallel_copy(const View& to, const View& from) {
+  const int workers = workers_for(memory_seconds(bytes_of(to) + bytes_of(from)));
+  if (workers == 1) return copy(to, from);
+  // Cut the dimension that leaves the longest contiguous pieces.
+  int dim = 0;
+  const auto merit = [&](int d) {
+    return std::pair(std::min<int64_t>(to.size[d], 16 * int64_t{workers}), std::abs(to.stride[d]));
+  };
+  for (int d = 1; d < to.rank; ++d) dim = merit(d) > merit(dim) ? d : dim;
+  const Split split = Split::into(to.size[dim], workers, to.size[dim] >= 16 * int64_t{workers} ? 16 : 1);
+  parallel_each(split.pieces(), workers, [&](int64_t piece) {
+    const auto [first, count] = split[piece];
+    copy(to.sliced(dim, first, count), from.sliced(dim, first, count));
+  });
+}
+
+void finish_streaming() { hwy::FlushStream(); }
+
+}  // namespace cliffless
+#endif

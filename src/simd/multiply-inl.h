@@ -1,0 +1,46 @@
+// The micro-kernel under every convolution and matrix product.
+#if defined(CLIFFLESS_SIMD_MULTIPLY_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef CLIFFLESS_SIMD_MULTIPLY_INL_H_
+#undef CLIFFLESS_SIMD_MULTIPLY_INL_H_
+#else
+#define CLIFFLESS_SIMD_MULTIPLY_INL_H_
+#endif
+
+#include "simd/vec-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace cliffless::HWY_NAMESPACE {
+
+// The full register tile: 24 sums, 4 vectors and a broadcast out of 32 registers, or 12, 2 and 1
+// out of 16. It loads 10 (or 8) times for 24 (or 12) multiply-adds, so the multipliers set the pace.
+inline constexpr int kTileRows = 6;
+inline constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
+
+// sums[r][v] = the sum over k < depth of scalar(r, k) * vector(k, v). Callers decide through the two
+// functions where operands live, and afterwards what becomes of the sums.
+template <class T, int kRows, int kVectors, class Scalar, class Vector>
+HWY_INLINE void multiply(int64_t depth, const Scalar& scalar, const Vector& vector,
+                         Vec<T> (&sums)[kRows][kVectors]) {
+  CLIFFLESS_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    CLIFFLESS_UNROLL
+    for (int v = 0; v < kVectors; ++v) sums[r][v] = zeros<T>();
+  }
+  int64_t k = 0;
+  do {
+    Vec<T> b[kVectors];
+    CLIFFLESS_UNROLL
+    for (int v = 0; v < kVectors; ++v) b[v] = vector(k, v);
+    CLIFFLESS_UNROLL
+    for (int r = 0; r < kRows; ++r) {
+      const Vec<T> a = splat<T>(scalar(r, k));
+      CLIFFLESS_UNROLL
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(a, b[v], sums[r][v]);
+    }
+  } while (++k < depth);
+}
+
+}  // namespace cliffless::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,140 @@
+// Vector helpers shared by all kernels. Included once per SIMD target.
+#if defined(CLIFFLESS_SIMD_VEC_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef CLIFFLESS_SIMD_VEC_INL_H_
+#undef CLIFFLESS_SIMD_VEC_INL_H_
+#else
+#define CLIFFLESS_SIMD_VEC_INL_H_
+#endif
+
+#include <hwy/cache_control.h>
+#include <hwy/highway.h>
+
+#include <cstdint>
+
+// Arrays of vectors stay in registers only if every loop over them is unrolled.
+#define CLIFFLESS_UNROLL _Pragma("GCC unroll 32")
+
+HWY_BEFORE_NAMESPACE();
+namespace cliffless::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+using Vec = hn::Vec<Tag<T>>;
+template <class T>
+using Mask = hn::Mask<Tag<T>>;
+
+template <class T>
+inline constexpr int kLanes = HWY_LANES(T);
+inline constexpr int kRegisters = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 32 : 16;
+inline constexpr bool kMasksMemory = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2;
+
+template <class T>
+HWY_INLINE Vec<T> splat(T value) {
+  return hn::Set(Tag<T>(), value);
+}
+
+template <class T>
+HWY_INLINE Vec<T> zeros() {
+  return hn::Zero(Tag<T>());
+}
+
+template <class T>
+HWY_INLINE Vec<T> load(const T* from) {
+  return hn::LoadU(Tag<T>(), from);
+}
+
+template <class T>
+HWY_INLINE void store(Vec<T> value, T* to) {
+  hn::StoreU(value, Tag<T>(), to);
+}
+
+// The first `count` lanes of a vector, for the ends of rows. Memory past them is never touched.
+template <class T>
+class Partial {
+ public:
+  HWY_INLINE explicit Partial(int64_t count)
+      : count_(static_cast<int>(HWY_MIN(HWY_MAX(count, 0), kLanes<T>))),
+        mask_(hn::FirstN(Tag<T>(), count_)) {}
+
+  HWY_INLINE int count() const { return count_; }
+  HWY_INLINE Vec<T> keep(Vec<T> value) const { return hn::IfThenElseZero(mask_, value); }
+
+  // The other lanes are zero.
+  HWY_INLINE Vec<T> load(const T* from) const {
+    if constexpr (kMasksMemory) {
+      return hn::MaskedLoad(mask_, Tag<T>(), from);
+    } else {
+      HWY_ALIGN T lanes[kLanes<T>] = {};
+      for (int i = 0; i < kLanes<T>; ++i) {
+        if (i < count_) lanes[i] = from[i];
+      }
+      return hn::Load(Tag<T>(), lanes);
+    }
+  }
+
+  HWY_INLINE void store(Vec<T> value, T* to) const {
+    if constexpr (kMasksMemory) {
+      hn::BlendedStore(value, mask_, Tag<T>(), to);
+    } else {
+      HWY_ALIGN T lanes[kLanes<T>];
+      hn::Store(value, Tag<T>(), lanes);
+      for (int i = 0; i < kLanes<T>; ++i) {
+        if (i < count_) to[i] = lanes[i];
+      }
+    }
+  }
+
+ private:
+  int count_;
+  Mask<T> mask_;
+};
+
+// Partial's counterpart for all lanes, so that one loop body serves both.
+template <class T>
+struct Whole {
+  HWY_INLINE static constexpr int count() { return kLanes<T>; }
+  HWY_INLINE Vec<T> keep(Vec<T> value) const { return value; }
+  HWY_INLINE Vec<T> load(const T* from) const { return hn::LoadU(Tag<T>(), from); }
+  HWY_INLINE void store(Vec<T> value, T* to) const { hn::StoreU(value, Tag<T>(), to); }
+};
+
+// Marks a lambda that is a loop body inside a kernel.
+#define CLIFFLESS_BODY HWY_ATTR __attribute__((always_inline))
+
+// Calls body(index, lanes) for each vector of a row of `count` elements.
+template <class T, class Body>
+HWY_INLINE void for_each_vector(int64_t count, const Body& body) {
+  int64_t i = 0;
+  for (; i + kLanes<T> <= count; i += kLanes<T>) body(i, Whole<T>());
+  if (i < count) body(i, Partial<T>(count - i));
+}
+
+// Reads the vectors as one sequence, and leaves in v[i] its elements i, i + kCount, i + 2 kCount...
+// With as many vectors as lanes, that is a transposition. kCount is a power of two.
+template <class T, int kCount>
+HWY_INLINE void deinterleave(Vec<T> (&v)[kCount]) {
+  CLIFFLESS_UNROLL
+  for (int round = 0; (1 << round) < kCount; ++round) {
+    Vec<T> next[kCount];
+    CLIFFLESS_UNROLL
+    for (int i = 0; i < kCount / 2; ++i) {
+      next[i] = hn::ConcatEven(Tag<T>(), v[2 * i + 1], v[2 * i]);
+      next[i + kCount / 2] = hn::ConcatOdd(Tag<T>(), v[2 * i + 1], v[2 * i]);
+    }
+    CLIFFLESS_UNROLL
+    for (int i = 0; i < kCount; ++i) v[i] = next[i];
+  }
+}
+
+template <class T>
+HWY_INLINE T sum_of_lanes(Vec<T> value) {
+  return hn::GetLane(hn::SumOfLanes(Tag<T>(), value));
+}
+
+}  // namespace cliffless::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

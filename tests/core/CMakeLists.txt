@@ -1,0 +1,6 @@
+file(GLOB test_sources CONFIGURE_DEPENDS *.cc)
+add_executable(core_tests ${test_sources})
+target_link_libraries(core_tests PRIVATE cliffless GTest::gtest_main Threads::Threads)
+target_compile_options(core_tests PRIVATE -O1)
+set_target_properties(core_tests PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+add_test(NAME core COMMAND core_tests)

@@ -1,0 +1,125 @@
+#include <cmath>
+
+#include "ops/conv/algorithms.h"
+#include "ops/conv/problem.h"
+#include "ops/ops.h"
+#include "support.h"
+
+namespace cliffless::test {
+
+class ConvTest : public KernelTest {
+ protected:
+  // Checks every algorithm that accepts the problem, whose output is not set yet.
+  void check(ConvProblem p) {
+    Sizes sizes{p.input.size[0], p.weight.size[0]};
+    for (int axis = 0; axis < p.input.rank - 2; ++axis) sizes.push_back(convolution::output_size(p, axis));
+    const View expected = p.output = blank(sizes, DType::kFloat64);
+    convolution::reference(p);
+    const Layout layout = any_writable_layout();
+    p.output = blank(sizes, p.input.dtype, layout);
+    for (const auto& algorithm : accepting(conv_op(), p)) {
+      p.output = blank(sizes, p.input.dtype, layout);
+      algorithm.run(p);
+      EXPECT_TRUE(close(p.output, expected, tolerance(p.input.dtype), 1))
+          << algorithm.name << " on " << conv_op().key(p).text();
+    }
+    release();
+  }
+
+  ConvProblem problem(const Sizes& input, const Sizes& weight, DType dtype = DType::kFloat32) {
+    ConvProblem p{random(input, dtype, any_layout()), random(weight, dtype, any_layout())};
+    if (coin()) p.bias = random({weight[0]}, dtype, any_layout());
+    p.groups = input[1] / weight[1];
+    return p;
+  }
+
+  ConvProblem random_problem() {
+    const int64_t axes = one_of({1, 2, 2, 2, 3});
+    const int64_t groups = one_of<int64_t>({1, 1, 2, near_edge(19)});
+    const int64_t most = groups > 2 ? 2 : axes == 3 ? 5 : 14;
+    Sizes input{between(1, 3), 0};
+    Sizes weight{groups * between(1, most), between(1, most)};
+    input[1] = groups * weight[1];
+    ConvProblem shape;
+    for (int axis = 0; axis < axes; ++axis) {
+      weight.push_back(one_of({1, 2, 3, 3, axes == 3 ? 3 : 5}));
+      shape.stride[axis] = one_of({1, 1, 1, 2, 2, 3});
+      shape.dilation[axis] = one_of({1, 1, 1, 2, 3, 7});
+      shape.padding[axis] = one_of({0, 1, 1, 2, 4});
+      const int64_t reach = shape.dilation[axis] * (weight.back() - 1) + 1;
+      input.push_back(std::max(near_edge(axis == axes - 1 ? 140 / axes : 9), reach - 2 * shape.padding[axis]));
+    }
+    ConvProblem p = problem(input, weight, static_cast<DType>(one_of({0, 0, 0, 1, 1, 2, 3})));
+    p.stride = shape.stride;
+    p.dilation = shape.dilation;
+    p.padding = shape.padding;
+    return p;
+  }
+};
+ON_EVERY_TARGET(ConvTest);
+
+TEST_P(ConvTest, MatchesTheReferenceOnRandomProblems) {
+  for (int i = 0; i < 400; ++i) check(random_problem());
+  EXPECT_EQ(times_run("direct"), 400);
+}
+
+TEST_P(ConvTest, CoversEveryRegisterTile) {
+  for (int64_t outs = 1; outs <= 13; ++outs) {
+    for (int64_t vectors = 1; vectors <= 9; ++vectors) {
+      const DType dtype = any_dtype();
+      check(problem({1, 2, vectors * machine().lanes(dtype) + between(1, 3)}, {outs, 2, 3}, dtype));
+    }
+  }
+}
+
+TEST_P(ConvTest, CrossesEveryKindOfBlock) {
+  const std::vector<std::pair<Sizes, Sizes>> shapes = {
+      {{70, 3, 30}, {4, 3, 5}},              // images
+      {{1, 1, 11000}, {1, 1, 7}},            // columns
+      {{2, 2, 90, 120}, {3, 2, 3, 3}},       // rows
+      {{1, 2, 20, 19, 18}, {2, 2, 3, 1, 3}}, // depths
+      {{1, 150, 6, 7}, {200, 150, 3, 3}},    // input and output channels
+      {{2, 70, 9, 9}, {70, 1, 3, 3}},        // groups
+      {{1, 1, 40, 45}, {1, 1, 35, 33}},      // a sum of more than 1024 terms
+  };
+  for (const auto& [input, weight] : shapes) {
+    for (const int64_t stride : {1, 2}) {
+      ConvProblem p = problem(input, weight, any_dtype());
+      p.padding = {1, 1, 1};
+      p.stride = {stride, stride, stride};
+      check(p);
+    }
+  }
+}
+
+TEST_P(ConvTest, PutsNonFiniteValuesWhereTheDefinitionDoes) {
+  for (int i = 0; i < 60; ++i) {
+    const ConvProblem p = random_problem();
+    set_element(p.input, between(0, p.input.elements() - 1), one_of<double>({NAN, INFINITY, -INFINITY}));
+    check(p);
+  }
+}
+
+TEST(Conv, ComputesAKnownResult) {
+  float x[] = {1, 2, 3, 4};
+  float w[] = {10, 1};
+  float y[3] = {};
+  ConvProblem p{View::contiguous(x, DType::kFloat32, {1, 1, 4}), View::contiguous(w, DType::kFloat32, {1, 1, 2}),
+                {}, View::contiguous(y, DType::kFloat32, {1, 1, 3})};
+  p.stride = {2};
+  p.padding = {1};
+  conv(p);
+  EXPECT_EQ(std::vector(y, y + 3), (std::vector<float>{1, 23, 40}));
+
+  p.stride = {1};
+  try {
+    conv(p);
+    FAIL() << "the output is too short";
+  } catch (const Error& error) {
+    EXPECT_STREQ(error.what(),
+                 "conv f32 x=1x1x4 w=1x1x2 stride=1 padding=1 dilation=1 groups=1 layout=contiguous: "
+                 "the output has the wrong shape or dtype");
+  }
+}
+
+}  // namespace cliffless::test

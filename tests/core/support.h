@@ -1,0 +1,99 @@
+// What the kernel tests share: seeded random tensors of any layout between guard pages, and a
+// fixture that runs a test on every SIMD target with threads.
+#pragma once
+
+#include <gtest/gtest.h>
+
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "cliffless/view.h"
+#include "select/op.h"
+#include "simd/machine.h"
+
+namespace cliffless::test {
+
+using Sizes = std::vector<int64_t>;
+
+enum class Layout { kContiguous, kChannelsLast, kSliced, kPermuted, kExpanded };
+
+class KernelTest : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override;
+  void TearDown() override;
+
+  int64_t between(int64_t low, int64_t high) {
+    return std::uniform_int_distribution<int64_t>(low, high)(random_);
+  }
+  bool coin() { return between(0, 1) == 1; }
+  template <class T>
+  T one_of(std::initializer_list<T> choices) {
+    return choices.begin()[between(0, static_cast<int64_t>(choices.size()) - 1)];
+  }
+  // Mostly just below, at or above a multiple of a vector.
+  int64_t near_edge(int64_t most);
+  DType any_dtype() { return coin() ? DType::kFloat32 : DType::kFloat64; }
+  Layout any_layout() { return static_cast<Layout>(between(0, 4)); }
+  Layout any_writable_layout() { return static_cast<Layout>(between(0, 3)); }
+
+  // Tensors live until release(). One end touches a guard page, and gaps hold NaN.
+  View random(const Sizes& sizes, DType dtype, Layout layout = Layout::kContiguous, double mean = 0,
+              double deviation = 1);
+  // Filled with a marker that no kernel computes.
+  View blank(const Sizes& sizes, DType dtype, Layout layout = Layout::kContiguous);
+  // Contiguous, in float64. An absent view stays absent.
+  View exact_copy(const View& view);
+  // Also checks that no gap was written to.
+  void release();
+
+  // The algorithms of `op` that accept the problem, without the reference.
+  template <class Problem>
+  std::vector<Algorithm<Problem>> accepting(const Op<Problem>& op, const Problem& problem) {
+    std::vector<Algorithm<Problem>> rows;
+    EXPECT_STREQ(op.invalid(problem), nullptr);
+    for (size_t i = 0; i + 1 < op.algorithms.size(); ++i) {
+      if (op.algorithms[i].refuse(problem) != nullptr) continue;
+      EXPECT_GT(op.algorithms[i].estimate(problem), 0);
+      rows.push_back(op.algorithms[i]);
+      ran_.emplace_back(op.algorithms[i].name);
+    }
+    return rows;
+  }
+  int64_t times_run(const std::string& name) const { return std::count(ran_.begin(), ran_.end(), name); }
+
+ private:
+  struct Storage {
+    std::shared_ptr<void> pages;
+    View all;  // one-dimensional
+    View view;
+  };
+
+  std::mt19937_64 random_;
+  std::vector<Storage> storages_;
+  std::vector<std::string> ran_;
+};
+
+#define ON_EVERY_TARGET(Suite)                                                       \
+  INSTANTIATE_TEST_SUITE_P(Simd, Suite, testing::ValuesIn(cliffless::simd_targets()), \
+                           [](const auto& info) { return info.param; })
+
+Sizes sizes_of(const View& view);
+double element(const View& view, int64_t index);
+void set_element(const View& view, int64_t index, double value);
+
+// Promise 1: the relative L2 error that each dtype may have.
+double tolerance(DType dtype);
+
+// NaN and inf lie in the same places, and the rest is within `allowed`, relative to the larger of
+// the expected norm and `least_rms` per element.
+testing::AssertionResult close(const View& actual, const View& expected, double allowed,
+                               double least_rms = 0);
+inline testing::AssertionResult close(const View& actual, const View& expected) {
+  return close(actual, expected, tolerance(actual.dtype));
+}
+
+}  // namespace cliffless::test
