@@ -21,17 +21,20 @@ namespace nb = nanobind;
 
 std::map<std::string, std::vector<std::string>> algorithms() {
   std::map<std::string, std::vector<std::string>> result;
-  for (const OpInfo* op : all_ops()) result[op->name] = {op->candidates.begin(), op->candidates.end()};
+  for (const OpInfo* op : all_ops())
+    result[op->name] = {op->candidates.begin(), op->candidates.end()};
   return result;
 }
 
 // Returns what was forced before.
-std::optional<std::string> force(const std::string& op_name, const std::optional<std::string>& name) {
+std::optional<std::string> force(const std::string& op_name,
+                                 const std::optional<std::string>& name) {
   OpInfo& op = find_op(op_name);
   const int candidate = name ? op.find(*name) : kNoCandidate;
   if (name && candidate == kNoCandidate) {
     std::string known;
-    for (const char* other : op.candidates) known += (known.empty() ? "" : ", ") + std::string(other);
+    for (const char* other : op.candidates)
+      known += (known.empty() ? "" : ", ") + std::string(other);
     throw Error(op_name + " has no algorithm '" + *name + "'; it has " + known);
   }
   const int before = op.forced.exchange(candidate);

@@ -75,12 +75,14 @@ size_t parse_size(const std::string& text) {
   std::string rest;
   const bool numeric = static_cast<bool>(in >> number);
   in >> unit >> rest;
-  for (char& letter : unit) letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
+  for (char& letter : unit)
+    letter = static_cast<char>(std::toupper(static_cast<unsigned char>(letter)));
   const std::string prefixes[] = {"", "K", "M", "G", "T"};
   for (int power = 0; power < 5 && numeric && rest.empty(); ++power) {
     const std::string& prefix = prefixes[power];
     const double bytes = std::ldexp(number, 10 * power);
-    if ((unit == prefix || unit == prefix + "B" || unit == prefix + "IB") && bytes >= 0 && bytes < 1e18) {
+    if ((unit == prefix || unit == prefix + "B" || unit == prefix + "IB") && bytes >= 0 &&
+        bytes < 1e18) {
       return static_cast<size_t>(bytes);
     }
   }

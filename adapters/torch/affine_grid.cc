@@ -27,7 +27,9 @@ struct AffineGridHook {
     return borrow.refusal();
   }
 
-  at::Tensor allocate(AffineGridProblem& p, Purpose /*purpose*/) const { return adapter::allocate(p.grid); }
+  at::Tensor allocate(AffineGridProblem& p, Purpose /*purpose*/) const {
+    return adapter::allocate(p.grid);
+  }
 
   // Stock fills a base grid one coordinate at a time, then multiplies it by theta.
   double stock_seconds(const AffineGridProblem& p) const {
@@ -39,8 +41,9 @@ at::Tensor generate_grid(const at::Tensor& theta, at::IntArrayRef size, bool ali
   return serve(AffineGridHook{theta, size, align_corners});
 }
 
-const Hooks affine_grid_hooks(
-    [](torch::Library& aten) { aten.impl("affine_grid_generator", TORCH_FN(generate_grid)); });
+const Hooks affine_grid_hooks([](torch::Library& aten) {
+  aten.impl("affine_grid_generator", TORCH_FN(generate_grid));
+});
 
 }  // namespace
 }  // namespace cliffless::adapter

@@ -22,7 +22,8 @@ std::optional<at::MemoryFormat> dense_format(const at::Tensor& tensor) {
 
 // Stock makes `passes` over a dense input at memory speed. Elsewhere, and for sums, it is scalar.
 double stock_norm_seconds(const View& input, bool dense, double passes, double scalar_passes) {
-  const double scalar = static_cast<double>(input.elements()) * kCycle * (scalar_passes + (dense ? 0 : 2));
+  const double scalar =
+      static_cast<double>(input.elements()) * kCycle * (scalar_passes + (dense ? 0 : 2));
   return (dense ? 2e-6 : 10e-6) + 3e-9 * static_cast<double>(input.size[1]) +
          threaded(memory_seconds(passes * bytes_of(input)) * 1.3 + scalar);
 }
@@ -61,7 +62,8 @@ struct BatchNormHook {
     const bool dense = is_contiguous(p.weight) && is_contiguous(p.bias) &&
                        is_contiguous(p.running_mean) && is_contiguous(p.running_var);
     const auto format = dense ? dense_format(input) : std::nullopt;
-    p.output = planned(input.sizes(), p.input.dtype, format ? *format : input.suggest_memory_format());
+    p.output =
+        planned(input.sizes(), p.input.dtype, format ? *format : input.suggest_memory_format());
     if (training) p.mean = p.invstd = planned(p.input.size[1], p.input.dtype);
     return nullptr;
   }
@@ -76,7 +78,8 @@ struct BatchNormHook {
   }
 
   double stock_seconds(const BatchNormProblem& p) const {
-    return stock_norm_seconds(p.input, dense_format(input).has_value(), training ? 4 : 2, training ? 2 : 0);
+    return stock_norm_seconds(p.input, dense_format(input).has_value(), training ? 4 : 2,
+                              training ? 2 : 0);
   }
 };
 
@@ -95,8 +98,8 @@ struct BatchNormBackwardHook {
   static Op<BatchNormBackwardProblem>& op() { return batch_norm_backward_op(); }
 
   Triple stock(Purpose /*purpose*/) const {
-    return at::cpu::native_batch_norm_backward(grad_output, input, weight, running_mean, running_var,
-                                               mean, invstd, training, eps, wanted);
+    return at::cpu::native_batch_norm_backward(grad_output, input, weight, running_mean,
+                                               running_var, mean, invstd, training, eps, wanted);
   }
 
   std::optional<at::MemoryFormat> common_dense_format() const {
@@ -112,13 +115,15 @@ struct BatchNormBackwardHook {
     p.weight = borrow(weight);
     p.mean = borrow(training ? mean : running_mean);
     p.spread = borrow(training ? invstd : running_var);
-    if (!p.input.present() || !p.grad_output.present() || borrow.refusal() != nullptr) return borrow.refusal();
+    if (!p.input.present() || !p.grad_output.present() || borrow.refusal() != nullptr)
+      return borrow.refusal();
     p.training = training;
     p.eps = eps;
 
     const auto format = common_dense_format();
     if (wanted[0]) {
-      p.grad_input = planned(input.sizes(), p.input.dtype, format ? *format : input.suggest_memory_format());
+      p.grad_input =
+          planned(input.sizes(), p.input.dtype, format ? *format : input.suggest_memory_format());
     }
     if (wanted[1]) p.grad_weight = planned(p.input.size[1], p.input.dtype);
     if (wanted[2]) p.grad_bias = planned(p.input.size[1], p.input.dtype);
@@ -136,21 +141,24 @@ struct BatchNormBackwardHook {
 };
 
 Triple normalize(const at::Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
-                 const OptionalTensor& running_mean, const OptionalTensor& running_var, bool training,
-                 double momentum, double eps) {
-  return serve(BatchNormHook{input, weight, bias, running_mean, running_var, training, momentum, eps});
+                 const OptionalTensor& running_mean, const OptionalTensor& running_var,
+                 bool training, double momentum, double eps) {
+  return serve(
+      BatchNormHook{input, weight, bias, running_mean, running_var, training, momentum, eps});
 }
 
 // Exported programs call these two. On the CPU they are native_batch_norm under another schema.
-Triple normalize_legit(const at::Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
-                       at::Tensor& running_mean, at::Tensor& running_var, bool training,
-                       double momentum, double eps) {
+Triple normalize_legit(const at::Tensor& input, const OptionalTensor& weight,
+                       const OptionalTensor& bias, at::Tensor& running_mean,
+                       at::Tensor& running_var, bool training, double momentum, double eps) {
   return normalize(input, weight, bias, running_mean, running_var, training, momentum, eps);
 }
 
 Triple normalize_without_stats(const at::Tensor& input, const OptionalTensor& weight,
-                               const OptionalTensor& bias, bool training, double momentum, double eps) {
-  if (!training) return at::cpu::_native_batch_norm_legit(input, weight, bias, training, momentum, eps);
+                               const OptionalTensor& bias, bool training, double momentum,
+                               double eps) {
+  if (!training)
+    return at::cpu::_native_batch_norm_legit(input, weight, bias, training, momentum, eps);
   return normalize(input, weight, bias, {}, {}, training, momentum, eps);
 }
 

@@ -41,7 +41,9 @@ struct ConvHook {
     return nullptr;
   }
 
-  at::Tensor allocate(ConvProblem& p, Purpose /*purpose*/) const { return adapter::allocate(p.output); }
+  at::Tensor allocate(ConvProblem& p, Purpose /*purpose*/) const {
+    return adapter::allocate(p.output);
+  }
 
   double stock_seconds(const ConvProblem& p) const {
     return stock_conv_seconds(p, stock_conv_backend(input, weight, bias, geometry));
@@ -54,9 +56,14 @@ at::Tensor convolve(const at::Tensor& input, const at::Tensor& weight, const Opt
                     at::IntArrayRef stride, at::IntArrayRef padding, at::IntArrayRef dilation,
                     bool transposed, at::IntArrayRef output_padding, int64_t groups, bool benchmark,
                     bool deterministic, bool cudnn_enabled, bool allow_tf32) {
-  return serve(ConvHook{input, weight, bias,
+  return serve(ConvHook{input,
+                        weight,
+                        bias,
                         {stride, padding, dilation, transposed, output_padding, groups},
-                        benchmark, deterministic, cudnn_enabled, allow_tf32});
+                        benchmark,
+                        deterministic,
+                        cudnn_enabled,
+                        allow_tf32});
 }
 
 const Hooks conv_hooks([](torch::Library& aten) { aten.impl("_convolution", TORCH_FN(convolve)); });

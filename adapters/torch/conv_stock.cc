@@ -11,12 +11,26 @@ namespace cliffless::adapter {
 
 using at::native::ConvBackend;
 
+namespace {
+
+// Stock computes a 1-D convolution as a 2-D one of height 1.
+bool looks_channels_last(const at::Tensor& t) {
+  if (t.dim() > 3) return t.suggest_memory_format() != at::MemoryFormat::Contiguous;
+  const int64_t sizes[] = {t.size(0), t.size(1), 1, t.size(2)};
+  const int64_t strides[] = {t.stride(0), t.stride(1), t.size(2) * t.stride(2), t.stride(2)};
+  return c10::is_channels_last_strides_2d(at::IntArrayRef(sizes), at::IntArrayRef(strides));
+}
+
+}  // namespace
+
 Refusal ConvGeometry::describe(ConvProblem& p) const {
   if (transposed) return "it is transposed";
   const auto axes = static_cast<size_t>(std::clamp(p.input.rank - 2, 0, 3));
   std::array<int64_t, 3> extra{};
-  const std::pair<at::IntArrayRef, std::array<int64_t, 3>*> lists[] = {
-      {stride, &p.stride}, {padding, &p.padding}, {dilation, &p.dilation}, {output_padding, &extra}};
+  const std::pair<at::IntArrayRef, std::array<int64_t, 3>*> lists[] = {{stride, &p.stride},
+                                                                       {padding, &p.padding},
+                                                                       {dilation, &p.dilation},
+                                                                       {output_padding, &extra}};
   for (const auto& [given, values] : lists) {
     if (given.size() != 1 && given.size() != axes) return "a parameter has the wrong length";
     for (size_t i = 0; i < axes; ++i) (*values)[i] = given[given.size() == 1 ? 0 : i];
@@ -29,19 +43,19 @@ Refusal ConvGeometry::describe(ConvProblem& p) const {
 ConvBackend stock_conv_backend(const at::Tensor& input, const at::Tensor& weight,
                                const OptionalTensor& bias, const ConvGeometry& g) {
   const auto symbolic = &c10::fromIntArrayRefKnownNonNegative;
-  return at::native::select_conv_backend(input, weight, bias, symbolic(g.stride), symbolic(g.padding),
-                                         symbolic(g.dilation), g.transposed,
+  return at::native::select_conv_backend(input, weight, bias, symbolic(g.stride),
+                                         symbolic(g.padding), symbolic(g.dilation), g.transposed,
                                          symbolic(g.output_padding), g.groups, std::nullopt);
 }
 
 at::MemoryFormat stock_conv_format(const at::Tensor& input, const at::Tensor& weight,
                                    const OptionalTensor& bias, const ConvGeometry& g) {
-  constexpr auto kContiguous = at::MemoryFormat::Contiguous;
-  if (input.dim() == 3) return kContiguous;
-  if (input.suggest_memory_format() == kContiguous && weight.suggest_memory_format() == kContiguous) {
-    return kContiguous;
-  }
-  return at::native::_determine_backend_memory_format(input, weight,
+  // Stock makes a 1-D input contiguous, so its layout counts only where it is both.
+  const bool by_input = looks_channels_last(input) && (input.dim() > 3 || input.is_contiguous());
+  if (!by_input && !looks_channels_last(weight)) return at::MemoryFormat::Contiguous;
+  const at::Tensor& cause = by_input ? input : weight;
+  const at::Tensor lifted = cause.dim() == 3 ? cause.unsqueeze(2) : cause;
+  return at::native::_determine_backend_memory_format(lifted, lifted,
                                                       stock_conv_backend(input, weight, bias, g));
 }
 
@@ -62,8 +76,9 @@ double stock_conv_seconds(const ConvProblem& p, ConvBackend backend) {
   // The others unfold the input and multiply matrices, one group after another.
   const double unfolded = bytes_of(p.output) / real(p.weight.size[0]) * depth;
   if (unfolded > real(static_cast<int64_t>(platform::memory_limit())) / 4) return kNever;
-  const double seconds = 5e-6 + threaded(multiply / real(p.groups) / 0.5 + 3 * memory_seconds(unfolded) +
-                                         memory_seconds(tensors / real(p.groups)));
+  const double seconds =
+      5e-6 + threaded(multiply / real(p.groups) / 0.5 + 3 * memory_seconds(unfolded) +
+                      memory_seconds(tensors / real(p.groups)));
   return real(p.groups) * seconds * (backend == ConvBackend::NnpackSpatial ? 3 : 1);
 }
 

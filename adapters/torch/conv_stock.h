@@ -20,7 +20,8 @@ struct ConvGeometry {
 
 // These three take valid arguments only.
 at::native::ConvBackend stock_conv_backend(const at::Tensor& input, const at::Tensor& weight,
-                                           const OptionalTensor& bias, const ConvGeometry& geometry);
+                                           const OptionalTensor& bias,
+                                           const ConvGeometry& geometry);
 at::MemoryFormat stock_conv_format(const at::Tensor& input, const at::Tensor& weight,
                                    const OptionalTensor& bias, const ConvGeometry& geometry);
 double stock_conv_seconds(const ConvProblem& problem, at::native::ConvBackend backend);

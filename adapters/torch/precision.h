@@ -14,7 +14,8 @@ inline bool lowers_precision(bool convolution) {
       at::Float32Backend::MKLDNN, convolution ? at::Float32Op::CONV : at::Float32Op::MATMUL);
   return precision == at::Float32Precision::BF16 || precision == at::Float32Precision::TF32;
 #else
-  const auto precision = at::globalContext().float32Precision("mkldnn", convolution ? "conv" : "matmul");
+  const auto precision =
+      at::globalContext().float32Precision("mkldnn", convolution ? "conv" : "matmul");
   return precision == "bf16" || precision == "tf32";
 #endif
 }

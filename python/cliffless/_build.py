@@ -172,7 +172,13 @@ def _compile(compiler: list[str], torch: Torch, work: Path) -> Path:
     # GCC's OpenMP calls are left for torch's own runtime to answer: a second one would start a
     # second set of threads. Clang's need its runtime.
     is_clang = "clang" in _run([*compiler, "--version"], work)
-    libraries = [f"-L{PACKAGE / 'lib'}", f"-L{torch.libraries}", "-lcliffless", "-ltorch_cpu", "-lc10"]
+    libraries = [
+        f"-L{PACKAGE / 'lib'}",
+        f"-L{torch.libraries}",
+        "-lcliffless",
+        "-ltorch_cpu",
+        "-lc10",
+    ]
     openmp = ["-fopenmp"] if is_clang else []
     _run([*compiler, "-shared", "-s", "all.o", *libraries, *openmp, "-o", "adapter.so"], work)
     return work / "adapter.so"

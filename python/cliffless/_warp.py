@@ -30,14 +30,18 @@ def warp_affine(
     if mode not in MODES:
         raise ValueError(f"warp_affine: mode is {mode!r}, expected one of {MODES}")
     if padding_mode not in PADDINGS:
-        raise ValueError(f"warp_affine: padding_mode is {padding_mode!r}, expected one of {PADDINGS}")
+        raise ValueError(
+            f"warp_affine: padding_mode is {padding_mode!r}, expected one of {PADDINGS}"
+        )
     if images.dim() != 4:
         raise ValueError(f"warp_affine: images is {tuple(images.shape)}, expected N x C x H x W")
     batch, channels = images.shape[:2]
     if theta.shape == (2, 3):
         theta = theta.expand(batch, 2, 3)
     if theta.shape != (batch, 2, 3):
-        raise ValueError(f"warp_affine: theta is {tuple(theta.shape)}, expected ({batch}, 2, 3) or (2, 3)")
+        raise ValueError(
+            f"warp_affine: theta is {tuple(theta.shape)}, expected ({batch}, 2, 3) or (2, 3)"
+        )
     if not images.is_floating_point() or theta.dtype != images.dtype:
         raise TypeError(
             f"warp_affine: images is {images.dtype} and theta is {theta.dtype}, "
@@ -49,6 +53,11 @@ def warp_affine(
             f"({batch}, {channels}, height, width), with a positive height and width"
         )
     result: Tensor = op(
-        images, theta, *size[-2:], MODES.index(mode), PADDINGS.index(padding_mode), bool(align_corners)
+        images,
+        theta,
+        *size[-2:],
+        MODES.index(mode),
+        PADDINGS.index(padding_mode),
+        bool(align_corners),
     )
     return result

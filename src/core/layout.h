@@ -42,6 +42,8 @@ struct LoopNest {
   int depth = 0;
   std::array<Loop, kMaxRank> loops{};  // those from `depth` on have size 1
 
+  LoopNest() = default;
+
   // Orders the loops by the strides of the first view and merges those that all views allow.
   // Dimension `skip` is left to the caller.
   explicit LoopNest(const std::array<const View*, kViews>& views, int skip = -1) {

@@ -39,10 +39,10 @@ void* Pool::allocate(size_t bytes) {
 
   char* block = nullptr;
   if (const auto fit = gaps_by_size_.lower_bound({bytes, nullptr}); fit != gaps_by_size_.end()) {
-    const size_t room = fit->first;
+    const size_t size = fit->first;
     block = fit->second;
     erase_gap(gaps_.find(block));
-    if (room > bytes) add_gap(block + bytes, room - bytes);
+    if (size > bytes) add_gap(block + bytes, size - bytes);
   } else {
     block = map_fresh(bytes);
     if (block == nullptr) return nullptr;
@@ -55,11 +55,7 @@ void* Pool::allocate(size_t bytes) {
 }
 
 char* Pool::map_fresh(size_t bytes) {
-  // Gaps that fit nothing must not pile up: the footprint stays within 1.25 times the peak.
-  const size_t live = usage_.live + bytes;
-  const size_t peak = std::max(usage_.peak, live);
-  trim_to(peak + peak / 4 - live);
-
+  trim_to(room(usage_.live + bytes));
   const size_t mapped = whole(bytes, platform::kHugePage);
   void* fresh = platform::map_pages(mapped);
   if (fresh == nullptr) {
@@ -130,16 +126,23 @@ void Pool::erase_gap(Gap gap) {
   gaps_.erase(gap);
 }
 
-void Pool::trim() { trim_to(std::min(usage_.peak, usage_.cap)); }
+// Blocks never fit together perfectly. Without some room above the peak, a loop that repeats its
+// allocations would lose pages and fault them in again on every pass.
+size_t Pool::room(size_t live) const {
+  const size_t peak = std::max(usage_.peak, live);
+  return std::min(usage_.cap, peak + peak / 4 + platform::kHugePage - live);
+}
+
+void Pool::trim() { trim_to(room(usage_.live)); }
 
 // Small gaps are the least useful, so they go first.
 void Pool::trim_to(size_t bytes) {
   while (usage_.kept > bytes) {
-    const auto [room, address] = *gaps_by_size_.begin();
-    const size_t cut = std::min(room, whole(usage_.kept - bytes, platform::page_size()));
+    const auto [size, address] = *gaps_by_size_.begin();
+    const size_t cut = std::min(size, whole(usage_.kept - bytes, platform::page_size()));
     erase_gap(gaps_.find(address));
-    platform::unmap_pages(address + room - cut, cut);
-    if (cut < room) add_gap(address, room - cut);
+    platform::unmap_pages(address + size - cut, cut);
+    if (cut < size) add_gap(address, size - cut);
   }
 }
 

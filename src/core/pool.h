@@ -19,7 +19,7 @@ class Pool {
   struct Usage {
     size_t live = 0;  // handed out now
     size_t peak = 0;  // the most that was ever handed out at once
-    size_t kept = 0;  // free and held for reuse: at most `peak` and at most `cap`
+    size_t kept = 0;  // free and held for reuse: at most `cap`, and see room()
     size_t cap = 0;
   };
 
@@ -56,6 +56,7 @@ class Pool {
 
   void add_gap(char* address, size_t bytes);
   void erase_gap(Gap gap);
+  size_t room(size_t live) const;
   void trim_to(size_t bytes);
   void trim();
   char* map_fresh(size_t bytes);

@@ -76,8 +76,9 @@ Plan::Step Plan::next(double scale) {
   }
 
   const int untried = best_untried();
-  if (untried >= 0 && credit_ >= std::max(pace, candidates_[untried].estimate) * scale +
-                                     (untried == kStock ? kFirstRunSecondsOfStock : kFirstRunSeconds)) {
+  if (untried >= 0 &&
+      credit_ >= std::max(pace, candidates_[untried].estimate) * scale +
+                     (untried == kStock ? kFirstRunSecondsOfStock : kFirstRunSeconds)) {
     candidates_[untried].state = State::kOnTrial;
     step.trial = untried;
   }

@@ -7,7 +7,8 @@
 
 namespace cliffless {
 
-// The contest between the candidates for one bucket of problems. It holds no clock and runs nothing.
+// The contest between the candidates for one bucket of problems. It holds no clock and runs
+// nothing.
 //
 // The estimates name a first leader. A share of the time that calls take becomes credit, which pays
 // for looking at the others. Each challenger first runs once into scratch outputs, which checks its

@@ -21,7 +21,9 @@ struct Estimates {
   }
 
   std::span<const double> all() const { return {seconds.data(), count}; }
-  double scale() const { return std::clamp(*std::min_element(all().begin(), all().end()), 1e-9, 1e9); }
+  double scale() const {
+    return std::clamp(*std::min_element(all().begin(), all().end()), 1e-9, 1e9);
+  }
 
   size_t count;
   std::array<double, kMaxCandidates> seconds{};
@@ -263,10 +265,12 @@ std::vector<Selector::Row> Selector::stats() const {
   for (const auto& [key, site] : sites_) {
     for (size_t i = 0; i < site.op->candidates.size(); ++i) {
       const auto [calls, seconds] = site.tallies[i];
-      if (calls > 0) rows.push_back({site.op->name, key.text(), site.op->candidates[i], calls, seconds});
+      if (calls > 0)
+        rows.push_back({site.op->name, key.text(), site.op->candidates[i], calls, seconds});
     }
   }
-  std::sort(rows.begin(), rows.end(), [](const Row& a, const Row& b) { return a.seconds > b.seconds; });
+  std::sort(rows.begin(), rows.end(),
+            [](const Row& a, const Row& b) { return a.seconds > b.seconds; });
   return rows;
 }
 

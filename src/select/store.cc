@@ -50,7 +50,8 @@ std::vector<Profile> read_profiles(const fs::path& path) {
     });
     const Json& version = root.at("version");
     if (version.is_number() && version > PlanStore::kVersion) {
-      throw std::runtime_error("it has format version " + version.dump() + ", from a newer release");
+      throw std::runtime_error("it has format version " + version.dump() +
+                               ", from a newer release");
     }
     if (version != PlanStore::kVersion) throw Damaged("it has no valid format version");
     std::vector<Profile> profiles;
@@ -148,9 +149,11 @@ bool PlanStore::save(const Plans& plans, double wait_seconds) {
     } catch (const Damaged& damage) {
       // It may be some other file, named by mistake, so it is never overwritten.
       fs::path aside = path_.string() + ".damaged";
-      for (int n = 2; fs::exists(aside); ++n) aside.replace_extension("damaged" + std::to_string(n));
+      for (int n = 2; fs::exists(aside); ++n)
+        aside.replace_extension("damaged" + std::to_string(n));
       fs::rename(path_, aside);
-      complain(std::string("is damaged (") + damage.what() + ") and was moved to " + aside.string());
+      complain(std::string("is damaged (") + damage.what() + ") and was moved to " +
+               aside.string());
     }
     if (plans.empty()) return true;
     merge(profiles, stamp_, plans);

@@ -32,7 +32,8 @@ struct Copier {
 
   static void scalars(To* to, const From* from, Panel p) {
     for (int64_t r = 0; r < p.rows; ++r, to += p.to_row, from += p.from_row) {
-      for (int64_t c = 0; c < p.cols; ++c) to[c * p.to_col] = narrow<To>(widen(from[c * p.from_col]));
+      for (int64_t c = 0; c < p.cols; ++c)
+        to[c * p.to_col] = narrow<To>(widen(from[c * p.from_col]));
     }
   }
 
@@ -85,34 +86,46 @@ struct Copier {
     }
   }
 
+  // Not inlined, or the compiler would hoist all 32 addresses out of the loops and spill them.
   template <class Rows, class Cols>
-  static HWY_INLINE void transpose_tile(To* to, const From* from, const Panel& p, const Rows& rows,
-                                        const Cols& cols) {
+  static HWY_NOINLINE void transpose_tile(To* to, int64_t to_row, const From* from,
+                                          int64_t from_col, Rows rows, Cols cols) {
     Vec<T> v[kN];
     CLIFFLESS_UNROLL
-    for (int c = 0; c < kN; ++c, from += p.from_col) {
-      v[c] = c < cols.count() ? load_as(rows, from) : zeros<T>();
+    for (int c = 0; c < kN; ++c) {
+      v[c] = load_as(rows, from);
+      from += c + 1 < cols.count() ? from_col : 0;
     }
-    deinterleave<T>(v);
+    transpose<T>(v);
     CLIFFLESS_UNROLL
-    for (int r = 0; r < kN; ++r, to += p.to_row) {
-      if (r < rows.count()) store_as(cols, v[r], to);
+    for (int r = 0; r < kN; ++r, to += to_row) {
+      if (r >= rows.count()) return;
+      store_as(cols, v[r], to);
+    }
+  }
+
+  // The last tile of a side overlaps the one before, so only a side shorter than a vector is
+  // masked.
+  template <class Rows, class Cols>
+  static HWY_INLINE void transpose_tiles(To* to, const From* from, const Panel& p, Rows rows,
+                                         Cols cols) {
+    for (int64_t top = 0; top < p.rows; top += kN) {
+      const int64_t r = std::min(top, p.rows - rows.count());
+      for (int64_t left = 0; left < p.cols; left += kN) {
+        const int64_t c = std::min(left, p.cols - cols.count());
+        transpose_tile(to + r * p.to_row + c, p.to_row, from + c * p.from_col + r, p.from_col, rows,
+                       cols);
+      }
     }
   }
 
   // The source is contiguous along rows.
-  static void transpose(To* to, const From* from, Panel p) {
-    for (int64_t r = 0; r < p.rows; r += kN) {
-      for (int64_t c = 0; c < p.cols; c += kN) {
-        To* tile_to = to + r * p.to_row + c;
-        const From* tile_from = from + c * p.from_col + r;
-        if (r + kN <= p.rows && c + kN <= p.cols) {
-          transpose_tile(tile_to, tile_from, p, Whole<T>(), Whole<T>());
-        } else {
-          transpose_tile(tile_to, tile_from, p, Partial<T>(p.rows - r), Partial<T>(p.cols - c));
-        }
-      }
-    }
+  static void transposed(To* to, const From* from, Panel p) {
+    const Whole<T> all;
+    if (p.rows >= kN && p.cols >= kN) return transpose_tiles(to, from, p, all, all);
+    if (p.rows >= kN) return transpose_tiles(to, from, p, all, Partial<T>(p.cols));
+    if (p.cols >= kN) return transpose_tiles(to, from, p, Partial<T>(p.rows), all);
+    transpose_tiles(to, from, p, Partial<T>(p.rows), Partial<T>(p.cols));
   }
 
   // Pixels of kCount adjacent channels become kCount rows.
@@ -163,7 +176,7 @@ struct Copier {
       if (p.rows <= 4 && p.from_col == p.rows) return kSplits[p.rows - 2];
       if (p.cols <= 4 && p.to_row == p.cols) return kWeaves[p.cols - 2];
     }
-    return &transpose;
+    return &transposed;
   }
 
   static void run(const View& to, const View& from, Stores stores) {
@@ -229,7 +242,8 @@ void parallel_copy(const View& to, const View& from) {
     return std::pair(std::min<int64_t>(to.size[d], 16 * int64_t{workers}), std::abs(to.stride[d]));
   };
   for (int d = 1; d < to.rank; ++d) dim = merit(d) > merit(dim) ? d : dim;
-  const Split split = Split::into(to.size[dim], workers, to.size[dim] >= 16 * int64_t{workers} ? 16 : 1);
+  const Split split =
+      Split::into(to.size[dim], workers, to.size[dim] >= 16 * int64_t{workers} ? 16 : 1);
   parallel_each(split.pieces(), workers, [&](int64_t piece) {
     const auto [first, count] = split[piece];
     copy(to.sliced(dim, first, count), from.sliced(dim, first, count));

@@ -17,11 +17,13 @@ using IndexTag = hn::Rebind<int32_t, Tag<T>>;
 template <class T>
 using Index = hn::Vec<IndexTag<T>>;
 
-// `whole` holds whole numbers that fit 32 bits.
+// `whole` holds whole numbers within 2^22 of zero.
 template <class T>
 HWY_INLINE Index<T> to_index(Vec<T> whole) {
   if constexpr (sizeof(T) == 4) {
-    return hn::ConvertTo(IndexTag<T>(), whole);
+    // The sum has the number in its low bits. ConvertTo would add four steps to saturate.
+    const Vec<T> magic = splat(0x1.8p23F);
+    return hn::BitCast(IndexTag<T>(), whole + magic) - hn::BitCast(IndexTag<T>(), magic);
   } else {
     return hn::DemoteTo(IndexTag<T>(), whole);
   }
@@ -57,17 +59,13 @@ HWY_INLINE hn::Vec<D> load_runs(D d, const hn::TFromD<D>* base, const int32_t* o
 template <class T, int kRun>
 HWY_INLINE void gather_runs(const T* base, const int32_t* offsets, Vec<T> (&values)[kRun]) {
   static_assert(kRun <= kLanes<T>);
+  // In a loop over channels, the compiler would otherwise hoist every address and spill it.
+  asm volatile("" : "+r"(offsets));
   CLIFFLESS_UNROLL
   for (int i = 0; i < kRun; ++i) {
     values[i] = load_runs<kRun>(Tag<T>(), base, offsets + i * (kLanes<T> / kRun));
   }
   deinterleave<T>(values);
-}
-
-// Keeps the compiler from replacing later loads of `memory` by slower lane extractions.
-template <class Array>
-HWY_INLINE void keep_in_memory(Array& memory) {
-  asm("" : "+m"(memory));
 }
 
 }  // namespace cliffless::HWY_NAMESPACE

@@ -12,12 +12,13 @@ HWY_BEFORE_NAMESPACE();
 namespace cliffless::HWY_NAMESPACE {
 
 // The full register tile: 24 sums, 4 vectors and a broadcast out of 32 registers, or 12, 2 and 1
-// out of 16. It loads 10 (or 8) times for 24 (or 12) multiply-adds, so the multipliers set the pace.
+// out of 16. It loads 10 (or 8) times for 24 (or 12) multiply-adds, so the multipliers set the
+// pace.
 inline constexpr int kTileRows = 6;
 inline constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
 
-// sums[r][v] = the sum over k < depth of scalar(r, k) * vector(k, v). Callers decide through the two
-// functions where operands live, and afterwards what becomes of the sums.
+// sums[r][v] = the sum over k < depth of scalar(r, k) * vector(k, v). Callers decide through the
+// two functions where operands live, and afterwards what becomes of the sums.
 template <class T, int kRows, int kVectors, class Scalar, class Vector>
 HWY_INLINE void multiply(int64_t depth, const Scalar& scalar, const Vector& vector,
                          Vec<T> (&sums)[kRows][kVectors]) {

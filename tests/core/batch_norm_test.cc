@@ -27,8 +27,9 @@ class BatchNormTest : public KernelTest {
     if (p.running_mean.present()) p.running_var = parameter(input, false, 2);
     p.training = training;
     if (training) p.mean = parameter(input, false), p.invstd = parameter(input, false);
-    const auto written = {&BatchNormProblem::output, &BatchNormProblem::mean, &BatchNormProblem::invstd,
-                          &BatchNormProblem::running_mean, &BatchNormProblem::running_var};
+    const auto written = {&BatchNormProblem::output, &BatchNormProblem::mean,
+                          &BatchNormProblem::invstd, &BatchNormProblem::running_mean,
+                          &BatchNormProblem::running_var};
     BatchNormProblem expected = p;
     for (const auto member : written) expected.*member = exact_copy(p.*member);
     normalization::reference(expected);
@@ -37,20 +38,23 @@ class BatchNormTest : public KernelTest {
     ASSERT_EQ(algorithms.size(), 1);
     algorithms[0].run(p);
     for (const auto member : written) {
-      EXPECT_TRUE(close(p.*member, expected.*member, tolerance(input.dtype), 0.1)) << batch_norm_op().key(p).text();
+      EXPECT_TRUE(close(p.*member, expected.*member, tolerance(input.dtype), 0.1))
+          << batch_norm_op().key(p).text();
     }
     release();
   }
 
   void check_backward(const View& input, bool training) {
     const Sizes sizes = sizes_of(input);
-    BatchNormBackwardProblem p{random(sizes, input.dtype, any_layout()), input, parameter(input, true),
-                               parameter(input, false), parameter(input, false, 2)};
+    BatchNormBackwardProblem p{random(sizes, input.dtype, any_layout()), input,
+                               parameter(input, true), parameter(input, false),
+                               parameter(input, false, 2)};
     if (between(0, 3) > 0) p.grad_input = blank(sizes, input.dtype, any_writable_layout());
     p.grad_weight = parameter(input, true);
     p.grad_bias = parameter(input, true);
     p.training = training;
-    const auto written = {&BatchNormBackwardProblem::grad_input, &BatchNormBackwardProblem::grad_weight,
+    const auto written = {&BatchNormBackwardProblem::grad_input,
+                          &BatchNormBackwardProblem::grad_weight,
                           &BatchNormBackwardProblem::grad_bias};
     BatchNormBackwardProblem expected = p;
     for (const auto member : written) expected.*member = exact_copy(p.*member);
@@ -76,8 +80,10 @@ TEST_P(BatchNormTest, MatchesTheReferenceOnRandomProblems) {
 }
 
 TEST_P(BatchNormTest, CrossesEveryKindOfTile) {
-  for (const Sizes& sizes : {Sizes{1, 2, 130, 135}, {1, 1, 20000}, {40, 600}, {2, 300, 5, 5}, {1, 5, 30, 20, 19}}) {
-    for (const Layout layout : {Layout::kContiguous, Layout::kChannelsLast, Layout::kPermuted, Layout::kSliced}) {
+  for (const Sizes& sizes :
+       {Sizes{1, 2, 130, 135}, {1, 1, 20000}, {40, 600}, {2, 300, 5, 5}, {1, 5, 30, 20, 19}}) {
+    for (const Layout layout :
+         {Layout::kContiguous, Layout::kChannelsLast, Layout::kPermuted, Layout::kSliced}) {
       check_forward(random(sizes, any_dtype(), layout), true);
       check_backward(random(sizes, any_dtype(), layout), true);
     }

@@ -1,6 +1,8 @@
 #include <cmath>
+#include <set>
 
 #include "ops/conv/algorithms.h"
+#include "ops/conv/direct_plan.h"
 #include "ops/conv/problem.h"
 #include "ops/ops.h"
 #include "support.h"
@@ -9,13 +11,19 @@ namespace cliffless::test {
 
 class ConvTest : public KernelTest {
  protected:
-  // Checks every algorithm that accepts the problem, whose output is not set yet.
-  void check(ConvProblem p) {
+  static Sizes output_sizes(const ConvProblem& p) {
     Sizes sizes{p.input.size[0], p.weight.size[0]};
-    for (int axis = 0; axis < p.input.rank - 2; ++axis) sizes.push_back(convolution::output_size(p, axis));
+    for (int axis = 0; axis < p.input.rank - 2; ++axis)
+      sizes.push_back(convolution::output_size(p, axis));
+    return sizes;
+  }
+
+  // Checks every algorithm that accepts the problem. The output is contiguous if one is given.
+  void check(ConvProblem p) {
+    const Sizes sizes = output_sizes(p);
+    const Layout layout = p.output.present() ? Layout::kContiguous : any_writable_layout();
     const View expected = p.output = blank(sizes, DType::kFloat64);
     convolution::reference(p);
-    const Layout layout = any_writable_layout();
     p.output = blank(sizes, p.input.dtype, layout);
     for (const auto& algorithm : accepting(conv_op(), p)) {
       p.output = blank(sizes, p.input.dtype, layout);
@@ -47,7 +55,8 @@ class ConvTest : public KernelTest {
       shape.dilation[axis] = one_of({1, 1, 1, 2, 3, 7});
       shape.padding[axis] = one_of({0, 1, 1, 2, 4});
       const int64_t reach = shape.dilation[axis] * (weight.back() - 1) + 1;
-      input.push_back(std::max(near_edge(axis == axes - 1 ? 140 / axes : 9), reach - 2 * shape.padding[axis]));
+      input.push_back(
+          std::max(near_edge(axis == axes - 1 ? 140 / axes : 9), reach - 2 * shape.padding[axis]));
     }
     ConvProblem p = problem(input, weight, static_cast<DType>(one_of({0, 0, 0, 1, 1, 2, 3})));
     p.stride = shape.stride;
@@ -74,13 +83,13 @@ TEST_P(ConvTest, CoversEveryRegisterTile) {
 
 TEST_P(ConvTest, CrossesEveryKindOfBlock) {
   const std::vector<std::pair<Sizes, Sizes>> shapes = {
-      {{70, 3, 30}, {4, 3, 5}},              // images
-      {{1, 1, 11000}, {1, 1, 7}},            // columns
-      {{2, 2, 90, 120}, {3, 2, 3, 3}},       // rows
-      {{1, 2, 20, 19, 18}, {2, 2, 3, 1, 3}}, // depths
-      {{1, 150, 6, 7}, {200, 150, 3, 3}},    // input and output channels
-      {{2, 70, 9, 9}, {70, 1, 3, 3}},        // groups
-      {{1, 1, 40, 45}, {1, 1, 35, 33}},      // a sum of more than 1024 terms
+      {{70, 3, 30}, {4, 3, 5}},               // images
+      {{1, 1, 11000}, {1, 1, 7}},             // columns
+      {{2, 2, 90, 120}, {3, 2, 3, 3}},        // rows
+      {{1, 2, 20, 19, 18}, {2, 2, 3, 1, 3}},  // depths
+      {{1, 150, 6, 7}, {200, 150, 3, 3}},     // input and output channels
+      {{2, 70, 9, 9}, {70, 1, 3, 3}},         // groups
+      {{1, 1, 40, 45}, {1, 1, 35, 33}},       // a sum of more than 1024 terms
   };
   for (const auto& [input, weight] : shapes) {
     for (const int64_t stride : {1, 2}) {
@@ -92,10 +101,26 @@ TEST_P(ConvTest, CrossesEveryKindOfBlock) {
   }
 }
 
+TEST_P(ConvTest, TakesEveryPatchOrder) {
+  std::set<convolution::PatchOrder> orders;
+  for (int i = 0; i < 40; ++i) {
+    const int64_t side = one_of({5, 7, 9, 30});
+    ConvProblem p = side == 30 ? problem({between(1, 70), 5, 30}, {20, 5, 5}, any_dtype())
+                               : problem({one_of({1, 16, 33}), 3, side, side},
+                                         {between(9, 40), 3, 3, 3}, any_dtype());
+    p.padding = {between(0, 1), between(0, 1)};
+    p.output = blank(output_sizes(p), p.input.dtype);
+    orders.insert(convolution::DirectPlan::best(convolution::Correlation(p)).layout.order);
+    check(p);
+  }
+  EXPECT_EQ(orders.size(), 3);
+}
+
 TEST_P(ConvTest, PutsNonFiniteValuesWhereTheDefinitionDoes) {
   for (int i = 0; i < 60; ++i) {
     const ConvProblem p = random_problem();
-    set_element(p.input, between(0, p.input.elements() - 1), one_of<double>({NAN, INFINITY, -INFINITY}));
+    set_element(p.input, between(0, p.input.elements() - 1),
+                one_of<double>({NAN, INFINITY, -INFINITY}));
     check(p);
   }
 }
@@ -104,8 +129,10 @@ TEST(Conv, ComputesAKnownResult) {
   float x[] = {1, 2, 3, 4};
   float w[] = {10, 1};
   float y[3] = {};
-  ConvProblem p{View::contiguous(x, DType::kFloat32, {1, 1, 4}), View::contiguous(w, DType::kFloat32, {1, 1, 2}),
-                {}, View::contiguous(y, DType::kFloat32, {1, 1, 3})};
+  ConvProblem p{View::contiguous(x, DType::kFloat32, {1, 1, 4}),
+                View::contiguous(w, DType::kFloat32, {1, 1, 2}),
+                {},
+                View::contiguous(y, DType::kFloat32, {1, 1, 3})};
   p.stride = {2};
   p.padding = {1};
   conv(p);
@@ -116,9 +143,10 @@ TEST(Conv, ComputesAKnownResult) {
     conv(p);
     FAIL() << "the output is too short";
   } catch (const Error& error) {
-    EXPECT_STREQ(error.what(),
-                 "conv f32 x=1x1x4 w=1x1x2 stride=1 padding=1 dilation=1 groups=1 layout=contiguous: "
-                 "the output has the wrong shape or dtype");
+    EXPECT_STREQ(
+        error.what(),
+        "conv f32 x=1x1x4 w=1x1x2 stride=1 padding=1 dilation=1 groups=1 layout=contiguous: "
+        "the output has the wrong shape or dtype");
   }
 }
 

@@ -16,7 +16,8 @@ TEST_P(CopyTest, MovesEveryElementBetweenAnyLayouts) {
   for (int i = 0; i < 1500; ++i) {
     Sizes sizes(between(1, 4));
     for (int64_t& size : sizes) size = between(1, 4);
-    for (int k = 0; k < 2; ++k) sizes[between(0, static_cast<int64_t>(sizes.size()) - 1)] = near_edge(k == 0 ? 40 : 150);
+    for (int k = 0; k < 2; ++k)
+      sizes[between(0, static_cast<int64_t>(sizes.size()) - 1)] = near_edge(k == 0 ? 40 : 150);
     const auto stored = static_cast<DType>(between(0, 3));
     const DType computed = coin() ? stored : compute_dtype(stored);
     const View from = random(sizes, stored, any_layout());

@@ -63,7 +63,7 @@ TEST(Pool, StaysWithinPeakAndCapAndNeverOverlaps) {
       block = static_cast<int*>(pool.allocate(count * sizeof(int)));
       block[0] = block[count - 1] = i;
       const Pool::Usage usage = pool.usage();
-      ASSERT_LE(usage.kept, std::min(usage.peak, cap));
+      ASSERT_LE(usage.kept, cap);
       ASSERT_LE(usage.live + usage.kept, usage.peak + usage.peak / 4 + platform::kHugePage);
     }
     pool.set_cap(0);

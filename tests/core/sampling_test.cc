@@ -13,14 +13,17 @@ class SamplingTest : public KernelTest {
     const DType dtype = any_dtype();
     const int64_t batch = between(1, 3);
     GridSampleProblem p;
-    p.input = random({batch, one_of<int64_t>({1, 2, 3, 3, 4, near_edge(35)}), near_edge(20), near_edge(20)}, dtype, any_layout());
+    p.input = random(
+        {batch, one_of<int64_t>({1, 2, 3, 3, 4, near_edge(35)}), near_edge(20), near_edge(20)},
+        dtype, any_layout());
     p.grid = random({batch, height, width, 2}, dtype, any_layout(), 0, one_of({0.4, 0.7, 3.0}));
     p.output = blank({batch, p.input.size[1], height, width}, dtype);
     p.interpolation = static_cast<Interpolation>(between(0, 2));
     p.padding = static_cast<Padding>(between(0, 2));
     p.align_corners = coin();
     // Coordinates on a coarse lattice are exact in float32, so ties fall the same way in float64.
-    for (int64_t i = 0; i < p.grid.elements(); ++i) set_element(p.grid, i, std::round(element(p.grid, i) * 512) / 512);
+    for (int64_t i = 0; i < p.grid.elements(); ++i)
+      set_element(p.grid, i, std::round(element(p.grid, i) * 512) / 512);
     return p;
   }
 
@@ -53,7 +56,8 @@ TEST_P(SamplingTest, SurvivesWildCoordinatesAndPixels) {
     // Where a huge coordinate is reflected to is a matter of rounding.
     const double huge = p.padding == Padding::kReflection ? INFINITY : 0x1p100;
     for (int k = 0; k < 4; ++k) {
-      set_element(p.grid, between(0, p.grid.elements() - 1), one_of<double>({NAN, INFINITY, -INFINITY, huge, -huge}));
+      set_element(p.grid, between(0, p.grid.elements() - 1),
+                  one_of<double>({NAN, INFINITY, -INFINITY, huge, -huge}));
     }
     set_element(p.input, between(0, p.input.elements() - 1), NAN);
     check(p);
@@ -66,7 +70,8 @@ TEST_P(SamplingTest, ReflectsHugeCoordinatesToSomewhereInside) {
     p.padding = Padding::kReflection;
     p.interpolation = Interpolation::kBilinear;
     p.input = random(sizes_of(p.input), p.input.dtype, any_layout(), 5, 0);
-    p.grid = random(sizes_of(p.grid), p.grid.dtype, Layout::kContiguous, 0, one_of({1e9, 1e20, 1e38}));
+    p.grid =
+        random(sizes_of(p.grid), p.grid.dtype, Layout::kContiguous, 0, one_of({1e9, 1e20, 1e38}));
     check(p);
   }
 }
@@ -89,7 +94,8 @@ TEST_P(SamplingTest, AffineGridMatchesTheReference) {
     Sizes sizes{between(1, 3), i < 5 ? 150 : near_edge(9), i < 5 ? 131 : near_edge(70), axes};
     if (axes == 3) sizes.insert(sizes.begin() + 1, between(1, 3));
     const DType dtype = any_dtype();
-    AffineGridProblem p{random({sizes[0], axes, axes + 1}, dtype, any_layout()), blank(sizes, dtype), coin()};
+    AffineGridProblem p{random({sizes[0], axes, axes + 1}, dtype, any_layout()),
+                        blank(sizes, dtype), coin()};
     AffineGridProblem expected = p;
     expected.grid = exact_copy(p.grid);
     affine::reference(expected);

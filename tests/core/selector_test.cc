@@ -172,7 +172,12 @@ TEST_F(SelectorTest, BoundsItsStatistics) {
 TEST(Key, BucketsVaryingSizesWithAnEdgeAt16) {
   const auto bucket = [](int64_t batch) {
     const int64_t sizes[] = {batch, 31};
-    return Key("op").numbers(" x=", sizes, 1).flag(" on", true).flag(" off", false).bucketed().text();
+    return Key("op")
+        .numbers(" x=", sizes, 1)
+        .flag(" on", true)
+        .flag(" off", false)
+        .bucketed()
+        .text();
   };
   EXPECT_EQ(bucket(3), "op x=3x31 on");
   EXPECT_EQ(bucket(15), "op x=12x31 on");
@@ -183,7 +188,9 @@ TEST(Key, BucketsVaryingSizesWithAnEdgeAt16) {
 TEST(Compare, TellsRoundingFromAFault) {
   std::vector<float> a(100000, 1.0F);
   std::vector<float> b(100000, 1.00001F);
-  const auto view = [](std::vector<float>& v) { return View::contiguous(v.data(), DType::kFloat32, {1000, 100}); };
+  const auto view = [](std::vector<float>& v) {
+    return View::contiguous(v.data(), DType::kFloat32, {1000, 100});
+  };
   EXPECT_TRUE(results_agree(view(a), view(b)));
   for (size_t i = 99; i < b.size(); i += 100) b[i] = 0;  // the last column
   EXPECT_FALSE(results_agree(view(a), view(b)));

@@ -34,8 +34,11 @@ class StoreTest : public testing::Test {
 };
 
 TEST_F(StoreTest, OpensFormatVersion1) {
-  folder.write("plans.json", "\xEF\xBB\xBF" R"({"version": 1, "profiles": [{"cpu": "cpu", "host": "torch",)"
-                             "\r\n" R"("algorithms": "algorithms", "plans": [{"problem": "p", "algorithm": "a"}]}]})");
+  folder.write("plans.json",
+               "\xEF\xBB\xBF"
+               R"({"version": 1, "profiles": [{"cpu": "cpu", "host": "torch",)"
+               "\r\n"
+               R"("algorithms": "algorithms", "plans": [{"problem": "p", "algorithm": "a"}]}]})");
   EXPECT_EQ(store().load(), (Plans{{"p", "a"}}));
 }
 
@@ -68,19 +71,22 @@ TEST_F(StoreTest, DropsTheOldestWhenFull) {
   store().save({{"old", "a"}}, 1);
   store().save(many, 1);
   EXPECT_EQ(store().load(), many);
-  for (size_t i = 0; i < PlanStore::kMaxProfiles; ++i) store(std::to_string(i)).save({{"p", "a"}}, 1);
+  for (size_t i = 0; i < PlanStore::kMaxProfiles; ++i)
+    store(std::to_string(i)).save({{"p", "a"}}, 1);
   EXPECT_EQ(store().load(), Plans{});
   EXPECT_EQ(store("0").load().size(), 1);
 }
 
 TEST_F(StoreTest, SetsADamagedFileAsideWithOneWarning) {
   int count = 0;
-  for (const std::string& content : {std::string(R"({"version": 1, "prof)"), std::string("[]"),
-                                     std::string(R"({"version": 1, "profiles": [{"cpu": 3}]})"),
-                                     std::string(R"({"version": "x"})"), std::string(100000, '[')}) {
+  for (const std::string& content :
+       {std::string(R"({"version": 1, "prof)"), std::string("[]"),
+        std::string(R"({"version": 1, "profiles": [{"cpu": 3}]})"),
+        std::string(R"({"version": "x"})"), std::string(100000, '[')}) {
     folder.write("plans.json", content);
     EXPECT_NE(use().find("is damaged"), std::string::npos);
-    EXPECT_EQ(folder.read("plans.json.damaged" + (++count > 1 ? std::to_string(count) : "")), content);
+    EXPECT_EQ(folder.read("plans.json.damaged" + (++count > 1 ? std::to_string(count) : "")),
+              content);
     EXPECT_EQ(store().load().size(), 2);
   }
 }

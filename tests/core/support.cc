@@ -53,7 +53,8 @@ void KernelTest::TearDown() {
 }
 
 int64_t KernelTest::near_edge(int64_t most) {
-  const int64_t size = coin() ? between(1, most) : one_of({2, 4, 8, 16}) * between(1, 4) + between(-1, 1);
+  const int64_t size =
+      coin() ? between(1, most) : one_of({2, 4, 8, 16}) * between(1, 4) + between(-1, 1);
   return std::min(size, most);
 }
 
@@ -62,13 +63,16 @@ View KernelTest::blank(const Sizes& sizes, DType dtype, Layout layout) {
   std::copy(sizes.begin(), sizes.end(), view.size.begin());
   std::vector<int> order(sizes.size());  // innermost first
   std::iota(order.rbegin(), order.rend(), 0);
-  if (layout == Layout::kChannelsLast && view.rank > 2) std::rotate(order.begin(), order.end() - 2, order.end() - 1);
+  if (layout == Layout::kChannelsLast && view.rank > 2)
+    std::rotate(order.begin(), order.end() - 2, order.end() - 1);
   if (layout == Layout::kPermuted) std::shuffle(order.begin(), order.end(), random_);
   int64_t stride = layout == Layout::kSliced ? one_of({1, 1, 1, 2, 3}) : 1;
   int64_t span = 1;
   for (const int dim : order) {
     const bool expanded = layout == Layout::kExpanded && between(0, 2) == 0;
-    view.stride[dim] = expanded ? 0 : view.size[dim] == 1 ? one_of<int64_t>({stride, 0, 1, 977}) : stride;
+    view.stride[dim] = expanded              ? 0
+                       : view.size[dim] == 1 ? one_of<int64_t>({stride, 0, 1, 977})
+                                             : stride;
     span += (view.size[dim] - 1) * view.stride[dim];
     if (!expanded) stride *= view.size[dim] + (layout == Layout::kSliced ? between(0, 2) : 0);
   }
@@ -77,7 +81,8 @@ View KernelTest::blank(const Sizes& sizes, DType dtype, Layout layout) {
   const int64_t bytes = span * size_of(dtype);
   const int64_t usable = round_up(bytes, page);
   const int64_t mapped = usable + 2 * page;
-  auto* pages = static_cast<char*>(mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
+  auto* pages =
+      static_cast<char*>(mmap(nullptr, mapped, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
   mprotect(pages + page, usable, PROT_READ | PROT_WRITE);
   view.data = pages + page + (coin() ? 0 : usable - bytes);
   const View all = View::contiguous(view.data, dtype, {span});
@@ -87,10 +92,12 @@ View KernelTest::blank(const Sizes& sizes, DType dtype, Layout layout) {
   return view;
 }
 
-View KernelTest::random(const Sizes& sizes, DType dtype, Layout layout, double mean, double deviation) {
+View KernelTest::random(const Sizes& sizes, DType dtype, Layout layout, double mean,
+                        double deviation) {
   const View view = blank(sizes, dtype, layout);
   std::uniform_real_distribution<double> uniform(-std::sqrt(3.0), std::sqrt(3.0));
-  for (int64_t i = 0; i < view.elements(); ++i) set_element(view, i, mean + deviation * uniform(random_));
+  for (int64_t i = 0; i < view.elements(); ++i)
+    set_element(view, i, mean + deviation * uniform(random_));
   return view;
 }
 
@@ -125,7 +132,8 @@ double tolerance(DType dtype) {
   return kTolerances[static_cast<int>(dtype)];
 }
 
-testing::AssertionResult close(const View& actual, const View& expected, double allowed, double least_rms) {
+testing::AssertionResult close(const View& actual, const View& expected, double allowed,
+                               double least_rms) {
   if (!same_shape(actual, expected)) return testing::AssertionFailure() << "the shapes differ";
   if (!actual.present()) return testing::AssertionSuccess();
   double error = 0;

@@ -63,7 +63,9 @@ class KernelTest : public testing::TestWithParam<std::string> {
     }
     return rows;
   }
-  int64_t times_run(const std::string& name) const { return std::count(ran_.begin(), ran_.end(), name); }
+  int64_t times_run(const std::string& name) const {
+    return std::count(ran_.begin(), ran_.end(), name);
+  }
 
  private:
   struct Storage {
@@ -77,7 +79,7 @@ class KernelTest : public testing::TestWithParam<std::string> {
   std::vector<std::string> ran_;
 };
 
-#define ON_EVERY_TARGET(Suite)                                                       \
+#define ON_EVERY_TARGET(Suite)                                                        \
   INSTANTIATE_TEST_SUITE_P(Simd, Suite, testing::ValuesIn(cliffless::simd_targets()), \
                            [](const auto& info) { return info.param; })
 

@@ -12,9 +12,14 @@ from .program import UsageError, add_program, command_for, enabling_environment
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_program(parser)
     parser.add_argument(
-        "--exclude", action="append", metavar="OPS", help="leave these ops to PyTorch: conv,batch_norm"
+        "--exclude",
+        action="append",
+        metavar="OPS",
+        help="leave these ops to PyTorch: conv,batch_norm",
     )
-    parser.add_argument("--pool", metavar="SIZE", help="keep at most this much free memory; 0 is off")
+    parser.add_argument(
+        "--pool", metavar="SIZE", help="keep at most this much free memory; 0 is off"
+    )
     parser.add_argument("--verbose", action="store_true", help="print each decision and refusal")
 
 

@@ -29,7 +29,8 @@ class GridGenerator {
       const int repeats = a == 0 ? kAxes : 1;
       base_[a].reserve(sizes[a] * repeats);
       for (int64_t i = 0; i < sizes[a]; ++i) {
-        base_[a].insert(base_[a].end(), repeats, affine::base_coordinate<T>(i, sizes[a], align_corners));
+        base_[a].insert(base_[a].end(), repeats,
+                        affine::base_coordinate<T>(i, sizes[a], align_corners));
       }
     }
   }
@@ -54,7 +55,8 @@ class GridGenerator {
       const Vec<T> z = splat(kAxes == 2 ? T{0} : base_[kAxes - 1][line / sizes_[1]]);
       for_each_vector<T>(count * kAxes, [&](int64_t i, auto lanes) CLIFFLESS_BODY {
         const int64_t phase = kLanes<T> % kAxes == 0 ? 0 : i % kAxes;
-        Vec<T> sum = hn::MulAdd(y, load(columns[1] + phase), lanes.load(xs + i) * load(columns[0] + phase));
+        Vec<T> sum =
+            hn::MulAdd(y, load(columns[1] + phase), lanes.load(xs + i) * load(columns[0] + phase));
         if constexpr (kAxes == 3) sum = hn::MulAdd(z, load(columns[2] + phase), sum);
         lanes.store(sum + load(columns[kAxes] + phase), to + i);
       });

@@ -45,7 +45,8 @@ void run(const AffineGridProblem& p) {
 }  // namespace
 
 void affine_grid_rows(const AffineGridProblem& p) {
-  if (p.grid.dtype == DType::kFloat64) return p.grid.rank == 4 ? run<double, 2>(p) : run<double, 3>(p);
+  if (p.grid.dtype == DType::kFloat64)
+    return p.grid.rank == 4 ? run<double, 2>(p) : run<double, 3>(p);
   return p.grid.rank == 4 ? run<float, 2>(p) : run<float, 3>(p);
 }
 
@@ -58,9 +59,11 @@ namespace cliffless {
 HWY_EXPORT(affine_grid_rows);
 
 Algorithm<AffineGridProblem> affine::rows() {
-  return {"rows", &accept_all<AffineGridProblem>,
-          [](const AffineGridProblem& p) { return 1e-6 + threaded(memory_seconds(bytes_of(p.grid))); },
-          [](const AffineGridProblem& p) { HWY_DYNAMIC_DISPATCH(affine_grid_rows)(p); }};
+  return {
+      "rows", &accept_all<AffineGridProblem>,
+      [](const AffineGridProblem& p) { return 1e-6 + threaded(memory_seconds(bytes_of(p.grid))); },
+      [](const AffineGridProblem& p) { HWY_DYNAMIC_DISPATCH(affine_grid_rows)
+                                       (p); }};
 }
 
 }  // namespace cliffless

@@ -56,7 +56,8 @@ void describe(const BatchNormProblem& p, Key& key) { describe_input(p.input, p.t
 
 void describe(const BatchNormBackwardProblem& p, Key& key) {
   describe_input(p.input, p.training, key);
-  key.word(" grad_layout=", layout_class(p.grad_output)).flag(" grad_input", p.grad_input.present());
+  key.word(" grad_layout=", layout_class(p.grad_output))
+      .flag(" grad_input", p.grad_input.present());
 }
 
 Moments exact_moments(const View& input, int64_t channel) {

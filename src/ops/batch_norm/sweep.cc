@@ -64,13 +64,18 @@ class Cursor {
  private:
   bool in_place(int v) const { return s_.col_stride[v] == 1 && s_.views[v].dtype == kDTypeOf<T>; }
   bool writes_in_place() const { return in_place(Sweep::kY) && !s_.streaming; }
-  int64_t offset(int v, int64_t channel) const { return offsets_[v] + channel * s_.views[v].stride[1]; }
+  int64_t offset(int v, int64_t channel) const {
+    return offsets_[v] + channel * s_.views[v].stride[1];
+  }
 
   Rows<T> direct(int v, int64_t channel) const {
     return {s_.views[v].as<T>() + offset(v, channel), s_.row_stride[v]};
   }
   View tensor(int v, int64_t channel) const {
-    return {s_.views[v].shifted(offset(v, channel)).data, s_.views[v].dtype, 2, {rows, cols},
+    return {s_.views[v].shifted(offset(v, channel)).data,
+            s_.views[v].dtype,
+            2,
+            {rows, cols},
             {s_.row_stride[v], s_.col_stride[v]}};
   }
   View staged(int v) { return {stage_[v], kDTypeOf<T>, 2, {rows, cols}, {cols, 1}}; }
@@ -158,7 +163,8 @@ void reduce_across(Cursor<T>& at, Range tiles, int64_t count, const Channel* cha
         Vec<T> a = zeros<T>();
         Vec<T> b = zeros<T>();
         for (int64_t r = top; r < end; ++r) {
-          accumulate<T, kHasG>(lanes, x.data + r * x.pitch + c, g.data + r * g.pitch + c, center(c), a, b);
+          accumulate<T, kHasG>(lanes, x.data + r * x.pitch + c, g.data + r * g.pitch + c, center(c),
+                               a, b);
         }
         store(load(first + c) + a, first + c);
         store(load(second + c) + b, second + c);
@@ -184,14 +190,15 @@ void reduce_as(const Sweep& s, Range block, Range tiles, const Channel* channels
     for (int64_t c = 0; c < block.count; ++c) {
       const Rows<T> x = at.input(Sweep::kX, c);
       const Rows<T> g = kHasG ? at.input(Sweep::kG, c) : x;
-      reduce_within<T, kHasG>(x, g, at.rows, at.cols, Uniform<T>(channels[c].center).value, sums[c]);
+      reduce_within<T, kHasG>(x, g, at.rows, at.cols, Uniform<T>(channels[c].center).value,
+                              sums[c]);
     }
   }
 }
 
 template <class T, bool kHasG, class Values>
-HWY_INLINE void apply_tile(Cursor<T>& at, int64_t channel, const Values& center, const Values& scale,
-                           const Values& offset, const Values& gain) {
+HWY_INLINE void apply_tile(Cursor<T>& at, int64_t channel, const Values& center,
+                           const Values& scale, const Values& offset, const Values& gain) {
   Rows<T> x = at.input(Sweep::kX, channel);
   Rows<T> g = kHasG ? at.input(Sweep::kG, channel) : x;
   Rows<T> y = at.output(channel);
@@ -235,12 +242,14 @@ void apply_as(const Sweep& s, Range block, Range tiles, const Channel* channels)
 }
 
 int variant(const Sweep& s) {
-  return (s.views[Sweep::kX].dtype == DType::kFloat64 ? 2 : 0) + (s.views[Sweep::kG].present() ? 1 : 0);
+  return (s.views[Sweep::kX].dtype == DType::kFloat64 ? 2 : 0) +
+         (s.views[Sweep::kG].present() ? 1 : 0);
 }
 
 }  // namespace
 
-void batch_norm_reduce(const Sweep& s, Range block, Range tiles, const Channel* channels, Sums* sums) {
+void batch_norm_reduce(const Sweep& s, Range block, Range tiles, const Channel* channels,
+                       Sums* sums) {
   constexpr std::array kVariants{&reduce_as<float, false>, &reduce_as<float, true>,
                                  &reduce_as<double, false>, &reduce_as<double, true>};
   kVariants[variant(s)](s, block, tiles, channels, sums);
@@ -283,7 +292,8 @@ Sweep::Sweep(const View& x, const View& g, const View& y, bool lanes_are_channel
     }
   }
   row_stride = loops[row_loop].stride;
-  if (!across) cols = Split::even(loops[0].size, transposes ? kTileElements / 32 : kTileElements, 16);
+  if (!across)
+    cols = Split::even(loops[0].size, transposes ? kTileElements / 32 : kTileElements, 16);
   const int64_t width = across ? std::min(x.size[1], kMaxBlockChannels) : cols.step;
   const int64_t height = kTileElements / width;
   rows = {loops[row_loop].size, height >= 16 ? height / 16 * 16 : height};

@@ -13,9 +13,9 @@ Op<BatchNormProblem>& batch_norm_op() {
 }
 
 Op<BatchNormBackwardProblem>& batch_norm_backward_op() {
-  static auto* const op =
-      new Op<BatchNormBackwardProblem>("batch_norm_backward", &invalid, &describe,
-                                       {tiled_backward(), reference_algorithm(&reference_backward)});
+  static auto* const op = new Op<BatchNormBackwardProblem>(
+      "batch_norm_backward", &invalid, &describe,
+      {tiled_backward(), reference_algorithm(&reference_backward)});
   return *op;
 }
 

@@ -39,11 +39,13 @@ class Schedule {
         across_(lanes_are_channels(input)),
         reduce_(p_.reduce_x.present() ? p_.reduce_x : input, p_.reduce_g, {}, across_),
         apply_(p_.apply_x.present() ? p_.apply_x : input, p_.apply_g, p_.apply_y, across_),
-        workers_(workers_for(memory_seconds(2 * bytes_of(input)) + 5e-9 * static_cast<double>(input.size[1]))) {
+        workers_(workers_for(memory_seconds(2 * bytes_of(input)) +
+                             5e-9 * static_cast<double>(input.size[1]))) {
     const int64_t channels = input.size[1];
     // Small planes go several to a block, so that memory is still read in long runs.
     const int64_t plane = input.elements() / (input.size[0] * channels);
-    const int64_t most = std::min({2048 / plane, channels / (int64_t{4} * workers_), kMaxBlockChannels});
+    const int64_t most =
+        std::min({2048 / plane, channels / (int64_t{4} * workers_), kMaxBlockChannels});
     blocks_ = across_ ? Split::even(channels, kMaxBlockChannels, 16) : Split::even(channels, most);
     const int64_t count = blocks_.pieces();
     const bool enough = count >= int64_t{8} * workers_ || count % workers_ == 0;
@@ -56,9 +58,11 @@ class Schedule {
   bool lanes_are_channels(const View& input) const {
     if (input.size[1] == 1) return false;
     const auto operands = {&input, &p_.reduce_g, &p_.apply_x, &p_.apply_y};
-    return std::any_of(operands.begin(), operands.end(), [](const View* view) {
-      return view->present() && fastest_dim(*view) == 1 && view->size[1] >= 4;
-    }) || input.elements() == input.size[0] * input.size[1];
+    return std::any_of(operands.begin(), operands.end(),
+                       [](const View* view) {
+                         return view->present() && fastest_dim(*view) == 1 && view->size[1] >= 4;
+                       }) ||
+           input.elements() == input.size[0] * input.size[1];
   }
 
   Range part_of(const Sweep& sweep, int64_t part) const {
@@ -83,7 +87,8 @@ class Schedule {
       if (p_.reduce_x.present()) {
         for (int64_t i = 0; i < block.count; ++i) p_.start(block.first + i, channels[i]);
         reduce(reduce_, block, reduce_tiles, channels, sums);
-        if (recenter(block.count, sums, channels)) reduce(reduce_, block, reduce_tiles, channels, sums);
+        if (recenter(block.count, sums, channels))
+          reduce(reduce_, block, reduce_tiles, channels, sums);
       } else {
         std::fill_n(sums, block.count, Sums{0, 0});
       }
@@ -165,12 +170,14 @@ void run(const BatchNormProblem& p) {
     }
     const double invstd =
         p.training ? record_moments(p, c, moments) : running_invstd(p.running_var, c, p.eps);
-    channel = {rounded(moments.mean, dtype), invstd * read_or(p.weight, c, 1), read_or(p.bias, c, 0), 0};
+    channel = {rounded(moments.mean, dtype), invstd * read_or(p.weight, c, 1),
+               read_or(p.bias, c, 0), 0};
     // What rounding took from a large mean goes into the offset.
     const double lost = (moments.mean - channel.center) * channel.scale;
     if (std::isfinite(lost)) channel.offset -= lost;
   };
-  const Passes passes{p.training ? p.input : View{}, {}, p.input, {}, p.output, start, recenter, finish};
+  const Passes passes{
+      p.training ? p.input : View{}, {}, p.input, {}, p.output, start, recenter, finish};
   Schedule(p.input, passes).run();
 }
 

@@ -1,4 +1,5 @@
-// The one form in which the algorithms see a convolution: three spatial axes, groups as a dimension.
+// The one form in which the algorithms see a convolution: three spatial axes, groups as a
+// dimension.
 #pragma once
 
 #include <array>
@@ -34,7 +35,8 @@ struct Axis {
   // The part of `outputs` for which `tap` reads inside the input.
   Range inside(Range outputs, int64_t tap) const {
     const int64_t origin = source(0, tap);
-    const int64_t first = std::max(outputs.first, stride == 1 ? -origin : ceil_div(-origin, stride));
+    const int64_t first =
+        std::max(outputs.first, stride == 1 ? -origin : ceil_div(-origin, stride));
     const int64_t end =
         std::min(outputs.end(), stride == 1 ? in - origin : ceil_div(in - origin, stride));
     return {first, std::max<int64_t>(end - first, 0)};

@@ -12,6 +12,7 @@
 #include "ops/conv/direct_plan.h"
 #include "simd/copy.h"
 #include "simd/machine.h"
+#include "simd/prefetch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/conv/direct.cc"
@@ -73,15 +74,29 @@ constexpr auto tile_kernels(std::integer_sequence<int, kIndex...> /*indices*/) {
       &tile_kernel<T, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
 }
 
+// What the copies after this chunk's arithmetic will touch.
+struct Ahead {
+  Prefetcher input;
+  Prefetcher output;
+
+  void step() {
+    input.step();
+    output.step();
+  }
+};
+
 // `tile` describes the first of `outs` output channels and of `vectors` vectors.
 template <class T>
-void multiply_patch(Tile<T> tile, int64_t outs, int64_t vectors) {
+void multiply_patch(Tile<T> tile, int64_t outs, int64_t vectors, Ahead& ahead) {
   static constexpr auto kKernels =
       tile_kernels<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
   if (outs <= 2) {
     const TileKernel<T> wide =
         outs == 1 ? &tile_kernel<T, 1, kWideVectors> : &tile_kernel<T, 2, kWideVectors>;
-    for (; vectors >= kWideVectors; vectors -= kWideVectors, tile.starts += kWideVectors) wide(tile);
+    for (; vectors >= kWideVectors; vectors -= kWideVectors, tile.starts += kWideVectors) {
+      ahead.step();
+      wide(tile);
+    }
   }
   // Tiles of nearly equal size, since a narrow one would leave the multipliers waiting.
   const int64_t row_tiles = ceil_div(outs, kTileRows);
@@ -94,6 +109,7 @@ void multiply_patch(Tile<T> tile, int64_t outs, int64_t vectors) {
     Tile<T> part = tile;
     for (int64_t i = 0; i < row_tiles; ++i) {
       const int64_t rows = least_rows + (i < taller ? 1 : 0);
+      ahead.step();
       kKernels[(rows - 1) * kTileVectors + width - 1](part);
       part.weights += rows * part.weight_pitch;
       part.sums += rows * part.sum_pitch;
@@ -127,27 +143,39 @@ void run(const Correlation& c, const DirectPlan& plan) {
   const PatchLayout& layout = plan.layout;
   T zero = 0;
   const Dense<T> weights(c.weight);
-  const Dense<T> bias(c.bias.present() ? c.bias : View{&zero, kDTypeOf<T>, 1, {c.groups() * c.out_channels()}});
+  const Dense<T> bias(
+      c.bias.present() ? c.bias : View{&zero, kDTypeOf<T>, 1, {c.groups() * c.out_channels()}});
   const std::vector<int32_t> offsets = layout.tap_offsets(c, plan.chunks.step);
   const int64_t weight_pitch = c.in_channels() * c.taps();
   const Stores stores = outgrows_cache(c.output) ? Stores::kStreaming : Stores::kCached;
 
   parallel(plan.tasks(), plan.workers, [&](Tasks& tasks) HWY_ATTR {
-    const int64_t patch_size = plan.groups.step * plan.chunks.step * layout.channel_pitch + kLanes<T>;
+    const int64_t patch_size =
+        plan.groups.step * plan.chunks.step * layout.channel_pitch + kLanes<T>;
     const Workspace<T> memory(patch_size + plan.groups.step * plan.outs.step * plan.sum_pitch);
     T* const sums = memory.data() + patch_size;
     Patch patch(c, layout, {memory.data(), kDTypeOf<T>, 1, {patch_size}, {1}});
     std::vector<int32_t> starts;
 
     for (int64_t task = 0; tasks.next(task);) {
-      const Range outs = plan.outs.take(task);
-      const Range groups = plan.groups.take(task);
-      const Block block = layout.take(task);
+      const auto [block, groups, outs] = plan.task(task);
+      const View output = block_of(c.output, block, groups, outs);
       layout.cover(block, kLanes<T>, starts);
+      const auto vectors = static_cast<int64_t>(starts.size());
+      const int64_t steps = groups.count * ceil_div(outs.count, kTileRows) *
+                            (vectors / (outs.count <= 2 ? kWideVectors : kTileVectors));
       for (int64_t i = 0; i < plan.chunks.pieces(); ++i) {
         const Range chunk = plan.chunks[i];
         const int64_t depth = chunk.count * c.taps();
         patch.pack(block, groups, chunk);
+        Ahead ahead;
+        const bool last = i + 1 == plan.chunks.pieces();
+        if (plan.prefetches && (!last || task + 1 < plan.tasks())) {
+          const auto next = plan.task(last ? task + 1 : task);
+          ahead.input = {input_of(c, next.block, next.groups, plan.chunks[last ? 0 : i + 1]),
+                         steps};
+        }
+        if (plan.prefetches && last && stores == Stores::kCached) ahead.output = {output, steps};
         for (int64_t g = 0; g < groups.count; ++g) {
           const int64_t out = (groups.first + g) * c.out_channels() + outs.first;
           for (int64_t k = 0; k < depth; k += kLongestSum) {
@@ -160,11 +188,11 @@ void run(const Correlation& c, const DirectPlan& plan) {
                                sums + g * outs.count * plan.sum_pitch,
                                plan.sum_pitch,
                                i == 0 && k == 0 ? bias.data() + out : nullptr};
-            multiply_patch(tile, outs.count, static_cast<int64_t>(starts.size()));
+            multiply_patch(tile, outs.count, vectors, ahead);
           }
         }
       }
-      copy(block_of(c.output, block, groups, outs),
+      copy(output,
            layout.flat_view(sums, kDTypeOf<T>, block, groups.count, outs.count, plan.sum_pitch),
            stores);
     }

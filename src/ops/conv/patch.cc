@@ -8,21 +8,6 @@
 #include "simd/copy.h"
 
 namespace cliffless::convolution {
-namespace {
-
-// Cycles to copy a line of `count` elements that lie `step` apart in `view`.
-double line_cycles(const View& view, int64_t step, int64_t count, int64_t lanes) {
-  const auto vectors = static_cast<double>(ceil_div(count, lanes));
-  if (step == 1 || count == 1) return 2.5 + 1.5 * vectors;
-  const int fastest = fastest_dim(view);
-  if (fastest >= 0 && fastest != kWidth && view.stride[fastest] == 1) {
-    const auto used = static_cast<double>(std::min(view.size[fastest], lanes));
-    return vectors * 4 * (step == view.size[fastest] && step <= 4 ? 1 : static_cast<double>(lanes) / used);
-  }
-  return step == 2 ? 3 + 2.5 * vectors : 3 + 1.2 * static_cast<double>(count);
-}
-
-}  // namespace
 
 AxisPacking AxisPacking::shared(const Axis& axis) {
   const int64_t period = axis.stride / std::gcd(axis.stride, axis.dilation);
@@ -31,27 +16,37 @@ AxisPacking AxisPacking::shared(const Axis& axis) {
   return {period, shift, (axis.taps - 1) / period * shift};
 }
 
-PatchLayout::PatchLayout(const Correlation& c, bool unfold_width, int64_t positions, int64_t lanes) {
+PatchLayout::PatchLayout(const Correlation& c, PatchOrder patch_order, int64_t positions,
+                         int64_t lanes)
+    : order(patch_order) {
   const auto& [depth, height, width] = c.axes;
   packing = {AxisPacking::unfolded(depth), AxisPacking::shared(height),
-             unfold_width ? AxisPacking::unfolded(width) : AxisPacking::shared(width)};
+             order == PatchOrder::kUnfoldedRows ? AxisPacking::unfolded(width)
+                                                : AxisPacking::shared(width)};
 
   // Whole rows if they fit, but enough of them that the rows of halo do not dominate.
   const int64_t least_rows = std::min({height.out, packing[1].halo + 1, int64_t{32}});
-  spatial[2] = Split::even(width.out, std::max(positions / least_rows, 16 * lanes), lanes);
-  line_pitch = spatial[2].step + packing[2].halo;
+  const bool by_images = order == PatchOrder::kImages;
+  const int64_t images = by_images ? lanes : 1;
+  positions = std::max<int64_t>(positions / images, 1);
+  spatial[2] = by_images
+                   ? Split::even(width.out, std::max(positions, 2 * lanes))
+                   : Split::even(width.out, std::max(positions / least_rows, 16 * lanes), lanes);
   int64_t lines = std::max<int64_t>(positions / spatial[2].step, 1);
   spatial[1] = Split::even(height.out, lines);
   lines /= spatial[1].step;
   spatial[0] = Split::even(depth.out, lines);
-  batch = Split::even(c.batch(), lines / spatial[0].step);
+  batch = Split::even(c.batch(), std::max<int64_t>(lines / spatial[0].step, 1) * images, images);
 
   // With a large dilation, most rows between the taps would be copied for nothing.
   const int64_t rows = spatial[1].step;
   if (packing[1].planes * (rows + packing[1].halo) > height.taps * rows) {
     packing[1] = AxisPacking::unfolded(height);
   }
-  row_pitch = batch.step * spatial[0].step * line_pitch;
+  col_pitch = by_images ? batch.step : 1;
+  depth_pitch = padded_width() * col_pitch;
+  image_pitch = by_images ? 1 : spatial[0].step * depth_pitch;
+  row_pitch = batch.step * spatial[0].step * padded_width();
   // An odd number of vectors, so that the channels spread over the cache's sets.
   plane_pitch = (ceil_div((rows + packing[1].halo) * row_pitch, lanes) | 1) * lanes;
   channel_pitch = planes() * plane_pitch;
@@ -75,10 +70,11 @@ std::vector<int32_t> PatchLayout::tap_offsets(const Correlation& c, int64_t chan
   for (int64_t d = 0; d < c.axes[0].taps; ++d) {
     for (int64_t h = 0; h < c.axes[1].taps; ++h) {
       for (int64_t w = 0; w < c.axes[2].taps; ++w) {
-        const int64_t plane = (d * height.planes + h % height.planes) * width.planes + w % width.planes;
+        const int64_t plane =
+            (d * height.planes + h % height.planes) * width.planes + w % width.planes;
         offsets.push_back(static_cast<int32_t>(plane * plane_pitch +
                                                h / height.planes * height.shift * row_pitch +
-                                               w / width.planes * width.shift));
+                                               w / width.planes * width.shift * col_pitch));
       }
     }
   }
@@ -90,13 +86,14 @@ std::vector<int32_t> PatchLayout::tap_offsets(const Correlation& c, int64_t chan
 
 void PatchLayout::cover(const Block& block, int64_t lanes, std::vector<int32_t>& starts) const {
   starts.clear();
+  const int64_t images = order == PatchOrder::kImages ? 1 : block.batch.count;
+  const int64_t length = block.spatial[2].count * col_pitch;
   int64_t covered = 0;
   for (int64_t row = 0; row < block.spatial[1].count; ++row) {
-    for (int64_t image = 0; image < block.batch.count; ++image) {
+    for (int64_t image = 0; image < images; ++image) {
       for (int64_t depth = 0; depth < block.spatial[0].count; ++depth) {
-        const int64_t line = row * row_pitch + (image * spatial[0].step + depth) * line_pitch;
-        covered = std::max(covered, line);
-        for (; covered < line + block.spatial[2].count; covered += lanes) {
+        const int64_t line = row * row_pitch + image * image_pitch + depth * depth_pitch;
+        for (covered = std::max(covered, line); covered < line + length; covered += lanes) {
           starts.push_back(static_cast<int32_t>(covered));
         }
       }
@@ -105,9 +102,9 @@ void PatchLayout::cover(const Block& block, int64_t lanes, std::vector<int32_t>&
 }
 
 double PatchLayout::vectors(int64_t lanes) const {
-  const int64_t lines = positions() / line_pitch;
-  return static_cast<double>(std::min(ceil_div(positions() - packing[2].halo, lanes),
-                                      lines * ceil_div(spatial[2].step, lanes)));
+  const int64_t lines = positions() / depth_pitch;
+  return static_cast<double>(std::min(ceil_div(positions() - packing[2].halo * col_pitch, lanes),
+                                      lines * ceil_div(spatial[2].step * col_pitch, lanes)));
 }
 
 View PatchLayout::flat_view(void* data, DType dtype, const Block& block, int64_t groups,
@@ -117,17 +114,34 @@ View PatchLayout::flat_view(void* data, DType dtype, const Block& block, int64_t
           dtype,
           6,
           {groups, channels, block.batch.count, depth.count, height.count, width.count},
-          {channels * pitch, pitch, spatial[0].step * line_pitch, line_pitch, row_pitch, 1}};
+          {channels * pitch, pitch, image_pitch, depth_pitch, row_pitch, col_pitch}};
+}
+
+// Cycles to copy one image's line of `count` elements, which lie `step` apart in `view`.
+double PatchLayout::line_cycles(const View& view, int64_t step, int64_t count,
+                                int64_t lanes) const {
+  const auto vectors = static_cast<double>(ceil_div(count, lanes));
+  const auto elements = static_cast<double>(count);
+  const bool by_images = order == PatchOrder::kImages;
+  if (step == 1 || count == 1) return by_images ? 3.5 * vectors : 2.5 + 1.5 * vectors;
+  const int fastest = fastest_dim(view);
+  if (fastest >= 0 && fastest != kWidth && view.stride[fastest] == 1) {
+    const int64_t size = view.size[fastest];
+    const bool interleaved = !by_images && step == size && size <= 4;
+    const auto filled = static_cast<double>(interleaved ? lanes : std::min(size, lanes));
+    return 4 * (by_images ? elements : vectors * static_cast<double>(lanes)) / filled;
+  }
+  return step == 2 && !by_images ? 3 + 2.5 * vectors : 3 + 1.2 * elements;
 }
 
 double PatchLayout::pack_cycles(const Correlation& c, int64_t lanes) const {
   const int64_t lines = (spatial[1].step + packing[1].halo) * batch.step * spatial[0].step;
   const int64_t step = c.input.stride[kWidth] * c.axes[2].stride;
-  return static_cast<double>(planes() * lines) * line_cycles(c.input, step, line_pitch, lanes);
+  return static_cast<double>(planes() * lines) * line_cycles(c.input, step, padded_width(), lanes);
 }
 
 double PatchLayout::unpack_cycles(const Correlation& c, int64_t lanes) const {
-  const int64_t lines = positions() / line_pitch;
+  const int64_t lines = positions() / padded_width();
   return static_cast<double>(lines) *
          line_cycles(c.output, c.output.stride[kWidth], spatial[2].step, lanes);
 }
@@ -142,6 +156,17 @@ View block_of(const View& view, const Block& block, Range groups, Range channels
     part.size[dim] = ranges[dim].count;
   }
   return part.shifted(offset);
+}
+
+View input_of(const Correlation& c, const Block& block, Range groups, Range channels) {
+  Block reach = block;
+  for (int i = 0; i < 3; ++i) {
+    const Axis& axis = c.axes[i];
+    const int64_t first = std::clamp<int64_t>(axis.source(block.spatial[i].first, 0), 0, axis.in);
+    const int64_t end = axis.source(block.spatial[i].end() - 1, axis.taps - 1) + 1;
+    reach.spatial[i] = {first, std::clamp(end, first, axis.in) - first};
+  }
+  return block_of(c.input, reach, groups, channels);
 }
 
 // Packing writes only what is inside the input, so zeros last until a block lies elsewhere.
@@ -175,7 +200,8 @@ void Patch::pack(const Block& block, Range groups, Range channels) {
     for (int i = 0; i < 3; ++i) {
       const Axis& axis = c_.axes[i];
       const Range outputs = block.spatial[i];
-      const Range kept = axis.inside({outputs.first, outputs.count + layout_.packing[i].halo}, tap[i]);
+      const Range kept =
+          axis.inside({outputs.first, outputs.count + layout_.packing[i].halo}, tap[i]);
       const int dim = kDepth + i;
       from_offset += axis.source(kept.first, tap[i]) * from.stride[dim];
       to_offset += (kept.first - outputs.first) * to.stride[dim];

@@ -1,7 +1,6 @@
 // A patch is a block of the input, copied and padded so that a convolution over it needs no bounds
 // checks and no strides: for every tap, the input of the output at flat position p is at
-// p + offset(tap). Positions run row, image, depth, column, so short rows of many images line up and
-// fill whole vectors.
+// p + offset(tap).
 #pragma once
 
 #include <array>
@@ -25,6 +24,16 @@ struct AxisPacking {
   static AxisPacking unfolded(const Axis& axis) { return {axis.taps, 0, 0}; }
 };
 
+// How the flat positions of a patch run, outermost first.
+enum class PatchOrder {
+  // Row, image, depth, column. Short rows of many images line up; their halos are computed in vain.
+  kRows,
+  // The same with the width unfolded: more to copy, and no halo.
+  kUnfoldedRows,
+  // Row, depth, column, image. For a batch of small maps: transposed on the way, and no halo.
+  kImages,
+};
+
 // A block of outputs, for all channels.
 struct Block {
   Range batch;
@@ -35,22 +44,26 @@ struct Block {
 
 // How the outputs are cut into blocks, and where things are in the patch of one.
 struct PatchLayout {
+  PatchOrder order;
   std::array<AxisPacking, 3> packing;
   Split batch;
   std::array<Split, 3> spatial;
   // In elements.
-  int64_t line_pitch = 0;
+  int64_t image_pitch = 0;
+  int64_t col_pitch = 0;
+  int64_t depth_pitch = 0;
   int64_t row_pitch = 0;
   int64_t plane_pitch = 0;
   int64_t channel_pitch = 0;
 
   // Blocks of about `positions` outputs.
-  PatchLayout(const Correlation& c, bool unfold_width, int64_t positions, int64_t lanes);
+  PatchLayout(const Correlation& c, PatchOrder patch_order, int64_t positions, int64_t lanes);
 
   int64_t blocks() const;
   Block take(int64_t& task) const;
   // The flat positions that a block's outputs span.
   int64_t positions() const { return spatial[1].step * row_pitch; }
+  int64_t padded_width() const { return spatial[2].step + packing[2].halo; }
   int64_t planes() const { return packing[0].planes * packing[1].planes * packing[2].planes; }
 
   // offset(tap) for `channels` channels, in the order of a contiguous weight.
@@ -68,10 +81,16 @@ struct PatchLayout {
   // One core's cycles to pack one channel of a full block, and to move one channel of outputs.
   double pack_cycles(const Correlation& c, int64_t lanes) const;
   double unpack_cycles(const Correlation& c, int64_t lanes) const;
+
+ private:
+  double line_cycles(const View& view, int64_t step, int64_t count, int64_t lanes) const;
 };
 
 // The part of an input or output of a Correlation that belongs to `block`.
 View block_of(const View& view, const Block& block, Range groups, Range channels);
+
+// The part of the input that the outputs of `block` reach.
+View input_of(const Correlation& c, const Block& block, Range groups, Range channels);
 
 // One worker's patch memory.
 class Patch {

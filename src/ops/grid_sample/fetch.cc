@@ -13,8 +13,11 @@ Fetch runs_for(const GridSampleProblem& p) {
   const int64_t lanes = machine().lanes(in.dtype);
   const int taps = taps_of(p.interpolation);
   if (in.stride[2] < 0 || in.stride[3] < 0) return Fetch::kGather;
-  if (in.stride[1] == 1 && in.size[1] > 1 && lanes >= 4) return Fetch::kChannelRuns;
   const bool fits = taps > 1 && taps <= lanes && taps <= in.size[3];
+  if (in.stride[1] == 1 && in.size[1] > 1 && lanes >= 4) {
+    const bool packed = (in.stride[3] == 3 || in.stride[3] == 4) && in.size[1] <= in.stride[3];
+    return fits && packed && int64_t{4} * taps <= lanes ? Fetch::kPixelRuns : Fetch::kChannelRuns;
+  }
   return in.stride[3] == 1 && fits ? Fetch::kRowRuns : Fetch::kGather;
 }
 
@@ -30,6 +33,7 @@ double core_seconds(const GridSampleProblem& p, Fetch fetch) {
   const int64_t channels = p.input.size[1];
   const int64_t taps = taps_of(p.interpolation);
   const int64_t loads = fetch == Fetch::kChannelRuns ? taps * taps * ceil_div(channels, 4)
+                        : fetch == Fetch::kPixelRuns ? taps * taps * 3 / 4
                         : fetch == Fetch::kRowRuns   ? taps * channels
                                                      : taps * taps * channels;
   const double per_load = fetch == Fetch::kGather ? 1.6 : 1.1;

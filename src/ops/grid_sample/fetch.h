@@ -6,7 +6,12 @@
 
 namespace cliffless::sampling {
 
-enum class Fetch { kGather, kRowRuns, kChannelRuns };
+enum class Fetch {
+  kGather,       // each tap of each channel on its own
+  kRowRuns,      // a row of taps of one channel
+  kPixelRuns,    // a row of taps of all channels, for RGB and RGBA pixels
+  kChannelRuns,  // four channels of one tap
+};
 
 // kGather if the strides allow no runs.
 Fetch runs_for(const GridSampleProblem& problem);

@@ -26,7 +26,8 @@ Refusal invalid(const GridSampleProblem& p) {
     return "the grid must be N x output height x output width x 2";
   }
   if (p.theta.present() && !has_shape(p.theta, {batch, 2, 3})) return "theta must be N x 2 x 3";
-  if (const Refusal reason = check_operands({&p.input, &p.grid, &p.theta, &p.output})) return reason;
+  if (const Refusal reason = check_operands({&p.input, &p.grid, &p.theta, &p.output}))
+    return reason;
   if (!has_shape(p.output, {batch, p.input.size[1], height, width}) || !is_contiguous(p.output)) {
     return "the output must be contiguous, with the input's batch and channels";
   }

@@ -33,7 +33,8 @@ double cubic(double distance) {
 
 Tap tap_at(const GridSampleProblem& p, double coordinate, int64_t extent, int index) {
   const auto size = static_cast<double>(extent);
-  const double x = p.align_corners ? (coordinate + 1) * (size - 1) / 2 : (coordinate + 1) * size / 2 - 0.5;
+  const double x =
+      p.align_corners ? (coordinate + 1) * (size - 1) / 2 : (coordinate + 1) * size / 2 - 0.5;
   if (p.interpolation == Interpolation::kBicubic) {
     return {padded(p, std::floor(x) + index - 1, size), cubic(x - std::floor(x) - (index - 1))};
   }
@@ -53,7 +54,8 @@ double coordinate(const GridSampleProblem& p, int64_t n, int64_t row, int64_t co
     return read(p.theta, n * p.theta.stride[0] + axis * p.theta.stride[1] + j * p.theta.stride[2]);
   };
   return theta(0) * affine::base_coordinate<double>(col, p.output.size[3], p.align_corners) +
-         theta(1) * affine::base_coordinate<double>(row, p.output.size[2], p.align_corners) + theta(2);
+         theta(1) * affine::base_coordinate<double>(row, p.output.size[2], p.align_corners) +
+         theta(2);
 }
 
 }  // namespace
@@ -73,7 +75,8 @@ void reference(const GridSampleProblem& p) {
       bool inside = true;
       for (int axis = 0; axis < 2; ++axis) {
         const int64_t size = p.input.size[3 - axis];
-        const Tap tap = tap_at(p, coordinate(p, n, row, col, axis), size, axis == 0 ? t % taps : t / taps);
+        const Tap tap =
+            tap_at(p, coordinate(p, n, row, col, axis), size, axis == 0 ? t % taps : t / taps);
         weight *= tap.weight;
         inside = inside && tap.position >= 0 && tap.position < static_cast<double>(size);
         if (inside) offset += static_cast<int64_t>(tap.position) * p.input.stride[3 - axis];

@@ -1,0 +1,31 @@
+import os
+import random
+import tempfile
+
+# Before anything reads them: tests neither follow the user's settings nor touch the user's plans.
+for name in ("CLIFFLESS", "CLIFFLESS_EXCLUDE", "CLIFFLESS_POOL", "CLIFFLESS_VERBOSE"):
+    os.environ.pop(name, None)
+_plans = tempfile.TemporaryDirectory()
+os.environ["CLIFFLESS_PLANS"] = os.path.join(_plans.name, "plans.json")
+
+import pytest  # noqa: E402
+import torch  # noqa: E402
+
+import cliffless  # noqa: E402
+
+SEED = int(os.environ.get("CLIFFLESS_TEST_SEED", "1"))
+
+
+def pytest_report_header():
+    return f"torch {torch.__version__}, CLIFFLESS_TEST_SEED={SEED}"
+
+
+@pytest.fixture(autouse=True)
+def _clean_state():
+    cliffless.enable()  # builds the adapter, which the tests' child processes then find
+    cliffless.disable()
+    cliffless.reset_stats()
+    random.seed(SEED)
+    torch.manual_seed(SEED)
+    yield
+    cliffless.disable()

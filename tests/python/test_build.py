@@ -1,0 +1,80 @@
+import os
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from cliffless import _build
+from support import command, python, start
+
+
+@pytest.fixture
+def env(tmp_path):
+    """An empty cache, and a compiler that logs its runs and hands over the adapter built earlier."""
+    compiler = tmp_path / "compiler"
+    compiler.write_text(
+        f"""#!/bin/sh
+        case "$*" in
+          *all.cc*) echo >> {tmp_path}/runs; sleep ${{COMPILE_SECONDS:-0}};;
+          *-shared*) cp '{_build.cached(_build.find_torch())}' adapter.so;;
+        esac
+        """
+    )
+    compiler.chmod(0o755)
+    return {"CLIFFLESS_CACHE": tmp_path / "cache", "CXX": compiler, "TMPDIR": tmp_path}
+
+
+def runs(env):
+    log = env["TMPDIR"] / "runs"
+    return len(log.read_text()) if log.exists() else 0
+
+
+def test_processes_that_start_together_build_once(env):
+    processes = [
+        start("-m", "cliffless", "build", env={**env, "COMPILE_SECONDS": 2}) for _ in range(3)
+    ]
+    paths = {process.communicate(timeout=300)[0] for process in processes}
+    assert [process.returncode for process in processes] == [0, 0, 0]
+    assert len(paths) == runs(env) == 1
+
+
+def test_a_killed_build_leaves_nothing_in_the_way(env):
+    with start(
+        "-m", "cliffless", "build", env={**env, "COMPILE_SECONDS": 600}, start_new_session=True
+    ) as process:
+        while runs(env) == 0 and process.poll() is None:
+            time.sleep(0.05)
+        process.kill()
+        try:
+            path = Path(command("build", env=env).stdout.strip())  # while its compiler still runs
+        finally:
+            os.killpg(process.pid, signal.SIGKILL)
+    assert sorted(entry.name for entry in path.parent.iterdir()) == [path.name, "lock"]
+
+
+def test_a_cut_off_adapter_is_rebuilt(env):
+    path = Path(command("build", env=env).stdout.strip())
+    os.truncate(path, 20000)
+    command("build", env=env)
+    assert runs(env) == 2
+
+
+def test_an_unusable_cache_costs_a_warning(env):
+    env["CLIFFLESS_CACHE"].write_text("a file, not a folder")
+    result = command("build", env=env)
+    assert "warning: cannot use the cache" in result.stderr
+    assert result.stdout.startswith(str(env["TMPDIR"]))
+
+
+def test_a_missing_compiler_names_what_to_install(env):
+    env.update(CXX="", PATH="")
+    assert "apt-get install g++" in command("build", env=env, status=1).stderr
+
+
+def test_a_failed_build_never_breaks_import_torch(env):
+    env.update(CXX=shutil.which("false"), CLIFFLESS=1)
+    result = python("-c", "import torch; print(int(torch.ones(3).sum()))", env=env)
+    assert result.stdout == "3\n"
+    assert "warning: running without Cliffless: building the adapter failed" in result.stderr
