@@ -37,8 +37,8 @@ def seconds_per_call(call: Callable[[], object]) -> float:
 def serve_stock(pipe: Connection) -> None:
     torch.set_num_threads(1)
     calls = programs()
-    while True:
-        pipe.send(seconds_per_call(calls[pipe.recv()]))
+    while op := pipe.recv():
+        pipe.send(seconds_per_call(calls[op]))
 
 
 def main() -> None:
@@ -56,6 +56,7 @@ def main() -> None:
         stock = statistics.median(stock for stock, _ in pairs)
         extra = statistics.median(ours - stock for stock, ours in pairs)
         print(f"{op:12} stock {stock * 1e6:6.2f} us, extra {extra * 1e6:5.2f} us")
+    pipe.send(None)
 
 
 if __name__ == "__main__":

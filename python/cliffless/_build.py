@@ -180,7 +180,7 @@ def _compile(compiler: list[str], torch: Torch, work: Path) -> Path:
         "-lc10",
     ]
     openmp = ["-fopenmp"] if is_clang else []
-    _run([*compiler, "-shared", "-s", "all.o", *libraries, *openmp, "-o", "adapter.so"], work)
+    _run([*compiler, "-shared", "all.o", *libraries, *openmp, "-o", "adapter.so"], work)
     return work / "adapter.so"
 
 

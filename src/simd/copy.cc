@@ -230,7 +230,7 @@ namespace cliffless {
 HWY_EXPORT(copy_any);
 
 void copy(const View& to, const View& from, Stores stores) {
-  if (to.elements() > 0) HWY_DYNAMIC_DISPATCH(copy_any)(to, from, stores);
+  if (to.elements() > 0) CLIFFLESS_DISPATCH(copy_any, to, from, stores);
 }
 
 void parallel_copy(const View& to, const View& from) {

@@ -14,6 +14,9 @@
 // Arrays of vectors stay in registers only if every loop over them is unrolled.
 #define CLIFFLESS_UNROLL _Pragma("GCC unroll 32")
 
+// Calls the chosen target's version of a function that HWY_EXPORT lists.
+#define CLIFFLESS_DISPATCH(kernel, ...) HWY_DYNAMIC_DISPATCH(kernel)(__VA_ARGS__)
+
 HWY_BEFORE_NAMESPACE();
 namespace cliffless::HWY_NAMESPACE {
 

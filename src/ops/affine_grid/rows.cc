@@ -62,8 +62,7 @@ Algorithm<AffineGridProblem> affine::rows() {
   return {
       "rows", &accept_all<AffineGridProblem>,
       [](const AffineGridProblem& p) { return 1e-6 + threaded(memory_seconds(bytes_of(p.grid))); },
-      [](const AffineGridProblem& p) { HWY_DYNAMIC_DISPATCH(affine_grid_rows)
-                                       (p); }};
+      [](const AffineGridProblem& p) { CLIFFLESS_DISPATCH(affine_grid_rows, p); }};
 }
 
 }  // namespace cliffless

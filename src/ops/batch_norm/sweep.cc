@@ -303,11 +303,11 @@ Sweep::Sweep(const View& x, const View& g, const View& y, bool lanes_are_channel
 }
 
 void reduce(const Sweep& sweep, Range block, Range tiles, const Channel* channels, Sums* sums) {
-  HWY_DYNAMIC_DISPATCH(batch_norm_reduce)(sweep, block, tiles, channels, sums);
+  CLIFFLESS_DISPATCH(batch_norm_reduce, sweep, block, tiles, channels, sums);
 }
 
 void apply(const Sweep& sweep, Range block, Range tiles, const Channel* channels) {
-  HWY_DYNAMIC_DISPATCH(batch_norm_apply)(sweep, block, tiles, channels);
+  CLIFFLESS_DISPATCH(batch_norm_apply, sweep, block, tiles, channels);
 }
 
 }  // namespace normalization

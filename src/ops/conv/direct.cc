@@ -225,7 +225,7 @@ Algorithm<ConvProblem> convolution::direct() {
           [](const ConvProblem& p) { return DirectPlan::best(Correlation(p)).seconds; },
           [](const ConvProblem& p) {
             const Correlation c(p);
-            HWY_DYNAMIC_DISPATCH(conv_direct)(c, DirectPlan::best(c));
+            CLIFFLESS_DISPATCH(conv_direct, c, DirectPlan::best(c));
           }};
 }
 

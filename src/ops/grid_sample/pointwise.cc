@@ -143,7 +143,7 @@ Algorithm<GridSampleProblem> sampling::gather() {
       "gather", &refuse_large_image,
       [](const GridSampleProblem& p) { return 0.5e-6 + threaded(core_seconds(p, Fetch::kGather)); },
       [](const GridSampleProblem& p) {
-        HWY_DYNAMIC_DISPATCH(sample_pointwise)(p, Fetch::kGather);
+        CLIFFLESS_DISPATCH(sample_pointwise, p, Fetch::kGather);
       }};
 }
 
@@ -156,8 +156,7 @@ Algorithm<GridSampleProblem> sampling::runs() {
                    : refuse_large_image(p);
       },
       [](const GridSampleProblem& p) { return 0.5e-6 + threaded(core_seconds(p, runs_for(p))); },
-      [](const GridSampleProblem& p) { HWY_DYNAMIC_DISPATCH(sample_pointwise)
-                                       (p, runs_for(p)); }};
+      [](const GridSampleProblem& p) { CLIFFLESS_DISPATCH(sample_pointwise, p, runs_for(p)); }};
 }
 
 }  // namespace cliffless
