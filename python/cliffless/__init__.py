@@ -1,5 +1,6 @@
 """Cliffless removes performance cliffs from unchanged PyTorch programs."""
 
+from . import _bootstrap  # noqa: F401
 from ._api import (
     PoolUsage,
     Stat,

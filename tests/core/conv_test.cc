@@ -119,8 +119,7 @@ TEST_P(ConvTest, TakesEveryPatchOrder) {
 TEST_P(ConvTest, PutsNonFiniteValuesWhereTheDefinitionDoes) {
   for (int i = 0; i < 60; ++i) {
     const ConvProblem p = random_problem();
-    set_element(p.input, between(0, p.input.elements() - 1),
-                one_of<double>({NAN, INFINITY, -INFINITY}));
+    set_element(p.input, between(0, p.input.elements() - 1), one_of<double>({kNaN, kInf, -kInf}));
     check(p);
   }
 }

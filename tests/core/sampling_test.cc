@@ -57,7 +57,7 @@ TEST_P(SamplingTest, SurvivesWildCoordinatesAndPixels) {
     const double huge = p.padding == Padding::kReflection ? INFINITY : 0x1p100;
     for (int k = 0; k < 4; ++k) {
       set_element(p.grid, between(0, p.grid.elements() - 1),
-                  one_of<double>({NAN, INFINITY, -INFINITY, huge, -huge}));
+                  one_of<double>({kNaN, kInf, -kInf, huge, -huge}));
     }
     set_element(p.input, between(0, p.input.elements() - 1), NAN);
     check(p);

@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <initializer_list>
+#include <limits>
 #include <memory>
 #include <random>
 #include <string>
@@ -18,6 +19,9 @@
 namespace cliffless::test {
 
 using Sizes = std::vector<int64_t>;
+
+inline constexpr double kNaN = std::numeric_limits<double>::quiet_NaN();
+inline constexpr double kInf = std::numeric_limits<double>::infinity();
 
 enum class Layout { kContiguous, kChannelsLast, kSliced, kPermuted, kExpanded };
 

@@ -12,7 +12,7 @@ from support import command, python, start
 
 @pytest.fixture
 def env(tmp_path):
-    """An empty cache, and a compiler that logs its runs and hands over the adapter built earlier."""
+    """An empty cache, and a compiler that logs its runs and hands over a finished adapter."""
     compiler = tmp_path / "compiler"
     compiler.write_text(
         f"""#!/bin/sh

@@ -15,7 +15,8 @@ sys.exit(7)
 USES_US = """
 import sys, torch
 torch.conv1d(torch.ones(64, 4, 30), torch.ones(5, 4, 3))
-print([row.algorithm for row in sys.modules["cliffless"].stats()] if "cliffless" in sys.modules else None)
+cliffless = sys.modules.get("cliffless")
+print(cliffless and [row.algorithm for row in cliffless.stats()])
 """
 
 
@@ -34,7 +35,11 @@ def test_run_is_python(form, tmp_path):
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_signals_reach_the_program(number):
-    with start("-m", "cliffless", "run", "-c", "print('up', flush=True); input()") as process:
+    def undo_ignoring():  # as a shell has it for a background job
+        signal.signal(number, signal.SIG_DFL)
+
+    program = ("-c", "print('up', flush=True); input()")
+    with start("-m", "cliffless", "run", *program, preexec_fn=undo_ignoring) as process:
         assert process.stdout.readline() == "up\n"
         process.send_signal(number)
         assert process.wait(60) == -number

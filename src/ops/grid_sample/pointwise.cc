@@ -142,9 +142,7 @@ Algorithm<GridSampleProblem> sampling::gather() {
   return {
       "gather", &refuse_large_image,
       [](const GridSampleProblem& p) { return 0.5e-6 + threaded(core_seconds(p, Fetch::kGather)); },
-      [](const GridSampleProblem& p) {
-        CLIFFLESS_DISPATCH(sample_pointwise, p, Fetch::kGather);
-      }};
+      [](const GridSampleProblem& p) { CLIFFLESS_DISPATCH(sample_pointwise, p, Fetch::kGather); }};
 }
 
 Algorithm<GridSampleProblem> sampling::runs() {
