@@ -12,6 +12,7 @@
 #include "ops/ops.h"
 #include "select/selector.h"
 #include "settings.h"
+#include "simd/limits.h"
 #include "simd/machine.h"
 
 namespace cliffless {
@@ -49,6 +50,16 @@ auto stats() {
   return rows;
 }
 
+auto finish_survey() {
+  const Selector::Survey survey = Selector::global().finish_survey();
+  std::vector<std::tuple<std::string, double, std::optional<std::string>>> candidates;
+  for (const auto& [name, estimate, refusal] : survey.candidates) {
+    candidates.emplace_back(name, estimate,
+                            refusal ? std::optional<std::string>(refusal) : std::nullopt);
+  }
+  return std::tuple(survey.problem, candidates);
+}
+
 }  // namespace
 
 NB_MODULE(_core, m) {
@@ -68,6 +79,12 @@ NB_MODULE(_core, m) {
   m.def("force", &force, nb::arg("op"), nb::arg("algorithm").none());
   m.def("stats", &stats);
   m.def("reset_stats", [] { Selector::global().reset_stats(); });
+
+  m.def("start_survey", [] { Selector::global().start_survey(); });
+  m.def("finish_survey", &finish_survey);
+  m.def("peak_flops",
+        [](bool float64) { return peak_flops(float64 ? DType::kFloat64 : DType::kFloat32); });
+  m.def("reading_seconds", &reading_seconds);
 
   m.def("empty_pool", [] { Pool::global().empty(); });
   m.def("pool_usage", [] {

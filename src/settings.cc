@@ -97,6 +97,7 @@ void open_plans(const std::string& host) {
       algorithms += std::string(i == 1 ? ":" : ",") + op->candidates[i];
     }
   }
+  Selector::global().set_tuning(platform::environment("CLIFFLESS_TUNE") == "1");
   PlanStore::Stamp stamp{platform::cpu_name() + " " + machine().simd, host, algorithms};
   Selector::global().open(std::make_unique<PlanStore>(PlanStore::default_path(), std::move(stamp)));
 }

@@ -3,7 +3,6 @@
 #include <ATen/ops/_convolution_compositeexplicitautograd_dispatch.h>
 
 #include "conv_stock.h"
-#include "ops/conv/problem.h"
 #include "serve.h"
 
 namespace cliffless::adapter {
@@ -31,11 +30,8 @@ struct ConvHook {
     p.weight = borrow(weight);
     p.bias = borrow(bias);
     if (borrow.refusal() != nullptr) return borrow.refusal();
-    if (const Refusal reason = geometry.describe(p)) return reason;
-    if (const Refusal reason = convolution::invalid_inputs(p)) return reason;
-
-    Extents sizes{p.input.size[0], p.weight.size[0]};
-    for (int dim = 2; dim < p.input.rank; ++dim) sizes[dim] = convolution::output_size(p, dim - 2);
+    Extents sizes{};
+    if (const Refusal reason = geometry.describe(p, sizes)) return reason;
     p.output = planned({sizes.data(), static_cast<size_t>(p.input.rank)}, p.input.dtype,
                        stock_conv_format(input, weight, bias, geometry));
     return nullptr;
@@ -46,7 +42,8 @@ struct ConvHook {
   }
 
   double stock_seconds(const ConvProblem& p) const {
-    return stock_conv_seconds(p, stock_conv_backend(input, weight, bias, geometry));
+    return stock_conv_seconds(p, stock_conv_backend(input, weight, bias, geometry),
+                              ConvPass::kForward);
   }
 
   void flags(Key& key) const { add_conv_flags(key); }

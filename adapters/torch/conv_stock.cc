@@ -4,6 +4,7 @@
 
 #include "core/integer.h"
 #include "core/platform.h"
+#include "ops/conv/problem.h"
 #include "precision.h"
 #include "simd/machine.h"
 
@@ -23,8 +24,7 @@ bool looks_channels_last(const at::Tensor& t) {
 
 }  // namespace
 
-Refusal ConvGeometry::describe(ConvProblem& p) const {
-  if (transposed) return "it is transposed";
+Refusal ConvGeometry::describe(ConvProblem& p, Extents& sizes) const {
   const auto axes = static_cast<size_t>(std::clamp(p.input.rank - 2, 0, 3));
   std::array<int64_t, 3> extra{};
   const std::pair<at::IntArrayRef, std::array<int64_t, 3>*> lists[] = {{stride, &p.stride},
@@ -35,8 +35,16 @@ Refusal ConvGeometry::describe(ConvProblem& p) const {
     if (given.size() != 1 && given.size() != axes) return "a parameter has the wrong length";
     for (size_t i = 0; i < axes; ++i) (*values)[i] = given[given.size() == 1 ? 0 : i];
   }
-  if (extra != std::array<int64_t, 3>{}) return "it has output padding";
   p.groups = groups;
+  p.transposed = transposed;
+  if (const Refusal reason = convolution::invalid_inputs(p)) return reason;
+  sizes = {p.input.size[0], convolution::output_channels(p)};
+  for (int i = 0; i < static_cast<int>(axes); ++i) {
+    // Whether stock takes more, where the dilation allows, depends on its back end.
+    if (extra[i] < 0 || extra[i] >= (transposed ? p.stride[i] : 1))
+      return "the output padding is unusual";
+    sizes[i + 2] = convolution::output_size(p, i) + extra[i];
+  }
   return nullptr;
 }
 
@@ -59,8 +67,7 @@ at::MemoryFormat stock_conv_format(const at::Tensor& input, const at::Tensor& we
                                                       stock_conv_backend(input, weight, bias, g));
 }
 
-double stock_conv_seconds(const ConvProblem& p, ConvBackend backend) {
-  const auto real = [](int64_t n) { return static_cast<double>(n); };
+double stock_conv_seconds(const ConvProblem& p, ConvBackend backend, ConvPass pass) {
   const int64_t outs = p.weight.size[0] / p.groups;
   const double depth = real(p.weight.elements() / p.weight.size[0]);
   const double multiply = multiply_add_seconds(real(p.output.elements()) * depth, p.input.dtype);

@@ -14,9 +14,11 @@ struct ConvGeometry {
   at::IntArrayRef output_padding;
   int64_t groups;
 
-  // The problem's input is set already.
-  Refusal describe(ConvProblem& problem) const;
+  // Completes and checks a problem whose inputs are set already, and gives the output's sizes.
+  Refusal describe(ConvProblem& problem, Extents& sizes) const;
 };
+
+enum class ConvPass { kForward, kInput, kWeight };
 
 // These three take valid arguments only.
 at::native::ConvBackend stock_conv_backend(const at::Tensor& input, const at::Tensor& weight,
@@ -24,7 +26,8 @@ at::native::ConvBackend stock_conv_backend(const at::Tensor& input, const at::Te
                                            const ConvGeometry& geometry);
 at::MemoryFormat stock_conv_format(const at::Tensor& input, const at::Tensor& weight,
                                    const OptionalTensor& bias, const ConvGeometry& geometry);
-double stock_conv_seconds(const ConvProblem& problem, at::native::ConvBackend backend);
+double stock_conv_seconds(const ConvProblem& problem, at::native::ConvBackend backend,
+                          ConvPass pass);
 
 void add_conv_flags(Key& key);
 

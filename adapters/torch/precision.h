@@ -1,9 +1,13 @@
+// The arithmetic that stock multiplies in.
 #pragma once
 
 #include <ATen/Context.h>
 #if __has_include(<torch/headeronly/version.h>)
 #include <torch/headeronly/version.h>
 #endif
+
+#include "cliffless/view.h"
+#include "core/platform.h"
 
 namespace cliffless::adapter {
 
@@ -18,6 +22,25 @@ inline bool lowers_precision(bool convolution) {
       at::globalContext().float32Precision("mkldnn", convolution ? "conv" : "matmul");
   return precision == "bf16" || precision == "tf32";
 #endif
+}
+
+// The speed of stock's large products, as a share of the nominal float32 or float64 peak.
+inline double stock_product_speed(DType dtype, bool convolution) {
+  using platform::cpu_has;
+  static const bool amd = cpu_has("sse4a");
+  static const double bfloat16 = cpu_has("amx_bf16")                         ? 8
+                                 : cpu_has("avx512_bf16") || cpu_has("bf16") ? 1.6
+                                                                             : 0;
+  static const double float16 = cpu_has("amx_fp16")                            ? 8
+                                : cpu_has("avx512_fp16") || cpu_has("asimdhp") ? 0.9
+                                                                               : 0;
+  // Its BLAS is at its best on Intel's processors only.
+  const double plain = amd && !convolution ? 0.55 : 0.88;
+  if (dtype == DType::kFloat64) return plain;
+  if (dtype == DType::kFloat32)
+    return lowers_precision(convolution) ? std::max(plain, bfloat16) : plain;
+  const double native = dtype == DType::kFloat16 ? float16 : bfloat16;
+  return native > 0 && at::globalContext().userEnabledMkldnn() ? native : 0.1;
 }
 
 }  // namespace cliffless::adapter

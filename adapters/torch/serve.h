@@ -93,6 +93,8 @@ class HookedCall final : public Call {
   void run(int candidate) override { result_ = compute(candidate, Purpose::kResult); }
   bool trial(int candidate) override { return agree(result_, compute(candidate, Purpose::kTrial)); }
 
+  void rehearse(int candidate) override { compute(candidate, Purpose::kTrial); }
+
   Result compute(int candidate, Purpose purpose) {
     if (candidate == kStock) return hook_.stock(purpose);
     Result result = hook_.allocate(problem_, purpose);
@@ -106,11 +108,11 @@ class HookedCall final : public Call {
   Result result_;
 };
 
+inline bool serving() { return is_enabled.load(std::memory_order_relaxed) && !Bypass::active(); }
+
 template <class Hook>
 auto serve(const Hook& hook) {
-  if (!is_enabled.load(std::memory_order_relaxed) || Bypass::active()) {
-    return hook.stock(Purpose::kResult);
-  }
+  if (!serving()) return hook.stock(Purpose::kResult);
   return HookedCall(hook, Hook::op()).serve();
 }
 

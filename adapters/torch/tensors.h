@@ -29,6 +29,13 @@ inline std::optional<DType> dtype_of(at::ScalarType type) {
   }
 }
 
+// Stock's kernels pass on the names of dimensions, in the releases that have them.
+template <class Tensor>
+bool is_named(const Tensor& tensor) {
+  if constexpr (requires { tensor.has_names(); }) return tensor.has_names();
+  return false;
+}
+
 // Makes views of a call's arguments, and remembers the first reason why one cannot be had.
 class Borrower {
  public:
@@ -36,6 +43,7 @@ class Borrower {
   View operator()(const at::Tensor& tensor) { return borrow(tensor, false); }
   View operator()(const OptionalTensor& tensor) { return tensor ? borrow(*tensor, false) : View{}; }
   // Writing needs a tensor that shares no memory lazily.
+  View writable(const at::Tensor& tensor) { return borrow(tensor, true); }
   View writable(const OptionalTensor& tensor) { return tensor ? borrow(*tensor, true) : View{}; }
 
   Refusal refusal() const { return refusal_; }
@@ -46,7 +54,7 @@ class Borrower {
     if (!tensor.defined() || refusal_ != nullptr) return view;
     const auto dtype = dtype_of(tensor.scalar_type());
     if (!tensor.is_cpu() || tensor.layout() != at::kStrided || !tensor.has_storage() ||
-        tensor.is_nested() || tensor.is_neg() || tensor._is_zerotensor()) {
+        tensor.is_nested() || tensor.is_neg() || tensor._is_zerotensor() || is_named(tensor)) {
       refusal_ = "a tensor is not a plain strided one on the CPU";
     } else if (!dtype) {
       refusal_ = "the dtype is not a floating-point one";

@@ -13,7 +13,7 @@ namespace cliffless {
 
 struct ConvProblem {
   View input;   // batch, channels, then 1 to 3 spatial dimensions
-  View weight;  // output channels, channels / groups, taps...
+  View weight;  // output channels, channels / groups, taps...; see `transposed`
   View bias;    // output channels; optional
   View output;  // batch, output channels, spatial...
   // One entry per spatial dimension, from index 0.
@@ -21,8 +21,26 @@ struct ConvProblem {
   std::array<int64_t, 3> padding{0, 0, 0};
   std::array<int64_t, 3> dilation{1, 1, 1};
   int64_t groups = 1;
+  // The weight is then channels, output channels / groups, taps..., and the output's size implies
+  // the output padding.
+  bool transposed = false;
 };
 void conv(const ConvProblem& problem);
+// The gradients of that convolution. Both read `output` as the output's gradient, and ignore the
+// bias. The first writes the input's gradient to `input`, the second the weight's to `weight`.
+void conv_backward_input(const ConvProblem& problem);
+void conv_backward_weight(const ConvProblem& problem);
+
+// output = alpha * a * b + beta * addend, for matrices or for batches of them.
+struct MatmulProblem {
+  View a;       // (batch,) rows, depth
+  View b;       // (batch,) depth, columns
+  View addend;  // optional; the output's shape, with stride 0 where it repeats; unread if beta is 0
+  View output;  // (batch,) rows, columns
+  double alpha = 1;
+  double beta = 1;
+};
+void matmul(const MatmulProblem& problem);
 
 struct BatchNormProblem {
   View input;  // batch, channels, then 0 to 3 more dimensions

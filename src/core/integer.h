@@ -11,6 +11,9 @@ constexpr int64_t floor_div(int64_t a, int64_t b) { return a >= 0 ? a / b : -((b
 constexpr int64_t ceil_div(int64_t a, int64_t b) { return floor_div(a + b - 1, b); }
 constexpr int64_t round_up(int64_t a, int64_t b) { return ceil_div(a, b) * b; }
 
+// For cost estimates, whose products would overflow an integer.
+constexpr double real(int64_t count) { return static_cast<double>(count); }
+
 struct Range {
   int64_t first = 0;
   int64_t count = 0;

@@ -98,6 +98,17 @@ std::string cpu_name() {
   return name.empty() ? "unknown" : name;
 }
 
+bool cpu_has(const std::string& feature) {
+  static const std::string features = [] {
+    std::ifstream lines("/proc/cpuinfo");
+    for (std::string line; std::getline(lines, line) && !line.empty();) {
+      if (line.starts_with("flags") || line.starts_with("Features")) return line + " ";
+    }
+    return std::string();
+  }();
+  return features.find(" " + feature + " ") != std::string::npos;
+}
+
 int64_t cache_bytes(int level) {
   int64_t bytes = 0;
 #ifdef _SC_LEVEL1_DCACHE_SIZE

@@ -26,6 +26,8 @@ size_t cgroup_memory_limit(const std::filesystem::path& membership,
                            const std::filesystem::path& root);
 
 std::string cpu_name();
+// Whether the system lists a feature such as "amx_bf16" for the processor.
+bool cpu_has(const std::string& feature);
 // The data cache of one core at level 1 or 2, or the shared one at level 3.
 int64_t cache_bytes(int level);
 

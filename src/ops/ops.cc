@@ -4,8 +4,9 @@ namespace cliffless {
 
 std::span<OpInfo* const> all_ops() {
   static OpInfo* const ops[] = {
-      &conv_op(),        &batch_norm_op(),  &batch_norm_backward_op(),
-      &affine_grid_op(), &grid_sample_op(), &warp_affine_op(),
+      &conv_op(),        &conv_backward_input_op(), &conv_backward_weight_op(),
+      &matmul_op(),      &batch_norm_op(),          &batch_norm_backward_op(),
+      &affine_grid_op(), &grid_sample_op(),         &warp_affine_op(),
   };
   return ops;
 }

@@ -11,6 +11,9 @@
 namespace cliffless {
 
 Op<ConvProblem>& conv_op();
+Op<ConvProblem>& conv_backward_input_op();
+Op<ConvProblem>& conv_backward_weight_op();
+Op<MatmulProblem>& matmul_op();
 Op<BatchNormProblem>& batch_norm_op();
 Op<BatchNormBackwardProblem>& batch_norm_backward_op();
 Op<AffineGridProblem>& affine_grid_op();

@@ -78,18 +78,26 @@ struct Op : OpInfo {
     return result;
   }
 
-  // Runs the best algorithm by estimate, for callers that have no stock kernel.
+  struct Choice {
+    const Algorithm<Problem>* algorithm;
+    double seconds;
+  };
+  // By estimate, for a valid problem.
+  Choice best(const Problem& problem) const {
+    Choice choice{&algorithms.back(), kNever};
+    for (const auto& row : algorithms) {
+      const double seconds = row.refuse(problem) != nullptr ? kNever : row.estimate(problem);
+      if (seconds < choice.seconds) choice = {&row, seconds};
+    }
+    return choice;
+  }
+
+  // For callers that have no stock kernel.
   void run(const Problem& problem) const {
     if (const Refusal reason = invalid(problem)) {
       throw Error(key(problem).text() + ": " + reason);
     }
-    const Algorithm<Problem>* best = &algorithms.back();
-    double least = kNever;
-    for (const auto& row : algorithms) {
-      const double seconds = row.refuse(problem) != nullptr ? kNever : row.estimate(problem);
-      if (seconds < least) best = &row, least = seconds;
-    }
-    best->run(problem);
+    best(problem).algorithm->run(problem);
   }
 
   Check invalid;

@@ -38,6 +38,9 @@ class Plan {
   // The typical time of a warm call; 0 before there is one.
   double seconds(int candidate, double scale) const;
 
+  // Adds credit that no call has earned.
+  void fund(double seconds) { credit_ += seconds; }
+
   Step next(double scale);
   void served(int candidate, double seconds, double scale);
   // `agreed` says whether its result was that of `against`.

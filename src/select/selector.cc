@@ -29,6 +29,15 @@ struct Estimates {
   std::array<double, kMaxCandidates> seconds{};
 };
 
+Selector::Survey survey_of(const OpInfo& op, const Key& key, Call& call) {
+  const Estimates estimates(op, call);
+  Selector::Survey survey{key.text(), {}};
+  for (int i = 0; i < static_cast<int>(estimates.count); ++i) {
+    survey.candidates.push_back({op.candidates[i], estimates.seconds[i], call.refusal(i)});
+  }
+  return survey;
+}
+
 std::string duration(double seconds) {
   char text[32];
   std::snprintf(text, sizeof text, "%.3g ms", seconds * 1e3);
@@ -135,8 +144,10 @@ Selector::Decision Selector::decide(const OpInfo& op, const Key& key, Call& call
   Decision decision{&site};
   const int forced = op.forced.load(std::memory_order_relaxed);
 
+  if (survey_) survey_ = survey_of(op, key, call);
+
   Plan* plan = nullptr;
-  if (forced == kNoCandidate && !repeatable) {
+  if (forced == kNoCandidate && !repeatable && !survey_) {
     plan = site.plan != nullptr ? site.plan : plan_for(op, key, call);
     if (!shared) site.plan = plan;
   }
@@ -193,6 +204,7 @@ void Selector::serve(const OpInfo& op, const Key& key, Call& call, bool repeatab
       }
     });
     if (decision.step.trial != kNoCandidate) run_trial(op, key, call, decision);
+    if (tuning_) tune(op, key, call, decision);
   }
 
   std::unique_lock lock(mutex_);
@@ -229,6 +241,32 @@ void Selector::run_trial(const OpInfo& op, const Key& key, Call& call, const Dec
   });
 }
 
+void Selector::tune(const OpInfo& op, const Key& key, Call& call, Decision decision) {
+  // No contest needs this many steps, but one may wait for a trial on another thread.
+  for (int step = 0; step < 1000; ++step) {
+    bool open = false;
+    update_plan(op, key, decision, [&](Plan& plan) {
+      plan.fund(kNever);
+      decision.step = plan.next(decision.scale);
+      open = !plan.settled();
+    });
+    if (!open) return;
+    const int candidate = decision.step.serve;
+    bool ran = call.refusal(candidate) == nullptr;
+    const double start = clock_();
+    try {
+      if (ran) call.rehearse(candidate);
+    } catch (const std::exception&) {
+      ran = false;
+    }
+    const double seconds = clock_() - start;
+    update_plan(op, key, decision, [&](Plan& plan) {
+      ran ? plan.served(candidate, seconds, decision.scale) : plan.withdraw(candidate);
+    });
+    if (decision.step.trial != kNoCandidate) run_trial(op, key, call, decision);
+  }
+}
+
 void Selector::update_plan(const OpInfo& op, const Key& key, const Decision& decision,
                            FunctionRef<void(Plan&)> change) {
   const std::lock_guard lock(mutex_);
@@ -250,6 +288,7 @@ void Selector::decline(const OpInfo& op, Refusal reason, FunctionRef<void()> sto
   bool shared = false;
   Tally& tally = site_for(op, key, shared).tallies[kStock];
   if (tally.calls++ == 0 && verbose()) note(key.text());
+  if (survey_) survey_ = Survey{key.text(), {}};
   lock.unlock();
 
   const double start = clock_();
@@ -257,6 +296,16 @@ void Selector::decline(const OpInfo& op, Refusal reason, FunctionRef<void()> sto
   const double seconds = clock_() - start;
   lock.lock();
   tally.seconds += seconds;
+}
+
+void Selector::start_survey() {
+  const std::lock_guard lock(mutex_);
+  survey_ = Survey{};
+}
+
+Selector::Survey Selector::finish_survey() {
+  const std::lock_guard lock(mutex_);
+  return std::exchange(survey_, std::nullopt).value_or(Survey{});
 }
 
 std::vector<Selector::Row> Selector::stats() const {

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <array>
+#include <atomic>
 #include <cstdint>
 #include <memory>
 #include <mutex>
+#include <optional>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -26,6 +28,8 @@ class Call {
   virtual void run(int candidate) = 0;
   // After run(): computes it again without side effects, and says whether the two agree.
   virtual bool trial(int candidate) = 0;
+  // The same without comparing, so that it can be timed.
+  virtual void rehearse(int candidate) = 0;
 
  protected:
   ~Call() = default;
@@ -63,6 +67,23 @@ class Selector {
   // Runs and counts a call that only stock can serve.
   void decline(const OpInfo& op, Refusal reason, FunctionRef<void()> stock);
 
+  // While tuning, a problem's first call runs its whole contest, whatever that costs.
+  void set_tuning(bool on) { tuning_ = on; }
+
+  // What the last call between start and finish could have run. It has no candidates if it was
+  // declined.
+  struct Survey {
+    struct Candidate {
+      const char* name;
+      double estimate;
+      Refusal refusal;
+    };
+    std::string problem;
+    std::vector<Candidate> candidates;
+  };
+  void start_survey();
+  Survey finish_survey();
+
   // The costliest first. Trials are left out.
   std::vector<Row> stats() const;
   void reset_stats();
@@ -90,15 +111,18 @@ class Selector {
   Plan* plan_for(const OpInfo& op, const Key& key, Call& call);
   Decision decide(const OpInfo& op, const Key& key, Call& call, bool repeatable);
   void run_trial(const OpInfo& op, const Key& key, Call& call, const Decision& decision);
+  void tune(const OpInfo& op, const Key& key, Call& call, Decision decision);
   void update_plan(const OpInfo& op, const Key& key, const Decision& decision,
                    FunctionRef<void(Plan&)> change);
 
   void conclude(const OpInfo& op, const Key& key, const Decision& decision);
 
   Clock clock_;
+  std::atomic<bool> tuning_{false};
   mutable std::mutex mutex_;
   std::unordered_map<Key, Site, Key::Hash> sites_;
   std::unordered_map<Key, Plan, Key::Hash> plans_;
+  std::optional<Survey> survey_;
   PlanStore::Plans stored_;
   PlanStore::Plans unsaved_;
   double seconds_since_save_ = 0;

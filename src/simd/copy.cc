@@ -182,6 +182,15 @@ struct Copier {
   static void run(const View& to, const View& from, Stores stores) {
     LoopNest<2> nest({&to, &from});
     auto& loops = nest.loops;
+    // A flipped source is walked backwards.
+    To* target = to.as<To>();
+    const From* source = from.as<From>();
+    for (int i = 1; i < nest.depth; ++i) {
+      if (loops[i].stride[1] >= 0) continue;
+      target += (loops[i].size - 1) * loops[i].stride[0];
+      source += (loops[i].size - 1) * loops[i].stride[1];
+      loops[i].stride = {-loops[i].stride[0], -loops[i].stride[1]};
+    }
     // If the source runs along another dimension, that one becomes the panel's rows.
     for (int i = 2; i < nest.depth && loops[0].stride[1] != 1; ++i) {
       if (loops[i].stride[1] == 1) std::swap(loops[1], loops[i]);
@@ -193,7 +202,7 @@ struct Copier {
     for (int64_t outer = 0, end = nest.iterations(3); outer < end; ++outer) {
       const auto at = nest.offsets(3, outer);
       for (int64_t i = 0; i < count; ++i) {
-        kernel(to.as<To>() + at[0] + i * stride[0], from.as<From>() + at[1] + i * stride[1], panel);
+        kernel(target + at[0] + i * stride[0], source + at[1] + i * stride[1], panel);
       }
     }
   }
@@ -231,6 +240,28 @@ HWY_EXPORT(copy_any);
 
 void copy(const View& to, const View& from, Stores stores) {
   if (to.elements() > 0) CLIFFLESS_DISPATCH(copy_any, to, from, stores);
+}
+
+double copy_seconds(const View& to, const View& from) {
+  const LoopNest<2> nest({&to, &from});
+  const int64_t lanes = machine().lanes(to.dtype);
+  const auto [cols, step] = nest.loops[0];
+  const double lines = real(nest.iterations(1));
+  const double vectors = real(ceil_div(cols, lanes));
+  double cycles = lines * (3 + 1.2 * real(cols));
+  if (step[0] == 1 && (step[1] == 0 || step[1] == 1)) {
+    cycles = lines * (2.5 + 2 * vectors);
+  } else if (step[0] == 1) {
+    if (step[1] == 2) cycles = lines * (3 + 3 * vectors);
+    for (int i = 1; i < nest.depth; ++i) {
+      const auto [rows, stride] = nest.loops[i];
+      if (std::abs(stride[1]) != 1) continue;
+      const bool woven = (rows <= 4 && step[1] == rows) || (cols <= 4 && stride[0] == cols);
+      const double tiles = lines / real(rows) * real(ceil_div(rows, lanes)) * vectors;
+      cycles = tiles * (woven ? 16 : 4 * real(lanes));
+    }
+  }
+  return (cycles + 150) * kCycle;
 }
 
 void parallel_copy(const View& to, const View& from) {

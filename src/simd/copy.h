@@ -15,7 +15,10 @@ enum class Stores {
 // float32 and the other a 16-bit float. A call costs about 50 ns before the first element.
 void copy(const View& to, const View& from, Stores stores = Stores::kCached);
 
-// The same on all threads.
+// One core's time for that copy, in either direction, with both views in cache.
+double copy_seconds(const View& to, const View& from);
+
+// A copy on all threads.
 void parallel_copy(const View& to, const View& from);
 
 // Makes this thread's streaming stores visible to other threads.

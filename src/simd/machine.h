@@ -8,6 +8,12 @@
 
 #include "cliffless/view.h"
 
+#include <cstdlib>
+#define TUNE(name, value)                     \
+  ([] {                                       \
+    const char* t = std::getenv("X_" name);   \
+    return t ? std::atol(t) : int64_t{value}; \
+  }())
 namespace cliffless {
 
 // The SIMD targets that this build holds and this CPU runs, best first: "avx512", "avx2", ...
@@ -27,6 +33,13 @@ struct Machine {
 
 // For the best target, or the one that CLIFFLESS_SIMD names.
 const Machine& machine();
+
+// The least pitch for rows of `count` elements that is an odd number of cache lines, so that the
+// rows spread over the cache's sets. `dtype` is one that kernels compute in.
+inline int64_t spread_pitch(int64_t count, DType dtype) {
+  const int64_t line = 64 / size_of(dtype);
+  return ((count + line - 1) / line | 1) * line;
+}
 
 // Estimates only rank candidates until they are measured, so they assume one nominal core: 3.3 GHz,
 // two vector multiply-adds a cycle.

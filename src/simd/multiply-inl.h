@@ -17,16 +17,28 @@ namespace cliffless::HWY_NAMESPACE {
 inline constexpr int kTileRows = 6;
 inline constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
 
-// sums[r][v] = the sum over k < depth of scalar(r, k) * vector(k, v). Callers decide through the
-// two functions where operands live, and afterwards what becomes of the sums.
-template <class T, int kRows, int kVectors, class Scalar, class Vector>
-HWY_INLINE void multiply(int64_t depth, const Scalar& scalar, const Vector& vector,
-                         Vec<T> (&sums)[kRows][kVectors]) {
+template <class T, int kRows, int kVectors>
+HWY_INLINE void clear(Vec<T> (&sums)[kRows][kVectors]) {
   CLIFFLESS_UNROLL
   for (int r = 0; r < kRows; ++r) {
     CLIFFLESS_UNROLL
     for (int v = 0; v < kVectors; ++v) sums[r][v] = zeros<T>();
   }
+}
+
+// Hides how a pointer was computed. The compiler would otherwise keep its parts, and add them up
+// again at every step of the inner loop.
+template <class T>
+HWY_INLINE const T* opaque(const T* pointer) {
+  asm("" : "+r"(pointer));
+  return pointer;
+}
+
+// sums[r][v] += scalar(r, k) * vector(k, v), for each k below `depth`, which is at least 1. Callers
+// decide through the two functions where operands live, and afterwards what becomes of the sums.
+template <class T, int kRows, int kVectors, class Scalar, class Vector>
+HWY_INLINE void multiply_add(int64_t depth, const Scalar& scalar, const Vector& vector,
+                             Vec<T> (&sums)[kRows][kVectors]) {
   int64_t k = 0;
   do {
     Vec<T> b[kVectors];

@@ -11,27 +11,74 @@ namespace cliffless::test {
 
 class ConvTest : public KernelTest {
  protected:
-  static Sizes output_sizes(const ConvProblem& p) {
-    Sizes sizes{p.input.size[0], p.weight.size[0]};
-    for (int axis = 0; axis < p.input.rank - 2; ++axis)
-      sizes.push_back(convolution::output_size(p, axis));
+  Sizes output_sizes(const ConvProblem& p) {
+    Sizes sizes{p.input.size[0], convolution::output_channels(p)};
+    for (int axis = 0; axis < p.input.rank - 2; ++axis) {
+      const int64_t extra =
+          p.transposed ? between(0, std::max(p.stride[axis], p.dilation[axis]) - 1) : 0;
+      sizes.push_back(convolution::output_size(p, axis) + extra);
+    }
     return sizes;
   }
 
-  // Checks every algorithm that accepts the problem. The output is contiguous if one is given.
-  void check(ConvProblem p) {
-    const Sizes sizes = output_sizes(p);
-    const Layout layout = p.output.present() ? Layout::kContiguous : any_writable_layout();
-    const View expected = p.output = blank(sizes, DType::kFloat64);
-    convolution::reference(p);
-    p.output = blank(sizes, p.input.dtype, layout);
-    for (const auto& algorithm : accepting(conv_op(), p)) {
-      p.output = blank(sizes, p.input.dtype, layout);
+  // Checks every algorithm of `op` that accepts the problem.
+  void check_op(const Op<ConvProblem>& op, ConvProblem p, View ConvProblem::*result,
+                Layout layout) {
+    const Sizes sizes = sizes_of(p.*result);
+    const DType dtype = p.input.dtype;
+    const View expected = p.*result = blank(sizes, DType::kFloat64);
+    op.algorithms.back().run(p);
+    p.*result = blank(sizes, dtype, layout);
+    for (const auto& algorithm : accepting(op, p)) {
+      mark(p.*result);
       algorithm.run(p);
-      EXPECT_TRUE(close(p.output, expected, tolerance(p.input.dtype), 1))
-          << algorithm.name << " on " << conv_op().key(p).text();
+      EXPECT_TRUE(close(p.*result, expected, tolerance(dtype), 1))
+          << algorithm.name << " on " << op.key(p).text();
     }
+  }
+
+  // The output is contiguous if one is given.
+  void check(ConvProblem p) {
+    const Layout layout = p.output.present() ? Layout::kContiguous : any_writable_layout();
+    p.output = blank(output_sizes(p), p.input.dtype);
+    check_op(conv_op(), p, &ConvProblem::output, layout);
     release();
+  }
+
+  void check_with_gradients(ConvProblem p) {
+    if (!p.output.present()) p.output = random(output_sizes(p), p.input.dtype, any_layout());
+    check_op(conv_op(), p, &ConvProblem::output, any_writable_layout());
+    check_op(conv_backward_input_op(), p, &ConvProblem::input, any_writable_layout());
+    check_op(conv_backward_weight_op(), p, &ConvProblem::weight, any_writable_layout());
+    release();
+  }
+
+  // Stride 1, and enough channels.
+  ConvProblem winograd_problem() {
+    const int64_t axes = one_of({1, 2, 2, 2, 2, 3});
+    const int64_t groups = one_of({1, 1, 1, 2});
+    const int64_t taps = one_of({2, 3, 3, 3, 3, 4, 5, 6, 7});
+    Sizes weight{groups * std::max<int64_t>(near_edge(34), 8), std::max<int64_t>(near_edge(20), 8)};
+    Sizes input{between(1, 3), groups * weight[1]};
+    ConvProblem shape;
+    for (int axis = 0; axis < axes; ++axis) {
+      weight.push_back(axis + 3 == axes ? between(1, 2)
+                                        : one_of<int64_t>({taps, taps, taps, 1, 3}));
+      shape.dilation[axis] = one_of({1, 1, 1, 1, 2, 3});
+      shape.padding[axis] = between(0, 2);
+      shape.stride[axis] = axis + 3 == axes ? between(1, 2) : 1;
+      const int64_t reach = shape.dilation[axis] * (weight.back() - 1) + 1;
+      input.push_back(std::max<int64_t>(reach - 2 * shape.padding[axis], 1) +
+                      between(0, 20 / axes / axes + 2));
+    }
+    return with_parameters(problem(input, weight, any_float()), shape);
+  }
+
+  static ConvProblem with_parameters(ConvProblem p, const ConvProblem& shape) {
+    p.stride = shape.stride;
+    p.dilation = shape.dilation;
+    p.padding = shape.padding;
+    return p;
   }
 
   ConvProblem problem(const Sizes& input, const Sizes& weight, DType dtype = DType::kFloat32) {
@@ -58,10 +105,18 @@ class ConvTest : public KernelTest {
       input.push_back(
           std::max(near_edge(axis == axes - 1 ? 140 / axes : 9), reach - 2 * shape.padding[axis]));
     }
-    ConvProblem p = problem(input, weight, static_cast<DType>(one_of({0, 0, 0, 1, 1, 2, 3})));
-    p.stride = shape.stride;
-    p.dilation = shape.dilation;
-    p.padding = shape.padding;
+    return with_parameters(problem(input, weight, any_float()), shape);
+  }
+
+  // The transpose of a random problem.
+  ConvProblem transposed_problem() {
+    ConvProblem p = random_problem();
+    p.input = random(output_sizes(p), p.input.dtype, any_layout());
+    p.transposed = true;
+    if (p.bias.present()) p.bias = random({convolution::output_channels(p)}, p.input.dtype);
+    for (int axis = 0; axis < p.input.rank - 2; ++axis) {
+      if (convolution::output_size(p, axis) < 1) p.padding[axis] = 0;
+    }
     return p;
   }
 };
@@ -70,6 +125,38 @@ ON_EVERY_TARGET(ConvTest);
 TEST_P(ConvTest, MatchesTheReferenceOnRandomProblems) {
   for (int i = 0; i < 400; ++i) check(random_problem());
   EXPECT_EQ(times_run("direct"), 400);
+  EXPECT_GT(times_run("gemm"), 100);
+  EXPECT_GT(times_run("depthwise"), 30);
+}
+
+TEST_P(ConvTest, GradientsAndTransposesMatchTheReference) {
+  for (int i = 0; i < 200; ++i)
+    check_with_gradients(coin() ? random_problem() : transposed_problem());
+  EXPECT_EQ(times_run("direct"), 600);
+  EXPECT_GT(times_run("gemm"), 300);
+  EXPECT_GT(times_run("depthwise"), 45);
+}
+
+TEST_P(ConvTest, WinogradMatchesTheReferenceForEveryKernelAndTile) {
+  for (int i = 0; i < 100; ++i) check_with_gradients(winograd_problem());
+  for (const char* name : {"winograd_4x4", "winograd_6x6", "winograd_8x8"})
+    EXPECT_GT(times_run(name), 90);
+}
+
+TEST_P(ConvTest, OneTapIsAMatrixProduct) {
+  for (int i = 0; i < 60; ++i) {
+    const int64_t groups = one_of({1, 1, 3});
+    const int64_t channels = near_edge(40);
+    const DType dtype = any_float();
+    ConvProblem p =
+        problem({groups > 1 ? 1 : between(1, 3), groups * channels, between(1, 9), between(1, 9)},
+                {groups * near_edge(40), channels, 1, 1}, dtype);
+    p.input =
+        random(sizes_of(p.input), dtype, coin() ? Layout::kContiguous : Layout::kChannelsLast);
+    p.stride[0] = one_of({1, 1, 2});
+    check_with_gradients(p);
+  }
+  EXPECT_GT(times_run("pointwise"), 30);
 }
 
 TEST_P(ConvTest, CoversEveryRegisterTile) {
@@ -88,6 +175,8 @@ TEST_P(ConvTest, CrossesEveryKindOfBlock) {
       {{2, 2, 90, 120}, {3, 2, 3, 3}},        // rows
       {{1, 2, 20, 19, 18}, {2, 2, 3, 1, 3}},  // depths
       {{1, 150, 6, 7}, {200, 150, 3, 3}},     // input and output channels
+      {{1, 9, 50, 61}, {10, 9, 3, 3}},        // tiles
+      {{40, 8, 7, 7}, {70, 8, 3, 3}},         // tiles of many images
       {{2, 70, 9, 9}, {70, 1, 3, 3}},         // groups
       {{1, 1, 40, 45}, {1, 1, 35, 33}},       // a sum of more than 1024 terms
   };
@@ -96,7 +185,7 @@ TEST_P(ConvTest, CrossesEveryKindOfBlock) {
       ConvProblem p = problem(input, weight, any_dtype());
       p.padding = {1, 1, 1};
       p.stride = {stride, stride, stride};
-      check(p);
+      check_with_gradients(p);
     }
   }
 }
@@ -117,11 +206,21 @@ TEST_P(ConvTest, TakesEveryPatchOrder) {
 }
 
 TEST_P(ConvTest, PutsNonFiniteValuesWhereTheDefinitionDoes) {
-  for (int i = 0; i < 60; ++i) {
-    const ConvProblem p = random_problem();
-    set_element(p.input, between(0, p.input.elements() - 1), one_of<double>({kNaN, kInf, -kInf}));
-    check(p);
+  for (int i = 0; i < 100; ++i) {
+    ConvProblem p = coin() ? winograd_problem() : coin() ? random_problem() : transposed_problem();
+    p.output = random(output_sizes(p), p.input.dtype, any_layout());
+    const View& spoilt = coin() ? p.input : p.output;
+    set_element(spoilt, between(0, spoilt.elements() - 1), one_of<double>({kNaN, kInf, -kInf}));
+    check_with_gradients(p);
   }
+  EXPECT_GT(times_run("winograd_6x6"), 50);
+}
+
+TEST_P(ConvTest, WinogradSurvivesValuesThatOverflowItsTransforms) {
+  ConvProblem p{random({1, 8, 9, 9}, DType::kFloat32, Layout::kContiguous, 0, 1e38),
+                random({8, 8, 3, 3}, DType::kFloat32, Layout::kContiguous, 0, 1e-3)};
+  check(p);
+  EXPECT_EQ(times_run("winograd_6x6"), 1);
 }
 
 TEST(Conv, ComputesAKnownResult) {

@@ -37,6 +37,7 @@ class SelectorTest : public testing::Test, protected Call {
     now += fakes[i].seconds * size;
     return fakes[i].correct == fakes[last].correct;
   }
+  void rehearse(int i) override { trial(i); }
 
   // Returns the candidate that served the last call.
   int call(int times, int64_t batch = 1000, bool repeatable = false) {
@@ -83,6 +84,15 @@ TEST_F(SelectorTest, MeasurementOverrulesTheEstimateWithinATenthOfTheTime) {
   const int others = fakes[0].runs + fakes[1].runs;
   EXPECT_EQ(call(100), 2);
   EXPECT_EQ(fakes[0].runs + fakes[1].runs, others) << "the contest has ended";
+}
+
+TEST_F(SelectorTest, TuningSettlesAndStoresAPlanInOneCall) {
+  fakes = {{1, 1}, {0.3, 0.9}, {0.5, 0.7}};
+  selector->set_tuning(true);
+  EXPECT_EQ(call(1), 1);
+  EXPECT_EQ(fakes[0].runs + fakes[1].runs + fakes[2].runs, 1) << "side effects happen once";
+  restart();
+  EXPECT_EQ(call(1), 2);
 }
 
 TEST_F(SelectorTest, StaysWithinFivePercentWhereStockIsBest) {

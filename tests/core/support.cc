@@ -87,7 +87,7 @@ View KernelTest::blank(const Sizes& sizes, DType dtype, Layout layout) {
   view.data = pages + page + (coin() ? 0 : usable - bytes);
   const View all = View::contiguous(view.data, dtype, {span});
   for (int64_t i = 0; i < span; ++i) write(all, i, NAN);
-  for (int64_t i = 0; i < view.elements(); ++i) set_element(view, i, kMarker);
+  mark(view);
   storages_.push_back({{pages, [mapped](void* p) { munmap(p, mapped); }}, all, view});
   return view;
 }
@@ -125,6 +125,10 @@ double element(const View& view, int64_t index) { return read(view, offset_of(vi
 
 void set_element(const View& view, int64_t index, double value) {
   write(view, offset_of(view, index), value);
+}
+
+void mark(const View& view) {
+  for (int64_t i = 0; i < view.elements(); ++i) set_element(view, i, kMarker);
 }
 
 double tolerance(DType dtype) {

@@ -41,6 +41,7 @@ class KernelTest : public testing::TestWithParam<std::string> {
   // Mostly just below, at or above a multiple of a vector.
   int64_t near_edge(int64_t most);
   DType any_dtype() { return coin() ? DType::kFloat32 : DType::kFloat64; }
+  DType any_float() { return static_cast<DType>(one_of({0, 0, 0, 1, 1, 2, 3})); }
   Layout any_layout() { return static_cast<Layout>(between(0, 4)); }
   Layout any_writable_layout() { return static_cast<Layout>(between(0, 3)); }
 
@@ -90,6 +91,8 @@ class KernelTest : public testing::TestWithParam<std::string> {
 Sizes sizes_of(const View& view);
 double element(const View& view, int64_t index);
 void set_element(const View& view, int64_t index, double value);
+// Fills it as blank() does.
+void mark(const View& view);
 
 // Promise 1: the relative L2 error that each dtype may have.
 double tolerance(DType dtype);

@@ -7,10 +7,10 @@ from collections.abc import Sequence
 from .. import _core
 from .._build import BuildError
 from .._terminal import say
-from . import build, demo, info, run
+from . import bench, build, demo, info, run, tune
 from .program import UsageError, split_program
 
-COMMANDS = {"run": run, "demo": demo, "info": info, "build": build}
+COMMANDS = {"run": run, "demo": demo, "bench": bench, "tune": tune, "info": info, "build": build}
 
 
 def main(argv: Sequence[str] | None = None) -> int:

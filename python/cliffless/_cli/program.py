@@ -41,3 +41,9 @@ def enabling_environment() -> dict[str, str]:
     if os.environ.get("TORCH_DEVICE_BACKEND_AUTOLOAD", "1") != "1":
         say("warning: TORCH_DEVICE_BACKEND_AUTOLOAD keeps torch from loading Cliffless; unset it")
     return {**os.environ, "CLIFFLESS": "1"}
+
+
+def cannot_run(command: list[str], error: Exception) -> int:
+    """Says why, and returns the status that a shell would."""
+    say(f"error: cannot run {command[0]!r}: {getattr(error, 'strerror', error)}")
+    return 127 if isinstance(error, FileNotFoundError) else 126

@@ -5,8 +5,7 @@ import os
 import signal
 
 from .. import _core
-from .._terminal import say
-from .program import UsageError, add_program, command_for, enabling_environment
+from .program import UsageError, add_program, cannot_run, command_for, enabling_environment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -46,5 +45,4 @@ def main(options: argparse.Namespace) -> int:
     try:
         os.execvpe(command[0], command, environment)
     except (OSError, ValueError) as error:
-        say(f"error: cannot run {command[0]!r}: {getattr(error, 'strerror', error)}")
-        return 127 if isinstance(error, FileNotFoundError) else 126
+        return cannot_run(command, error)

@@ -1,11 +1,24 @@
+// The algorithms work on correlations; table.cc makes rows of them for whole convolutions.
 #pragma once
 
 #include "cliffless/ops.h"
+#include "ops/conv/correlation.h"
 #include "select/op.h"
 
 namespace cliffless::convolution {
 
-Algorithm<ConvProblem> direct();
+using Method = Algorithm<Correlation>;
+
+Method direct();
+Method gemm();
+Method pointwise();
+Method depthwise();
+// With transformed tiles of kPoints by kPoints: 4, 6 or 8.
+template <int kPoints>
+Method winograd();
+
 void reference(const ConvProblem& problem);
+void reference_backward_input(const ConvProblem& problem);
+void reference_backward_weight(const ConvProblem& problem);
 
 }  // namespace cliffless::convolution

@@ -18,22 +18,41 @@ View grouped(const View& view, int outer, int next, int64_t groups) {
 
 }  // namespace
 
-Correlation::Correlation(const ConvProblem& p)
-    : input(grouped(p.input, 1, 0, p.groups)),
-      weight(grouped(p.weight, 0, 1, p.groups)),
-      output(grouped(p.output, 1, 0, p.groups)) {
-  if (p.bias.present()) {
-    bias = {p.bias.data,
-            p.bias.dtype,
-            2,
-            {p.groups, out_channels()},
-            {out_channels() * p.bias.stride[0], p.bias.stride[0]}};
-  }
-  const int given = p.input.rank - 2;
+Correlation::Correlation(const ConvProblem& p) : weight(grouped(p.weight, 0, 1, p.groups)) {
+  const View& x = p.transposed ? p.output : p.input;
+  const View& y = p.transposed ? p.input : p.output;
+  input = grouped(x, 1, 0, p.groups);
+  output = grouped(y, 1, 0, p.groups);
+  if (!p.transposed) bias = grouped_bias(p);
+  const int given = x.rank - 2;
   for (int i = 0; i < given; ++i) {
-    axes[3 - given + i] = {p.input.size[i + 2], p.output.size[i + 2], p.weight.size[i + 2],
-                           p.stride[i],         p.dilation[i],        p.padding[i]};
+    axes[3 - given + i] = {x.size[i + 2], y.size[i + 2], p.weight.size[i + 2],
+                           p.stride[i],   p.dilation[i], p.padding[i]};
   }
+}
+
+View grouped_bias(const ConvProblem& p) {
+  if (!p.bias.present()) return {};
+  const int64_t outs = p.bias.size[0] / p.groups;
+  return {
+      p.bias.data, p.bias.dtype, 2, {p.groups, outs}, {outs * p.bias.stride[0], p.bias.stride[0]}};
+}
+
+View weights_of(const Correlation& c, int64_t group, Range channels, Range outs) {
+  const View part = c.weight.sliced(kGroup, group, 1)
+                        .sliced(kOut, outs.first, outs.count)
+                        .sliced(kIn, channels.first, channels.count);
+  return permuted(part, {kIn, kDepth, kHeight, kWidth, kOut});
+}
+
+Refusal refuse_huge_kernel(const Correlation& c) {
+  return c.taps() > 1 << 15 ? "the kernel has more than 32768 taps" : nullptr;
+}
+
+Refusal refuse_unless_depthwise(const Correlation& c) {
+  if (c.groups() < 4) return "there are fewer than 4 groups";
+  if (c.in_channels() * c.out_channels() > 64) return "a group has too many channels";
+  return refuse_huge_kernel(c);
 }
 
 }  // namespace cliffless::convolution

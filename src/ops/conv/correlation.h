@@ -6,6 +6,7 @@
 
 #include "cliffless/ops.h"
 #include "core/integer.h"
+#include "select/op.h"
 
 namespace cliffless::convolution {
 
@@ -50,6 +51,7 @@ struct Correlation {
   View output;  // group, channel, batch, depth, height, width
   std::array<Axis, 3> axes;
 
+  // For a transposed problem, the plain one that it is the transpose of, with no bias.
   explicit Correlation(const ConvProblem& problem);
 
   int64_t groups() const { return input.size[kGroup]; }
@@ -58,9 +60,21 @@ struct Correlation {
   int64_t in_channels() const { return input.size[kChannel]; }
   int64_t out_channels() const { return output.size[kChannel]; }
   int64_t taps() const { return axes[0].taps * axes[1].taps * axes[2].taps; }
+  int64_t positions() const { return batch() * axes[0].out * axes[1].out * axes[2].out; }
   double multiply_adds() const {
     return static_cast<double>(output.elements()) * static_cast<double>(in_channels() * taps());
   }
 };
+
+// The problem's bias as groups by channels.
+View grouped_bias(const ConvProblem& problem);
+
+// Part of one group's weights, as pack_panels() takes them: in, depth, height, width, out.
+View weights_of(const Correlation& c, int64_t group, Range channels, Range outs);
+
+// For algorithms whose workspace holds a vector or more for each tap.
+Refusal refuse_huge_kernel(const Correlation& c);
+// For algorithms whose lanes run over groups.
+Refusal refuse_unless_depthwise(const Correlation& c);
 
 }  // namespace cliffless::convolution

@@ -11,6 +11,7 @@
 #include "ops/conv/algorithms.h"
 #include "ops/conv/direct_plan.h"
 #include "simd/copy.h"
+#include "simd/dense.h"
 #include "simd/machine.h"
 #include "simd/prefetch.h"
 
@@ -50,7 +51,8 @@ void tile_kernel(const Tile<T>& t) {
   CLIFFLESS_UNROLL
   for (int v = 0; v < kVectors; ++v) windows[v] = t.patch + t.starts[v];
   Vec<T> sums[kRows][kVectors];
-  multiply<T>(
+  clear<T>(sums);
+  multiply_add<T>(
       t.depth, [&](int r, int64_t k) CLIFFLESS_BODY { return t.weights[r * t.weight_pitch + k]; },
       [&](int64_t k, int v) CLIFFLESS_BODY { return load(windows[v] + t.offsets[k]); }, sums);
 
@@ -119,24 +121,6 @@ void multiply_patch(Tile<T> tile, int64_t outs, int64_t vectors, Ahead& ahead) {
     vectors -= width;
   }
 }
-
-// A contiguous array of T with the values of `view`: the view's own memory where that will do.
-template <class T>
-class Dense {
- public:
-  explicit Dense(const View& view) : data_(view.as<T>()) {
-    if (view.dtype == kDTypeOf<T> && is_contiguous(view)) return;
-    copy_ = Workspace<T>(view.elements());
-    data_ = copy_.data();
-    parallel_copy(contiguous_like(view, copy_.data(), kDTypeOf<T>), view);
-  }
-
-  const T* data() const { return data_; }
-
- private:
-  Workspace<T> copy_;
-  const T* data_;
-};
 
 template <class T>
 void run(const Correlation& c, const DirectPlan& plan) {
@@ -214,19 +198,15 @@ namespace cliffless {
 
 HWY_EXPORT(conv_direct);
 
-Algorithm<ConvProblem> convolution::direct() {
+convolution::Method convolution::direct() {
   return {"direct",
-          [](const ConvProblem& p) -> Refusal {
+          [](const Correlation& c) -> Refusal {
             // Only a kernel of very many taps can make a patch too large.
-            const bool fits = p.weight.elements() / (p.weight.size[0] * p.weight.size[1]) <= 64 ||
-                              DirectPlan::best(Correlation(p)).seconds < kNever;
+            const bool fits = c.taps() <= 64 || DirectPlan::best(c).seconds < kNever;
             return fits ? nullptr : "its workspace would be too large";
           },
-          [](const ConvProblem& p) { return DirectPlan::best(Correlation(p)).seconds; },
-          [](const ConvProblem& p) {
-            const Correlation c(p);
-            CLIFFLESS_DISPATCH(conv_direct, c, DirectPlan::best(c));
-          }};
+          [](const Correlation& c) { return DirectPlan::best(c).seconds; },
+          [](const Correlation& c) { CLIFFLESS_DISPATCH(conv_direct, c, DirectPlan::best(c)); }};
 }
 
 }  // namespace cliffless

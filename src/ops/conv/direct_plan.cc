@@ -16,7 +16,6 @@ constexpr double kCopyCallCycles = 200;
 
 double estimate(const Correlation& c, const DirectPlan& plan, int64_t lanes) {
   const PatchLayout& layout = plan.layout;
-  const auto real = [](int64_t n) { return static_cast<double>(n); };
   // A vector load, which straddles two cache lines, takes as long as two multiply-adds.
   const double outs = real(plan.outs.step);
   const double per_tap = std::max(outs * 0.55, 1.1 + outs * 0.1);
@@ -58,7 +57,7 @@ DirectPlan plan_with(const Correlation& c, PatchOrder order) {
   plan.sum_pitch = (ceil_div(layout.positions(), lanes) + 1) * lanes;
 
   int64_t out_pieces = ceil_div(c.out_channels() * plan.sum_pitch * element, cpu.l2_bytes / 2);
-  const int64_t others = layout.blocks() * c.groups();
+  const int64_t others = layout.count() * c.groups();
   if (others < int64_t{8} * workers) {
     const int64_t most = std::max(out_pieces, c.out_channels() / 12);
     while (out_pieces < most && others * out_pieces % workers != 0) ++out_pieces;
@@ -76,7 +75,7 @@ DirectPlan plan_with(const Correlation& c, PatchOrder order) {
   // Groups that are adjacent in memory are transposed a vector's worth at a time.
   const int64_t least =
       c.input.stride[kGroup] < c.input.stride[kWidth] ? lanes / c.in_channels() : 1;
-  const int64_t share = ceil_div(c.groups() * layout.blocks(), workers > 1 ? 4 * workers : 1);
+  const int64_t share = ceil_div(c.groups() * layout.count(), workers > 1 ? 4 * workers : 1);
   plan.groups =
       Split::even(c.groups(), whole_groups ? std::max(std::min(budget / group, share), least) : 1);
 

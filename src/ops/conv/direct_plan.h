@@ -30,7 +30,7 @@ struct DirectPlan {
     const Range group_range = groups.take(number);
     return {layout.take(number), group_range, out_range};
   }
-  int64_t tasks() const { return layout.blocks() * groups.pieces() * outs.pieces(); }
+  int64_t tasks() const { return layout.count() * groups.pieces() * outs.pieces(); }
 };
 
 }  // namespace cliffless::convolution

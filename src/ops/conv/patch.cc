@@ -52,17 +52,6 @@ PatchLayout::PatchLayout(const Correlation& c, PatchOrder patch_order, int64_t p
   channel_pitch = planes() * plane_pitch;
 }
 
-int64_t PatchLayout::blocks() const {
-  return batch.pieces() * spatial[0].pieces() * spatial[1].pieces() * spatial[2].pieces();
-}
-
-Block PatchLayout::take(int64_t& task) const {
-  Block block;
-  for (int axis = 2; axis >= 0; --axis) block.spatial[axis] = spatial[axis].take(task);
-  block.batch = batch.take(task);
-  return block;
-}
-
 std::vector<int32_t> PatchLayout::tap_offsets(const Correlation& c, int64_t channels) const {
   std::vector<int32_t> offsets;
   offsets.reserve(channels * c.taps());
@@ -144,29 +133,6 @@ double PatchLayout::unpack_cycles(const Correlation& c, int64_t lanes) const {
   const int64_t lines = positions() / padded_width();
   return static_cast<double>(lines) *
          line_cycles(c.output, c.output.stride[kWidth], spatial[2].step, lanes);
-}
-
-View block_of(const View& view, const Block& block, Range groups, Range channels) {
-  const Range ranges[] = {groups,           channels,         block.batch,
-                          block.spatial[0], block.spatial[1], block.spatial[2]};
-  View part = view;
-  int64_t offset = 0;
-  for (int dim = 0; dim < 6; ++dim) {
-    offset += ranges[dim].first * view.stride[dim];
-    part.size[dim] = ranges[dim].count;
-  }
-  return part.shifted(offset);
-}
-
-View input_of(const Correlation& c, const Block& block, Range groups, Range channels) {
-  Block reach = block;
-  for (int i = 0; i < 3; ++i) {
-    const Axis& axis = c.axes[i];
-    const int64_t first = std::clamp<int64_t>(axis.source(block.spatial[i].first, 0), 0, axis.in);
-    const int64_t end = axis.source(block.spatial[i].end() - 1, axis.taps - 1) + 1;
-    reach.spatial[i] = {first, std::clamp(end, first, axis.in) - first};
-  }
-  return block_of(c.input, reach, groups, channels);
 }
 
 // Packing writes only what is inside the input, so zeros last until a block lies elsewhere.

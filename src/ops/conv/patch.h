@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/integer.h"
-#include "ops/conv/correlation.h"
+#include "ops/conv/block.h"
 
 namespace cliffless::convolution {
 
@@ -34,20 +34,10 @@ enum class PatchOrder {
   kImages,
 };
 
-// A block of outputs, for all channels.
-struct Block {
-  Range batch;
-  std::array<Range, 3> spatial;
-
-  bool operator==(const Block&) const = default;
-};
-
 // How the outputs are cut into blocks, and where things are in the patch of one.
-struct PatchLayout {
+struct PatchLayout : Blocks {
   PatchOrder order;
   std::array<AxisPacking, 3> packing;
-  Split batch;
-  std::array<Split, 3> spatial;
   // In elements.
   int64_t image_pitch = 0;
   int64_t col_pitch = 0;
@@ -59,8 +49,6 @@ struct PatchLayout {
   // Blocks of about `positions` outputs.
   PatchLayout(const Correlation& c, PatchOrder patch_order, int64_t positions, int64_t lanes);
 
-  int64_t blocks() const;
-  Block take(int64_t& task) const;
   // The flat positions that a block's outputs span.
   int64_t positions() const { return spatial[1].step * row_pitch; }
   int64_t padded_width() const { return spatial[2].step + packing[2].halo; }
@@ -85,12 +73,6 @@ struct PatchLayout {
  private:
   double line_cycles(const View& view, int64_t step, int64_t count, int64_t lanes) const;
 };
-
-// The part of an input or output of a Correlation that belongs to `block`.
-View block_of(const View& view, const Block& block, Range groups, Range channels);
-
-// The part of the input that the outputs of `block` reach.
-View input_of(const Correlation& c, const Block& block, Range groups, Range channels);
 
 // One worker's patch memory.
 class Patch {

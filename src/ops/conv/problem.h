@@ -5,7 +5,9 @@
 
 namespace cliffless::convolution {
 
-// The output's size along spatial dimension `axis`; below 1 if the kernel does not fit.
+int64_t output_channels(const ConvProblem& problem);
+// The output's size along spatial dimension `axis`, without output padding; below 1 if the kernel
+// does not fit.
 int64_t output_size(const ConvProblem& problem, int axis);
 
 // Checks everything but the output, so that output_size() can be used.
@@ -13,5 +15,6 @@ Refusal invalid_inputs(const ConvProblem& problem);
 Refusal invalid(const ConvProblem& problem);
 
 void describe(const ConvProblem& problem, Key& key);
+void describe_backward(const ConvProblem& problem, Key& key);
 
 }  // namespace cliffless::convolution

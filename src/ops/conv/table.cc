@@ -1,19 +1,100 @@
+// A convolution and its input's gradient have the same table: each is the other, transposed.
+#include <algorithm>
+
+#include "core/element.h"
 #include "ops/conv/algorithms.h"
+#include "ops/conv/phases.h"
 #include "ops/conv/problem.h"
 #include "ops/ops.h"
+#include "simd/copy.h"
+#include "simd/machine.h"
 
 namespace cliffless {
+namespace {
+
+using namespace convolution;
+
+template <bool kBackward>
+Phases phases_of(const ConvProblem& problem) {
+  if (!kBackward) return Phases(problem);
+  ConvProblem p = problem;
+  std::swap(p.input, p.output);
+  p.bias = {};
+  p.transposed = !p.transposed;
+  return Phases(p);
+}
+
+void write_bias(const Correlation& c) {
+  double zero = 0;
+  View bias = c.bias.present() ? c.bias : View{&zero, c.output.dtype};
+  bias.rank = c.output.rank;
+  bias.size = c.output.size;
+  parallel_copy(c.output, bias);
+}
+
+template <bool kBackward, Method (*kMethod)()>
+Algorithm<ConvProblem> row() {
+  return {
+      kMethod().name,
+      [](const ConvProblem& p) -> Refusal {
+        const Phases phases = phases_of<kBackward>(p);
+        for (int64_t i = 0; i < phases.count(); ++i) {
+          const Correlation c = phases[i];
+          if (const Refusal reason = c.taps() > 0 ? kMethod().refuse(c) : nullptr) return reason;
+        }
+        return nullptr;
+      },
+      [](const ConvProblem& p) {
+        const Phases phases = phases_of<kBackward>(p);
+        const int64_t samples = std::min<int64_t>(phases.count(), 9);
+        double seconds = 0;
+        for (int64_t i = 0; i < samples; ++i) {
+          const Correlation c = phases[i * phases.count() / samples];
+          seconds +=
+              c.taps() > 0 ? kMethod().estimate(c) : threaded(real(c.output.elements()) * kCycle);
+        }
+        // Each phase makes a pass of its own over the output's cache lines.
+        const double passes = real(std::min<int64_t>(phases.count(), 16) - 1);
+        return seconds * real(phases.count()) / real(samples) +
+               threaded(0.5 * passes * memory_seconds(bytes_of(kBackward ? p.input : p.output)));
+      },
+      [](const ConvProblem& p) {
+        const Phases phases = phases_of<kBackward>(p);
+        for (int64_t i = 0; i < phases.count(); ++i) {
+          const Correlation c = phases[i];
+          c.taps() > 0 ? kMethod().run(c) : write_bias(c);
+        }
+      }};
+}
+
+template <bool kBackward>
+Op<ConvProblem>* make_op(const char* name, void (*definition)(const ConvProblem&)) {
+  return new Op<ConvProblem>(name, &invalid, kBackward ? &describe_backward : &describe,
+                             {
+                                 row<kBackward, &direct>(),
+                                 row<kBackward, &gemm>(),
+                                 row<kBackward, &pointwise>(),
+                                 row<kBackward, &depthwise>(),
+                                 row<kBackward, &winograd<4>>(),
+                                 row<kBackward, &winograd<6>>(),
+                                 row<kBackward, &winograd<8>>(),
+                                 reference_algorithm(definition),
+                             });
+}
+
+}  // namespace
 
 Op<ConvProblem>& conv_op() {
-  using namespace convolution;
-  static auto* const op = new Op<ConvProblem>("conv", &invalid, &describe,
-                                              {
-                                                  direct(),
-                                                  reference_algorithm(&reference),
-                                              });
+  static auto* const op = make_op<false>("conv", &reference);
+  return *op;
+}
+
+Op<ConvProblem>& conv_backward_input_op() {
+  static auto* const op = make_op<true>("conv_backward_input", &reference_backward_input);
   return *op;
 }
 
 void conv(const ConvProblem& problem) { conv_op().run(problem); }
+void conv_backward_input(const ConvProblem& problem) { conv_backward_input_op().run(problem); }
 
 }  // namespace cliffless

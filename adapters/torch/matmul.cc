@@ -1,0 +1,150 @@
+// `mm`, `bmm`, `addmm` and `baddbmm`, and their `.out` forms, which compiled programs call.
+#include <ATen/MemoryOverlap.h>
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/addmm_cpu_dispatch.h>
+#include <ATen/ops/baddbmm_cpu_dispatch.h>
+#include <ATen/ops/bmm_cpu_dispatch.h>
+#include <ATen/ops/mm_cpu_dispatch.h>
+
+#include "precision.h"
+#include "serve.h"
+
+namespace cliffless::adapter {
+namespace {
+
+// Gives `view` the shape of `like`, if the rules of broadcasting allow.
+bool broadcast(View& view, const View& like) {
+  View result{view.data, view.dtype, like.rank, like.size};
+  for (int dim = 0; dim < view.rank; ++dim) {
+    const int to = dim + like.rank - view.rank;
+    if (to < 0 || (view.size[dim] != 1 && view.size[dim] != like.size[to])) return false;
+    result.stride[to] = view.size[dim] == 1 ? 0 : view.stride[dim];
+  }
+  view = result;
+  return true;
+}
+
+struct Addend {
+  const at::Tensor& values;
+  const at::Scalar& beta;
+  const at::Scalar& alpha;
+};
+
+struct MatmulHook {
+  int rank;
+  const at::Tensor& a;
+  const at::Tensor& b;
+  const Addend* addend;
+  at::Tensor* out;
+
+  static Op<MatmulProblem>& op() { return matmul_op(); }
+
+  at::Tensor stock(Purpose purpose) const {
+    if (out != nullptr) {
+      at::Tensor to = purpose == Purpose::kResult ? *out : scratch();
+      if (addend == nullptr)
+        return rank == 2 ? at::cpu::mm_out(to, a, b) : at::cpu::bmm_out(to, a, b);
+      const auto& [values, beta, alpha] = *addend;
+      return rank == 2 ? at::cpu::addmm_out(to, values, a, b, beta, alpha)
+                       : at::cpu::baddbmm_out(to, values, a, b, beta, alpha);
+    }
+    if (addend == nullptr) return rank == 2 ? at::cpu::mm(a, b) : at::cpu::bmm(a, b);
+    const auto& [values, beta, alpha] = *addend;
+    return rank == 2 ? at::cpu::addmm(values, a, b, beta, alpha)
+                     : at::cpu::baddbmm(values, a, b, beta, alpha);
+  }
+
+  at::Tensor scratch() const {
+    return at::detail::empty_strided_cpu(out->sizes(), out->strides(), out->scalar_type());
+  }
+
+  bool overlaps_out(const at::Tensor& input) const {
+    return out->is_alias_of(input) &&
+           at::get_overlap_status(*out, input) != at::MemOverlapStatus::No;
+  }
+
+  Refusal describe(MatmulProblem& p) const {
+    Borrower borrow;
+    p.a = borrow(a);
+    p.b = borrow(b);
+    if (addend != nullptr) p.addend = borrow(addend->values);
+    if (out != nullptr) p.output = borrow.writable(*out);
+    if (borrow.refusal() != nullptr) return borrow.refusal();
+    if (p.a.rank != rank || p.b.rank != rank) return "a factor has the wrong number of dimensions";
+
+    if (out == nullptr) {
+      Extents sizes = p.a.size;
+      sizes[rank - 1] = p.b.size[rank - 1];
+      p.output = planned({sizes.data(), static_cast<size_t>(rank)}, p.a.dtype);
+    } else if (!out->is_non_overlapping_and_dense() || overlaps_out(a) || overlaps_out(b) ||
+               (addend != nullptr && overlaps_out(addend->values))) {
+      return "the output has gaps, or shares memory with an input";
+    }
+    if (addend == nullptr) return nullptr;
+    if (!broadcast(p.addend, p.output)) return "the addend does not broadcast to the output";
+    for (const at::Scalar* factor : {&addend->alpha, &addend->beta}) {
+      const bool plain = factor->isFloatingPoint() || factor->isIntegral(/*includeBool=*/false);
+      if (!plain || !(std::abs(factor->toDouble()) < 1e4)) return "alpha or beta is unusual";
+    }
+    p.alpha = addend->alpha.toDouble();
+    p.beta = addend->beta.toDouble();
+    return p.alpha == 0 ? "alpha is zero" : nullptr;
+  }
+
+  at::Tensor allocate(MatmulProblem& p, Purpose purpose) const {
+    return out != nullptr && purpose == Purpose::kResult ? *out : adapter::allocate(p.output);
+  }
+
+  double stock_seconds(const MatmulProblem& p) const {
+    const double count = real(p.output.elements()) * real(p.a.size[rank - 1]);
+    const double multiply = multiply_add_seconds(count, p.a.dtype) /
+                            stock_product_speed(p.a.dtype, /*convolution=*/false);
+    return 1e-6 +
+           threaded(multiply + memory_seconds(bytes_of(p.a) + bytes_of(p.b) + bytes_of(p.output)));
+  }
+
+  void flags(Key& key) const {
+    key.flag(" no_onednn", !at::globalContext().userEnabledMkldnn())
+        .flag(" low_precision", lowers_precision(/*convolution=*/false));
+  }
+};
+
+template <int kRank>
+at::Tensor product(const at::Tensor& a, const at::Tensor& b) {
+  return serve(MatmulHook{kRank, a, b, nullptr, nullptr});
+}
+
+template <int kRank>
+at::Tensor& product_out(const at::Tensor& a, const at::Tensor& b, at::Tensor& out) {
+  serve(MatmulHook{kRank, a, b, nullptr, &out});
+  return out;
+}
+
+template <int kRank>
+at::Tensor add_product(const at::Tensor& values, const at::Tensor& a, const at::Tensor& b,
+                       const at::Scalar& beta, const at::Scalar& alpha) {
+  const Addend addend{values, beta, alpha};
+  return serve(MatmulHook{kRank, a, b, &addend, nullptr});
+}
+
+template <int kRank>
+at::Tensor& add_product_out(const at::Tensor& values, const at::Tensor& a, const at::Tensor& b,
+                            const at::Scalar& beta, const at::Scalar& alpha, at::Tensor& out) {
+  const Addend addend{values, beta, alpha};
+  serve(MatmulHook{kRank, a, b, &addend, &out});
+  return out;
+}
+
+const Hooks matmul_hooks([](torch::Library& aten) {
+  aten.impl("mm", TORCH_FN(product<2>));
+  aten.impl("bmm", TORCH_FN(product<3>));
+  aten.impl("mm.out", TORCH_FN(product_out<2>));
+  aten.impl("bmm.out", TORCH_FN(product_out<3>));
+  aten.impl("addmm", TORCH_FN(add_product<2>));
+  aten.impl("baddbmm", TORCH_FN(add_product<3>));
+  aten.impl("addmm.out", TORCH_FN(add_product_out<2>));
+  aten.impl("baddbmm.out", TORCH_FN(add_product_out<3>));
+});
+
+}  // namespace
+}  // namespace cliffless::adapter

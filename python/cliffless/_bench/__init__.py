@@ -1,0 +1,1 @@
+"""Turns problem strings into PyTorch calls, and races the algorithms on them."""

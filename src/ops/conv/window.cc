@@ -1,0 +1,149 @@
+#include "ops/conv/window.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "core/element.h"
+#include "simd/copy.h"
+#include "simd/machine.h"
+
+namespace cliffless::convolution {
+
+WindowLayout::WindowLayout(const View& source, const std::array<Axis, 3>& source_axes,
+                           WindowOrder order, const Block& largest, int64_t groups,
+                           int64_t channels)
+    : input(source),
+      axes(source_axes),
+      shape{nullptr, compute_dtype(source.dtype), 6, {groups, channels, largest.batch.count}} {
+  for (int i = 0; i < 3; ++i) {
+    const Axis& axis = axes[i];
+    const int64_t count = largest.spatial[i].count;
+    const int64_t reach = (count - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1;
+    const bool adjacent = order == WindowOrder::kAdjacentOutputs && i == 2 && axis.stride > 1;
+    spans[i] = adjacent || axis.taps * count < reach
+                   ? Span{axis.taps * count, 1, count, true}
+                   : Span{reach, axis.stride, axis.dilation, false};
+    shape.size[kDepth + i] = spans[i].extent;
+  }
+
+  const int64_t lanes = machine().lanes(shape.dtype);
+  int64_t stride = 1;
+  const auto place = [&](std::initializer_list<int> dims) {
+    for (const int dim : dims) {
+      shape.stride[dim] = stride;
+      stride *= shape.size[dim];
+    }
+  };
+  if (order == WindowOrder::kChannelsLast || order == WindowOrder::kGroupsLast) {
+    const bool by_groups = order == WindowOrder::kGroupsLast;
+    place({by_groups ? kGroup : kChannel});
+    stride = round_up(stride, lanes);
+    place({by_groups ? kChannel : kGroup});
+    if (stride >= 16 * lanes) stride = spread_pitch(stride, shape.dtype);
+    place({kWidth, kHeight, kDepth, kBatch});
+  } else {
+    place({kWidth, kHeight, kDepth, kBatch});
+    stride = spread_pitch(stride, shape.dtype);
+    place({kChannel, kGroup});
+  }
+  elements = stride + lanes;
+}
+
+View WindowLayout::outputs(const Block& block) const {
+  View view{nullptr, shape.dtype, 4, {block.batch.count}, {shape.stride[kBatch]}};
+  for (int i = 0; i < 3; ++i) {
+    view.size[i + 1] = block.spatial[i].count;
+    view.stride[i + 1] = spans[i].out_step * shape.stride[kDepth + i];
+  }
+  return view;
+}
+
+View WindowLayout::taps(int64_t channels) const {
+  View view{nullptr, shape.dtype, 4, {channels}, {shape.stride[kChannel]}};
+  for (int i = 0; i < 3; ++i) {
+    view.size[i + 1] = axes[i].taps;
+    view.stride[i + 1] = spans[i].tap_step * shape.stride[kDepth + i];
+  }
+  return view;
+}
+
+double WindowLayout::seconds() const {
+  View to = shape;
+  View from = input;
+  double copies = 1;
+  for (int i = 0; i < 3; ++i) {
+    int64_t& size = to.size[kDepth + i];
+    size = std::min(spans[i].unfolded ? spans[i].tap_step : size, axes[i].in);
+    if (!spans[i].unfolded) continue;
+    copies *= real(axes[i].taps);
+    from.stride[kDepth + i] *= axes[i].stride;
+  }
+  from.size = to.size;
+  return copies * copy_seconds(to, from) + real(elements / machine().lanes(to.dtype)) * kCycle;
+}
+
+Window::Window(const WindowLayout& layout)
+    : layout_(layout), bytes_(layout.elements * size_of(layout.shape.dtype)), memory_(bytes_) {}
+
+// Filling writes only what is inside the input, so zeros last while the padding lies where it did.
+// The first time, unused lanes must lose whatever they held: a denormal there would be slow.
+void Window::clear_padding(const Block& block) {
+  std::array<int64_t, 9> padding{};
+  for (int i = 0; i < 3; ++i) {
+    const Axis& axis = layout_.axes[i];
+    const Range outputs = block.spatial[i];
+    const int64_t before = std::max<int64_t>(-axis.source(outputs.first, 0), 0);
+    const int64_t after =
+        std::max<int64_t>(axis.source(outputs.end() - 1, axis.taps - 1) + 1 - axis.in, 0);
+    padding[3 * i] = before;
+    padding[3 * i + 1] = after;
+    padding[3 * i + 2] = before + after > 0 ? outputs.count : 0;
+  }
+  // An axis that has lost its padding is overwritten anyway.
+  bool stale = !cleared_;
+  for (int i = 0; i < 9; i += 3) {
+    stale |= padding[i + 2] > 0 && !std::equal(&padding[i], &padding[i] + 3, &padding_[i]);
+  }
+  if (stale) std::memset(memory_.data(), 0, bytes_);
+  cleared_ = true;
+  padding_ = padding;
+}
+
+void Window::fill(const Block& block, Range groups, Range channels) {
+  clear_padding(block);
+  const View whole_from = block_of(layout_.input, {block.batch, {}}, groups, channels);
+  const View whole_to{memory_.data(), layout_.shape.dtype, 6, whole_from.size,
+                      layout_.shape.stride};
+  for (std::array<int64_t, 3> tap{};;) {
+    View from = whole_from;
+    View to = whole_to;
+    int64_t from_offset = 0;
+    int64_t to_offset = 0;
+    for (int i = 0; i < 3; ++i) {
+      const Axis& axis = layout_.axes[i];
+      const Range outputs = block.spatial[i];
+      const int dim = kDepth + i;
+      if (layout_.spans[i].unfolded) {
+        const Range kept = axis.inside(outputs, tap[i]);
+        from_offset += axis.source(kept.first, tap[i]) * from.stride[dim];
+        to_offset +=
+            (tap[i] * layout_.spans[i].tap_step + kept.first - outputs.first) * to.stride[dim];
+        from.stride[dim] *= axis.stride;
+        from.size[dim] = to.size[dim] = kept.count;
+      } else {
+        const int64_t origin = axis.source(outputs.first, 0);
+        const int64_t first = std::max<int64_t>(origin, 0);
+        const int64_t end = std::min(axis.source(outputs.end() - 1, axis.taps - 1) + 1, axis.in);
+        from_offset += first * from.stride[dim];
+        to_offset += (first - origin) * to.stride[dim];
+        from.size[dim] = to.size[dim] = std::max<int64_t>(end - first, 0);
+      }
+    }
+    if (to.elements() > 0) copy(to.shifted(to_offset), from.shifted(from_offset));
+    int i = 2;
+    while (i >= 0 && (!layout_.spans[i].unfolded || ++tap[i] == layout_.axes[i].taps)) tap[i--] = 0;
+    if (i < 0) return;
+  }
+}
+
+}  // namespace cliffless::convolution

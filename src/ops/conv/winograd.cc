@@ -1,0 +1,310 @@
+// Winograd's minimal filtering: transformed tiles of the input meet transformed weights in one
+// matrix product per point, and the sums are transformed back. With 3x3 taps, a tile of 6x6 points
+// takes a quarter of the multiplications.
+#include <algorithm>
+#include <vector>
+
+#include "core/element.h"
+#include "core/layout.h"
+#include "core/parallel.h"
+#include "ops/conv/algorithms.h"
+#include "ops/conv/winograd_tiles.h"
+#include "simd/copy.h"
+#include "simd/gemm.h"
+#include "simd/machine.h"
+
+namespace cliffless::convolution {
+namespace {
+
+// Weights are transposed this many channels at a time.
+constexpr int64_t kPackedChannels = 16;
+constexpr int64_t kMostSharedBytes = 256 << 20;
+
+// A task is one block of one group, for a range of output channels, which it takes a panel at a
+// time. A product takes a chunk of the input channels.
+struct Plan {
+  Tiling tiling;
+  Blocks blocks;
+  Split outs, chunks;
+  int64_t width;  // of a panel
+  // Transformed once for all tasks. With few tiles, each task transforms its own instead, and uses
+  // them while they are in L2.
+  bool shares_weights;
+  int64_t point_pitch;  // of the transformed weights of a chunk and a panel
+  int workers;
+  WindowLayout window;
+
+  Plan(const Correlation& c, int points);
+
+  int64_t tasks(const Correlation& c) const { return c.groups() * blocks.count() * outs.pieces(); }
+  int64_t chunk_size() const { return tiling.points() * point_pitch; }
+  double seconds(const Correlation& c) const;
+};
+
+Plan::Plan(const Correlation& c, int points) : tiling(c, points) {
+  const DType dtype = compute_dtype(c.input.dtype);
+  const int64_t lanes = machine().lanes(dtype);
+  const int64_t l2 = machine().l2_bytes / size_of(dtype);
+  const int64_t depth = c.in_channels() * c.axes[0].taps;
+  workers = workers_for(multiply_add_seconds(c.multiply_adds() / 2, dtype));
+  width = panel_width(c.out_channels(), dtype);
+
+  // A block has enough tiles to pay for streaming the weights past them, unless all fits L2.
+  const int64_t weights = tiling.points() * depth * round_up(c.out_channels(), width);
+  int64_t tiles = std::clamp<int64_t>(
+      (l2 * 3 / 4 - weights) / (tiling.points() * (depth + 2 * width)), TUNE("T", 64), 192);
+  const bool few =
+      tiling.tiles() <= TUNE("FEW", 64) && c.groups() * c.out_channels() >= 2 * lanes * workers;
+  if (few) {
+    tiles = tiling.tiles();
+  } else if (workers > 1) {
+    const int64_t pieces = ceil_div(4 * int64_t{workers}, c.groups());
+    tiles = std::clamp<int64_t>(ceil_div(tiling.tiles(), pieces), 24, tiles);
+  }
+  blocks = tiling.blocks(tiles);
+  shares_weights = blocks.count() > 1 && c.groups() * weights <= kMostSharedBytes / size_of(dtype);
+
+  int64_t terms = kProductDepth;
+  if (!shares_weights) {
+    if (few && c.groups() * ceil_div(c.out_channels(), width) < workers) width = 2 * lanes;
+    width = std::min(width, TUNE("W", 4) * lanes);
+    terms = l2 / TUNE("L", 3) / (tiling.points() * width);
+  }
+  const int64_t most = std::max<int64_t>(terms / c.axes[0].taps / kPackedChannels, 1);
+  chunks = Split::even(c.in_channels(), most * kPackedChannels, kPackedChannels);
+  point_pitch = spread_pitch(chunks.step * c.axes[0].taps * width, dtype);
+  // A worker that gets several ranges of one block transforms its inputs once.
+  const bool enough = c.groups() * blocks.count() >= 8 * int64_t{workers};
+  outs = {c.out_channels(), enough ? c.out_channels() : width};
+  window = tile_window(c.input, c.axes, tiling.padded(blocks[0]), c.in_channels());
+}
+
+double Plan::seconds(const Correlation& c) const {
+  const DType dtype = window.shape.dtype;
+  const Block cells = blocks[0];
+  const int64_t tiles = tiling.tiles(cells);
+  const int64_t cols = std::min(width, c.out_channels());
+  const View output = block_of(c.output, tiling.clipped(cells), {0, 1}, {0, cols});
+  const double slices = real(window.spans[0].extent) / real(cells.spatial[0].count);
+  const double inputs =
+      real(tiles) * slices * tiling.transform_seconds(c.in_channels()) +
+      real(c.in_channels()) / real(window.shape.size[kChannel]) * window.seconds();
+  const double panel = real(tiling.points() * c.in_channels()) / real(chunks.step) *
+                           multiply_seconds(tiles, cols, chunks.step * c.axes[0].taps, dtype) +
+                       real(tiles) * tiling.transform_seconds(cols) +
+                       copy_seconds(output, as_rows(output, nullptr, dtype, kChannel, width));
+  const double panels = real(ceil_div(c.out_channels(), width));
+  const double all_blocks = real(c.groups()) * real(tiling.tiles()) / real(tiles);
+  const double transformed = real(c.groups() * c.in_channels() * c.axes[0].taps) * panels;
+  const double weights =
+      transformed * (0.8 * tiling.transform_seconds(width)) +
+      real(c.weight.elements()) * 0.3 * kCycle +
+      (shares_weights
+           ? 2 * memory_seconds(transformed * real(tiling.points() * width * size_of(dtype)))
+           : 0);
+  const double memory = memory_seconds(bytes_of(c.input) + bytes_of(c.output) + bytes_of(c.weight));
+  const double balance = real(round_up(tasks(c), workers)) / real(tasks(c));
+  return (std::max(all_blocks, real(workers)) * inputs + balance * all_blocks * panels * panel +
+          weights * real(shares_weights ? 1 : blocks.count()) + 0.8 * memory) /
+             workers +
+         (workers > 1 ? 6e-6 : 2e-6);
+}
+
+template <class T>
+class WeightTransformer {
+ public:
+  WeightTransformer(const Correlation& c, const Plan& plan)
+      : c_(c),
+        plan_(plan),
+        transform_(Stage::kFilter, plan.tiling.axes()),
+        packed_(kPackedChannels * c.taps() * plan.width) {}
+
+  // Gives each point a panel.
+  void operator()(T* to, int64_t group, Range channels, Range outs) const {
+    const int64_t width = plan_.width;
+    const int64_t count = round_up(outs.count, machine().lanes(kDTypeOf<T>));
+    const int64_t row = c_.axes[2].taps * width;
+    for (int64_t first = channels.first; first < channels.end(); first += kPackedChannels) {
+      const Range some{first, std::min(kPackedChannels, channels.end() - first)};
+      pack_panels(packed_.data(), weights_of(c_, group, some, outs), width);
+      for (int64_t k = 0; k < some.count * c_.axes[0].taps; ++k, to += width) {
+        transform_({packed_.data() + k * c_.axes[1].taps * row, row, width},
+                   {to, plan_.tiling.axes()[1].points * plan_.point_pitch, plan_.point_pitch},
+                   count);
+      }
+    }
+  }
+
+ private:
+  const Correlation& c_;
+  const Plan& plan_;
+  const Transform<T> transform_;
+  const Workspace<T> packed_;
+};
+
+template <class T>
+class Worker {
+ public:
+  Worker(const Correlation& c, const Plan& plan, const T* shared)
+      : c_(c),
+        plan_(plan),
+        tiling_(plan.tiling),
+        shared_(shared),
+        inputs_(tiling_, plan.window, plan.blocks[0], c.in_channels()),
+        transformer_(c, plan),
+        transform_(Stage::kOutput, tiling_.axes()),
+        sum_point_(TUNE("ML", 1)
+                       ? plan.width
+                       : spread_pitch(tiling_.tiles(plan.blocks[0]) * plan.width, kDType)),
+        sum_tile_(TUNE("ML", 1) ? spread_pitch(tiling_.points() * plan.width, kDType) : plan.width),
+        weights_(plan.shares_weights ? 0 : plan.chunk_size()),
+        bias_(plan.width),
+        sums_(std::max(tiling_.points() * sum_point_, tiling_.tiles(plan.blocks[0]) * sum_tile_)),
+        pixels_(tiling_.padded(plan.blocks[0]).positions() * plan.width) {}
+
+  // Returns false, with the outputs unfinished, if one of them is not finite.
+  bool run(int64_t task) {
+    const Range outs = plan_.outs.take(task);
+    const bool fresh = std::exchange(transformed_, task) != task;
+    const Block cells = plan_.blocks.take(task);
+    if (fresh) inputs_.transform(cells, task, {0, c_.in_channels()});
+    for (int64_t out = outs.first; out < outs.end(); out += plan_.width) {
+      const Range panel{out, std::min(plan_.width, outs.end() - out)};
+      multiply_points(task, panel);
+      if (!write_outputs(cells, task, panel)) return false;
+    }
+    return true;
+  }
+
+ private:
+  static constexpr DType kDType = kDTypeOf<T>;
+
+  void multiply_points(int64_t group, Range panel) {
+    const auto& [height, width] = tiling_.axes();
+    const int64_t biased =
+        c_.bias.present() ? height.unit_point() * width.points + width.unit_point() : -1;
+    if (biased >= 0) {
+      const View bias = c_.bias.sliced(kGroup, group, 1).sliced(kOut, panel.first, panel.count);
+      pack_panels(bias_.data(), bias, plan_.width);
+    }
+    const int64_t panels = ceil_div(c_.out_channels(), plan_.width);
+    const int64_t chunks = plan_.chunks.pieces();
+    const int64_t points = tiling_.points();
+    for (int64_t i = 0; i < chunks; ++i) {
+      const Range channels = plan_.chunks[i];
+      const T* weights = weights_.data();
+      Ahead next_weights;
+      if (plan_.shares_weights) {
+        weights = shared_ +
+                  ((group * panels + panel.first / plan_.width) * chunks + i) * plan_.chunk_size();
+      } else {
+        transformer_(weights_.data(), group, channels, panel);
+        if (i + 1 < chunks)
+          next_weights = Ahead::of(weights_of(c_, group, plan_.chunks[i + 1], panel));
+      }
+      Product<T> product{std::ssize(inputs_.tiles()),
+                         round_up(panel.count, machine().lanes(kDType)),
+                         channels.count * c_.axes[0].taps};
+      for (int64_t point = 0; point < points; ++point, weights += plan_.point_pitch) {
+        product.a = {inputs_.point(point), inputs_.tiles().data(),
+                     inputs_.terms().data() + channels.first * c_.axes[0].taps};
+        product.b = {weights, plan_.width, plan_.width, 0};
+        product.sums = {sums_.data() + point * sum_point_, sum_tile_};
+        product.addend = {point == biased ? bias_.data() : nullptr, 0, 1};
+        if (i > 0) product.accumulate();
+        if (TUNE("P0", 1))
+          product.ahead[0] = plan_.shares_weights ? Ahead::range(weights + plan_.point_pitch,
+                                                                 plan_.point_pitch * sizeof(T))
+                                                  : next_weights.share(point, points);
+        if (TUNE("P1", 1))
+          product.ahead[1] = Ahead::of(inputs_.matrix((point + 1) % points, channels));
+        multiply(product);
+      }
+    }
+  }
+
+  bool write_outputs(const Block& cells, int64_t group, Range panel) {
+    const View output = block_of(c_.output, tiling_.clipped(cells), {group, 1}, panel);
+    View pixels = as_rows(block_of(c_.output, tiling_.padded(cells), {group, 1}, panel),
+                          pixels_.data(), kDType, kChannel, plan_.width);
+    tiling_.list_corners(cells, cells.spatial[0].count, pixels, corners_);
+    const int64_t count = round_up(panel.count, machine().lanes(kDType));
+    Grid<const T> from{sums_.data(), tiling_.axes()[1].points * sum_point_, sum_point_};
+    for (const int64_t corner : corners_) {
+      if (!transform_(from, tiling_.grid(pixels_.data() + corner, pixels), count)) return false;
+      from.data += sum_tile_;
+    }
+    pixels.size = output.size;
+    copy(output, pixels);
+    return true;
+  }
+
+  const Correlation& c_;
+  const Plan& plan_;
+  const Tiling& tiling_;
+  const T* const shared_;
+  InputTiles<T> inputs_;
+  int64_t transformed_ = -1;  // the block and group that `inputs_` holds
+  const WeightTransformer<T> transformer_;
+  const Transform<T> transform_;
+  const int64_t sum_point_, sum_tile_;
+  const Workspace<T> weights_, bias_, sums_, pixels_;
+  std::vector<int64_t> corners_;
+};
+
+template <class T>
+void run_as(const Correlation& c, int points) {
+  const Plan plan(c, points);
+  const Split panels{c.out_channels(), plan.width};
+  const int64_t pieces = c.groups() * panels.pieces() * plan.chunks.pieces();
+  const Workspace<T> shared(plan.shares_weights ? pieces * plan.chunk_size() : 0);
+  if (plan.shares_weights) {
+    const Split parts{plan.chunks.step, kPackedChannels};
+    parallel(pieces * parts.pieces(), plan.workers, [&](Tasks& tasks) {
+      const WeightTransformer<T> transformer(c, plan);
+      for (int64_t task = 0; tasks.next(task);) {
+        const Range part = parts.take(task);
+        T* const to =
+            shared.data() + task * plan.chunk_size() + part.first * c.axes[0].taps * plan.width;
+        const Range chunk = plan.chunks.take(task);
+        const Range panel = panels.take(task);
+        transformer(to, task,
+                    {chunk.first + part.first, std::min(part.count, chunk.count - part.first)},
+                    panel);
+      }
+    });
+  }
+
+  std::vector<char> spoilt(plan.tasks(c));
+  parallel(plan.tasks(c), plan.workers, [&](Tasks& tasks) {
+    Worker<T> worker(c, plan, shared.data());
+    for (int64_t task = 0; tasks.next(task);) spoilt[task] = worker.run(task) ? 0 : 1;
+  });
+
+  // The transforms spread one inf or NaN over a tile, and may overflow where a plain sum does not.
+  for (int64_t i = 0; i < plan.tasks(c); ++i) {
+    if (spoilt[i] == 0) continue;
+    int64_t task = i;
+    const Range outs = plan.outs.take(task);
+    const Block block = plan.tiling.clipped(plan.blocks.take(task));
+    direct().run(part_of(c, block, {task, 1}, outs));
+  }
+}
+
+}  // namespace
+
+template <int kPoints>
+Method winograd() {
+  return {winograd_name(kPoints), [](const Correlation& c) { return refuse_winograd(c, kPoints); },
+          [](const Correlation& c) { return Plan(c, kPoints).seconds(c); },
+          [](const Correlation& c) {
+            c.input.dtype == DType::kFloat64 ? run_as<double>(c, kPoints)
+                                             : run_as<float>(c, kPoints);
+          }};
+}
+
+template Method winograd<4>();
+template Method winograd<6>();
+template Method winograd<8>();
+
+}  // namespace cliffless::convolution

@@ -1,0 +1,147 @@
+#include "ops/conv/winograd_tiles.h"
+
+#include <algorithm>
+
+#include "core/element.h"
+#include "simd/gemm.h"
+#include "simd/machine.h"
+
+namespace cliffless::convolution {
+
+Refusal refuse_winograd(const Correlation& c, int points) {
+  for (int i = 1; i < 3; ++i) {
+    const Axis& axis = c.axes[i];
+    if (axis.stride > 1) return "the stride is not 1";
+    if (axis.taps >= points) return "the kernel is too large for this tile";
+    if (axis.taps > 1 && axis.dilation > 8) return "the dilation is more than 8";
+  }
+  if (c.axes[1].taps * c.axes[2].taps == 1) return "the kernel has one tap in height and width";
+  if (c.axes[0].taps > 16) return "the kernel is too deep";
+  if (std::min(c.in_channels(), c.out_channels()) < 8) return "a group has fewer than 8 channels";
+  return nullptr;
+}
+
+Tiling::Tiling(const Correlation& c, int points) : c_(&c), cells_{c.axes[0].out} {
+  for (int i = 0; i < 2; ++i) {
+    const Axis& axis = c.axes[i + 1];
+    axes_[i] = {axis.taps > 1 ? points : 1, static_cast<int>(axis.taps)};
+    spread_[i] = axis.taps > 1 ? axis.dilation : 1;
+    cells_[i + 1] = ceil_div(axis.out, axes_[i].outputs() * spread_[i]);
+  }
+}
+
+Blocks Tiling::blocks(int64_t tiles) const {
+  return Blocks::of(c_->batch(), cells_, std::max<int64_t>(tiles / (spread_[0] * spread_[1]), 1));
+}
+
+Block Tiling::padded(const Block& cells) const {
+  Block block = cells;
+  for (int i = 0; i < 2; ++i) {
+    block.spatial[i + 1].first *= axes_[i].outputs() * spread_[i];
+    block.spatial[i + 1].count *= axes_[i].outputs() * spread_[i];
+  }
+  return block;
+}
+
+Block Tiling::clipped(const Block& cells) const {
+  Block block = padded(cells);
+  for (int i = 1; i < 3; ++i) {
+    Range& range = block.spatial[i];
+    range.count = std::min(range.count, c_->axes[i].out - range.first);
+  }
+  return block;
+}
+
+void Tiling::list_corners(const Block& cells, int64_t slices, const View& pixels,
+                          std::vector<int64_t>& offsets) const {
+  View corners{nullptr,
+               pixels.dtype,
+               6,
+               {cells.batch.count, slices},
+               {pixels.stride[kBatch], pixels.stride[kDepth]}};
+  for (int i = 0; i < 2; ++i) {
+    const int64_t step = pixels.stride[kHeight + i];
+    corners.size[2 + 2 * i] = cells.spatial[i + 1].count;
+    corners.stride[2 + 2 * i] = axes_[i].outputs() * spread_[i] * step;
+    corners.size[3 + 2 * i] = spread_[i];
+    corners.stride[3 + 2 * i] = step;
+  }
+  list_offsets(corners, offsets);
+}
+
+double Tiling::transform_seconds(int64_t channels) const {
+  const double passes = axes_[0].points > 1 && axes_[1].points > 1 ? 2 : 1.3;
+  const double vectors = real(ceil_div(channels, machine().lanes(c_->input.dtype)));
+  return passes * (vectors * real(points()) * 1.8 + 25) * kCycle;
+}
+
+WindowLayout tile_window(const View& source, const std::array<Axis, 3>& axes, const Block& padded,
+                         int64_t channels) {
+  const DType dtype = compute_dtype(source.dtype);
+  const int64_t lanes = machine().lanes(dtype);
+  const auto with = [&](int64_t count) {
+    return WindowLayout(source, axes, WindowOrder::kChannelsLast, padded, 1, count);
+  };
+  const int64_t vectors = machine().l2_bytes / 4 / size_of(dtype) / with(lanes).elements;
+  return with(Split::even(channels, std::max<int64_t>(vectors, 1) * lanes, lanes).step);
+}
+
+template <class T>
+InputTiles<T>::InputTiles(const Tiling& tiling, const WindowLayout& layout, const Block& largest,
+                          int64_t channels)
+    : tiling_(tiling),
+      layout_(layout),
+      transform_(Stage::kInput, tiling.axes()),
+      window_(layout),
+      slices_(layout.spans[0].extent),
+      tile_pitch_(spread_pitch(channels, kDTypeOf<T>)),
+      point_pitch_(spread_pitch(
+          largest.batch.count * slices_ * tiling.tiles_per_slice(largest) * tile_pitch_,
+          kDTypeOf<T>)),
+      values_(tiling.points() * point_pitch_) {}
+
+template <class T>
+void InputTiles<T>::transform(const Block& cells, int64_t group, Range channels) {
+  const int64_t lanes = machine().lanes(kDTypeOf<T>);
+  tiling_.list_corners(cells, slices_, layout_.shape, corners_);
+  const Split slabs{channels.count, layout_.shape.size[kChannel]};
+  for (int64_t i = 0; i < slabs.pieces(); ++i) {
+    const auto [first, count] = slabs[i];
+    window_.fill(tiling_.padded(cells), {group, 1}, {channels.first + first, count});
+    Grid<T> to{values_.data() + first, tiling_.axes()[1].points * point_pitch_, point_pitch_};
+    for (const int64_t corner : corners_) {
+      transform_(tiling_.grid(window_.data<T>() + corner, layout_.shape), to,
+                 round_up(count, lanes));
+      to.data += tile_pitch_;
+    }
+  }
+  const int64_t tiles = tiling_.tiles_per_slice(cells);
+  const int64_t slice = tiles * tile_pitch_;
+  const WindowLayout::Span& depth = layout_.spans[0];
+  list_offsets({nullptr,
+                kDTypeOf<T>,
+                3,
+                {cells.batch.count, cells.spatial[0].count, tiles},
+                {slices_ * slice, depth.out_step * slice, tile_pitch_}},
+               tiles_);
+  list_offsets({nullptr,
+                kDTypeOf<T>,
+                2,
+                {channels.count, layout_.axes[0].taps},
+                {1, depth.tap_step * slice}},
+               terms_);
+}
+
+template <class T>
+View InputTiles<T>::matrix(int64_t number, Range channels) const {
+  return {values_.data() + number * point_pitch_ + channels.first,
+          kDTypeOf<T>,
+          2,
+          {static_cast<int64_t>(corners_.size()), channels.count},
+          {tile_pitch_, 1}};
+}
+
+template class InputTiles<float>;
+template class InputTiles<double>;
+
+}  // namespace cliffless::convolution

@@ -1,0 +1,184 @@
+// Dot products, with lanes along the depth, for a few rows against a large matrix whose columns are
+// contiguous: a linear layer at a small batch. That matrix is read once, in place, in its own
+// dtype.
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/element.h"
+#include "core/integer.h"
+#include "core/parallel.h"
+#include "ops/matmul/algorithms.h"
+#include "ops/matmul/problem.h"
+#include "simd/dense.h"
+#include "simd/machine.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/matmul/dots.cc"
+#include <hwy/foreach_target.h>
+
+#include "simd/convert-inl.h"
+#include "simd/multiply-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace cliffless::HWY_NAMESPACE {
+namespace {
+
+template <class Stored>
+struct Dots {
+  using T = ComputeType<Stored>;
+  static constexpr int kCols = std::min(4, kLanes<T>);
+  static constexpr int kRows = kRegisters == 32 ? 6 : 2;
+  // Longer sums are added up in pieces, which bounds their rounding error.
+  static constexpr int64_t kLongestSum = 512 * kLanes<T>;
+
+  using Columns = std::array<const Stored*, kCols>;
+  using Sums = T[kRows][kCols];
+
+  // Lane i of the result is the sum of v[i].
+  static HWY_INLINE Vec<T> sum_each(const Vec<T> (&v)[kCols]) {
+    const auto fold = [](Vec<T> low, Vec<T> high) CLIFFLESS_BODY {
+      return hn::Add(hn::ConcatEven(Tag<T>(), high, low), hn::ConcatOdd(Tag<T>(), high, low));
+    };
+    Vec<T> all = fold(v[0], v[1]);
+    if constexpr (kCols == 4) all = fold(all, fold(v[2], v[3]));
+    CLIFFLESS_UNROLL
+    for (int span = kCols; span < kLanes<T>; span *= 2) all = fold(all, all);
+    return all;
+  }
+
+  template <int kCount>
+  static void tile(const T* a, int64_t pitch, Columns b, Range depth, int64_t ahead, Sums& totals) {
+    Vec<T> sums[kCount][kCols];
+    clear<T>(sums);
+    for_each_vector<T>(depth.count, [&](int64_t i, auto lanes) CLIFFLESS_BODY {
+      const int64_t k = depth.first + i;
+      Vec<T> column[kCols];
+      CLIFFLESS_UNROLL
+      for (int c = 0; c < kCols; ++c) {
+        column[c] = load_as(lanes, b[c] + k);
+        __builtin_prefetch(b[c] + k + ahead, 0, 2);
+      }
+      CLIFFLESS_UNROLL
+      for (int r = 0; r < kCount; ++r) {
+        const Vec<T> row = lanes.load(a + r * pitch + k);
+        CLIFFLESS_UNROLL
+        for (int c = 0; c < kCols; ++c) sums[r][c] = hn::MulAdd(row, column[c], sums[r][c]);
+      }
+    });
+    CLIFFLESS_UNROLL
+    for (int r = 0; r < kCount; ++r) {
+      HWY_ALIGN T lanes[kLanes<T>];
+      store(sum_each(sums[r]), lanes);
+      for (int c = 0; c < kCols; ++c) totals[r][c] += lanes[c];
+    }
+  }
+
+  template <int... kIndex>
+  static constexpr auto tiles(std::integer_sequence<int, kIndex...> /*indices*/) {
+    return std::array{&tile<kIndex + 1>...};
+  }
+
+  static void finish(const MatmulProblem& p, int64_t matrix, Range rows, Range cols,
+                     const Sums& totals) {
+    const auto at = [&](const View& view, int64_t r, int64_t c) -> Stored& {
+      return view.as<Stored>()[matrix * view.stride[0] + (rows.first + r) * view.stride[1] +
+                               (cols.first + c) * view.stride[2]];
+    };
+    for (int64_t r = 0; r < rows.count; ++r) {
+      for (int64_t c = 0; c < cols.count; ++c) {
+        T value = static_cast<T>(p.alpha) * totals[r][c];
+        if (p.addend.present()) value += static_cast<T>(p.beta) * widen(at(p.addend, r, c));
+        at(p.output, r, c) = narrow<Stored>(value);
+      }
+    }
+  }
+
+  static void run(const MatmulProblem& p, int workers) {
+    static constexpr auto kTiles = tiles(std::make_integer_sequence<int, kRows>());
+    const Dense<T> a(p.a);
+    const int64_t depth = p.a.size[2];
+    const Split rows = Split::even(p.a.size[1], kRows);
+    const Split shares =
+        Split::into(p.b.size[2], workers == 1 ? 1 : ceil_div(8 * workers, p.a.size[0]), kCols);
+    parallel_each(p.a.size[0] * shares.pieces(), workers, [&](int64_t matrix) HWY_ATTR {
+      const Range share = shares.take(matrix);
+      for (int64_t col = share.first; col < share.end(); col += kCols) {
+        const Range cols{col, std::min<int64_t>(kCols, share.end() - col)};
+        Columns b;
+        for (int c = 0; c < kCols; ++c) {
+          b[c] = p.b.as<Stored>() + matrix * p.b.stride[0] +
+                 std::min(col + c, cols.end() - 1) * p.b.stride[2];
+        }
+        for (int64_t row = 0; row < rows.total; row += rows.step) {
+          const int64_t count = std::min(rows.step, rows.total - row);
+          Sums totals = {};
+          for (int64_t k = 0; k < depth; k += kLongestSum) {
+            kTiles[count - 1](a.data() + (matrix * rows.total + row) * depth, depth, b,
+                              {k, std::min(kLongestSum, depth - k)}, kCols * p.b.stride[2], totals);
+          }
+          finish(p, matrix, {row, count}, cols, totals);
+        }
+      }
+    });
+  }
+};
+
+}  // namespace
+
+void matmul_dots(const MatmulProblem& p, int workers) {
+  constexpr std::array kRuns{&Dots<float>::run, &Dots<double>::run, &Dots<Float16>::run,
+                             &Dots<BFloat16>::run};
+  kRuns[static_cast<int>(p.a.dtype)](p, workers);
+}
+
+}  // namespace cliffless::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace cliffless {
+
+HWY_EXPORT(matmul_dots);
+
+namespace matrices {
+namespace {
+
+constexpr int64_t kMostRows = 64;
+
+// With the few rows in a.
+MatmulProblem oriented(const MatmulProblem& p) {
+  return p.a.size[p.a.rank - 2] <= p.b.size[p.b.rank - 1] ? batched(p) : transposed(p);
+}
+
+Refusal refuse(const MatmulProblem& p) {
+  const int rows = p.a.rank - 2;
+  const int cols = rows + 1;
+  if (std::min(p.a.size[rows], p.b.size[cols]) > kMostRows) return "both factors are large";
+  const int64_t step = p.a.size[rows] <= p.b.size[cols] ? p.b.stride[rows] : p.a.stride[cols];
+  return step == 1 || p.a.size[cols] == 1 ? nullptr
+                                          : "the larger factor is not contiguous along the sum";
+}
+
+double serial_seconds(const MatmulProblem& p) {
+  const double vectors = real(ceil_div(p.a.size[2], machine().lanes(p.a.dtype)));
+  const bool rows_in_l1 = bytes_of(p.a) / real(p.a.size[0]) < real(machine().l1_bytes) / 2;
+  const double per_output = vectors * (p.a.size[1] == 1 ? 1 : rows_in_l1 ? 0.6 : 0.8) + 8;
+  const double arithmetic = real(p.output.elements()) * per_output * kCycle;
+  const double memory = memory_seconds(bytes_of(p.a) + bytes_of(p.b));
+  return std::max(arithmetic, memory) + 0.2 * std::min(arithmetic, memory);
+}
+
+}  // namespace
+
+Algorithm<MatmulProblem> dots() {
+  return {"dots", &refuse,
+          [](const MatmulProblem& p) { return threaded(serial_seconds(oriented(p))) + 0.2e-6; },
+          [](const MatmulProblem& problem) {
+            const MatmulProblem p = oriented(problem);
+            CLIFFLESS_DISPATCH(matmul_dots, p, workers_for(serial_seconds(p)));
+          }};
+}
+
+}  // namespace matrices
+}  // namespace cliffless
+#endif

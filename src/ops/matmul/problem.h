@@ -1,0 +1,18 @@
+#pragma once
+
+#include "cliffless/ops.h"
+#include "select/op.h"
+
+namespace cliffless::matrices {
+
+Refusal invalid(const MatmulProblem& problem);
+void describe(const MatmulProblem& problem, Key& key);
+
+// The form in which the algorithms see a problem: every view has three dimensions, and an addend
+// that does not count is absent.
+MatmulProblem batched(const MatmulProblem& problem);
+
+// The batched problem that gives the same output, read as its transpose.
+MatmulProblem transposed(const MatmulProblem& problem);
+
+}  // namespace cliffless::matrices

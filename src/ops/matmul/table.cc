@@ -1,0 +1,21 @@
+#include "ops/matmul/algorithms.h"
+#include "ops/matmul/problem.h"
+#include "ops/ops.h"
+
+namespace cliffless {
+
+Op<MatmulProblem>& matmul_op() {
+  using namespace matrices;
+  static auto* const op = new Op<MatmulProblem>("matmul", &invalid, &describe,
+                                                {
+                                                    packed(),
+                                                    packed_transposed(),
+                                                    dots(),
+                                                    reference_algorithm(&reference),
+                                                });
+  return *op;
+}
+
+void matmul(const MatmulProblem& problem) { matmul_op().run(problem); }
+
+}  // namespace cliffless

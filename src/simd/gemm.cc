@@ -1,0 +1,226 @@
+#include "simd/gemm.h"
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+#include "core/integer.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "simd/gemm.cc"
+#include <hwy/foreach_target.h>
+
+#include "simd/multiply-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace cliffless::HWY_NAMESPACE {
+namespace {
+
+static_assert(kTileRows == kProductRows);
+
+// Prefetches that came in one burst would fill the miss buffers and stall the multipliers. So they
+// come one run at a time, every `span` steps of the inner loop.
+struct Prefetches {
+  std::array<Ahead, 2> ahead;
+  int64_t span;
+
+  HWY_INLINE void step() {
+    CLIFFLESS_UNROLL
+    for (Ahead& next : ahead) {
+      if (next.runs == 0) continue;
+      for (int64_t line = 0; line < next.lines; ++line) {
+        __builtin_prefetch(next.at + 64 * line, 0, 2);
+      }
+      next.at += next.pitch;
+      --next.runs;
+    }
+  }
+};
+
+// Calls body(r, v, lanes) for each vector of a tile whose last one has `tail` lanes.
+template <class T, int kRows, int kVectors, class Body>
+HWY_INLINE void for_each_sum(const Partial<T>& tail, const Body& body) {
+  CLIFFLESS_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    CLIFFLESS_UNROLL
+    for (int v = 0; v < kVectors - 1; ++v) body(r, v, Whole<T>());
+    // Only AVX-512 masks a store for nothing.
+    if (HWY_TARGET != HWY_AVX3 && tail.count() == kLanes<T>) {
+      body(r, kVectors - 1, Whole<T>());
+    } else {
+      body(r, kVectors - 1, tail);
+    }
+  }
+}
+
+template <class T, int kRows, int kVectors>
+HWY_INLINE void finish(const Product<T>& p, int64_t row, int64_t col,
+                       Vec<T> (&sums)[kRows][kVectors]) {
+  constexpr int kN = kLanes<T>;
+  const Partial<T> tail(p.cols - col - (kVectors - 1) * kN);
+  const auto each = [&](const auto& body)
+                        CLIFFLESS_BODY { for_each_sum<T, kRows, kVectors>(tail, body); };
+  if (p.alpha != 1) {
+    const Vec<T> alpha = splat(p.alpha);
+    each([&](int r, int v, auto) CLIFFLESS_BODY { sums[r][v] = hn::Mul(sums[r][v], alpha); });
+  }
+  if (p.addend.data != nullptr) {
+    const Vec<T> beta = splat(p.beta);
+    const int64_t pitch = p.addend.pitch;
+    const T* from = p.addend.data + row * pitch + col * p.addend.step;
+    if (p.addend.step == 0) {
+      each([&](int r, int v, auto) CLIFFLESS_BODY {
+        sums[r][v] = hn::MulAdd(splat(from[r * pitch]), beta, sums[r][v]);
+      });
+    } else {
+      each([&](int r, int v, auto lanes) CLIFFLESS_BODY {
+        sums[r][v] = hn::MulAdd(lanes.load(from + r * pitch + v * kN), beta, sums[r][v]);
+      });
+    }
+  }
+  const int64_t pitch = p.sums.pitch;
+  T* to = p.sums.data + row * pitch + col;
+  if (kVectors == kTileVectors && p.streaming && tail.count() == kN) {
+    each([&](int r, int v, auto)
+             CLIFFLESS_BODY { hn::Stream(sums[r][v], Tag<T>(), to + r * pitch + v * kN); });
+  } else {
+    each([&](int r, int v, auto lanes)
+             CLIFFLESS_BODY { lanes.store(sums[r][v], to + r * pitch + v * kN); });
+  }
+}
+
+template <class T, int kRows, int kVectors>
+void tile_kernel(const Product<T>& p, int64_t row, int64_t col, const T* panel,
+                 Prefetches& prefetches) {
+  const T* a[kRows];
+  CLIFFLESS_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    a[r] = opaque(p.a.data + p.a.rows[row + r]);
+    if (p.streaming) continue;
+    const T* to = p.sums.data + (row + r) * p.sums.pitch + col;
+    CLIFFLESS_UNROLL
+    for (int i = 0; i < kVectors * kLanes<T>; i += 64 / sizeof(T)) __builtin_prefetch(to + i, 1);
+  }
+  const int64_t* depths = p.a.depths;
+  const int64_t pitch = p.b.pitch;
+  Vec<T> sums[kRows][kVectors];
+  clear<T>(sums);
+  for (int64_t left = p.depth; left > 0;) {
+    const int64_t count = std::min(left, prefetches.span);
+    prefetches.step();
+    multiply_add<T>(
+        count, [&](int r, int64_t k) CLIFFLESS_BODY { return a[r][depths[k]]; },
+        [&](int64_t k, int v) CLIFFLESS_BODY { return load(panel + k * pitch + v * kLanes<T>); },
+        sums);
+    depths += count;
+    panel += count * pitch;
+    left -= count;
+  }
+  finish(p, row, col, sums);
+}
+
+template <class T, int... kIndex>
+constexpr auto tile_kernels(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array{&tile_kernel<T, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
+}
+
+// Calls body(row, count) for tiles of nearly equal height, since a low one would leave the
+// multipliers waiting.
+template <class Body>
+HWY_INLINE void for_each_row_tile(int64_t rows, int64_t most, const Body& body) {
+  const int64_t tiles = (rows + most - 1) / most;
+  const int64_t least = rows / tiles;
+  const int64_t taller = rows % tiles;
+  for (int64_t i = 0, row = 0; i < tiles; ++i) {
+    const int64_t count = least + (i < taller ? 1 : 0);
+    body(row, count);
+    row += count;
+  }
+}
+
+template <class T>
+Prefetches spread(const Product<T>& p, int64_t tiles) {
+  const int64_t runs = std::max(p.ahead[0].runs, p.ahead[1].runs);
+  if (runs == 0) return {p.ahead, p.depth};
+  return {p.ahead, std::max<int64_t>(ceil_div(p.depth, ceil_div(runs, tiles)), 8)};
+}
+
+// A tile's rows of `a` stay in L1 while the panels stream past them from L2.
+template <class T>
+void multiply_tiles(Product<T> p) {
+  static constexpr auto kKernels =
+      tile_kernels<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+  p.streaming &= (reinterpret_cast<uintptr_t>(p.sums.data) | p.sums.pitch * sizeof(T)) % 64 == 0;
+  Prefetches prefetches = spread(p, ceil_div(p.rows, kTileRows) * ceil_div(p.cols, p.b.width));
+  for_each_row_tile(p.rows, kTileRows, [&](int64_t row, int64_t count) CLIFFLESS_BODY {
+    const T* panel = p.b.data;
+    for (int64_t col = 0; col < p.cols; col += p.b.width, panel += p.b.next) {
+      const int64_t vectors = (std::min(p.b.width, p.cols - col) + kLanes<T> - 1) / kLanes<T>;
+      kKernels[(count - 1) * kTileVectors + vectors - 1](p, row, col, panel, prefetches);
+    }
+  });
+}
+
+// Each multiply-add has a load of its own, so a tile needs only enough sums to hide their latency.
+constexpr int kColumnRows = 9;
+
+template <class T, int kRows>
+void column_kernel(const Product<T>& p, int64_t row) {
+  const T* a[kRows];
+  CLIFFLESS_UNROLL
+  for (int r = 0; r < kRows; ++r) a[r] = opaque(p.a.data + p.a.rows[row + r]);
+  for (int64_t col = 0; col < p.cols; col += kLanes<T>) {
+    Vec<T> sums[kRows][1];
+    clear<T>(sums);
+    const T* b = p.b.data + col;
+    for (const int64_t *k = p.a.depths, *end = k + p.depth; k < end; ++k, b += p.b.pitch) {
+      const Vec<T> factor = load(b);
+      const int64_t offset = *k + col;
+      CLIFFLESS_UNROLL
+      for (int r = 0; r < kRows; ++r) {
+        sums[r][0] = hn::MulAdd(load(a[r] + offset), factor, sums[r][0]);
+      }
+    }
+    finish(p, row, col, sums);
+  }
+}
+
+template <class T, int... kIndex>
+constexpr auto column_kernels(std::integer_sequence<int, kIndex...> /*indices*/) {
+  return std::array{&column_kernel<T, kIndex + 1>...};
+}
+
+template <class T>
+void multiply_column_tiles(const Product<T>& p) {
+  static constexpr auto kKernels =
+      column_kernels<T>(std::make_integer_sequence<int, kColumnRows>());
+  for_each_row_tile(p.rows, kColumnRows, [&](int64_t row, int64_t count) CLIFFLESS_BODY {
+    kKernels[count - 1](p, row);
+  });
+}
+
+}  // namespace
+
+void multiply_f32(const Product<float>& p) { multiply_tiles(p); }
+void multiply_f64(const Product<double>& p) { multiply_tiles(p); }
+void multiply_columns_f32(const Product<float>& p) { multiply_column_tiles(p); }
+void multiply_columns_f64(const Product<double>& p) { multiply_column_tiles(p); }
+
+}  // namespace cliffless::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace cliffless {
+
+HWY_EXPORT(multiply_f32);
+HWY_EXPORT(multiply_f64);
+HWY_EXPORT(multiply_columns_f32);
+HWY_EXPORT(multiply_columns_f64);
+
+void multiply(const Product<float>& p) { CLIFFLESS_DISPATCH(multiply_f32, p); }
+void multiply(const Product<double>& p) { CLIFFLESS_DISPATCH(multiply_f64, p); }
+void multiply_columns(const Product<float>& p) { CLIFFLESS_DISPATCH(multiply_columns_f32, p); }
+void multiply_columns(const Product<double>& p) { CLIFFLESS_DISPATCH(multiply_columns_f64, p); }
+
+}  // namespace cliffless
+#endif

@@ -1,0 +1,108 @@
+// The product of two cache-sized blocks, under every matrix product and most convolutions.
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <vector>
+
+#include "cliffless/view.h"
+
+namespace cliffless {
+
+// Memory to bring into L2 during a product: `runs` runs of `lines` cache lines, `pitch` bytes
+// apart.
+struct Ahead {
+  const char* at = nullptr;
+  int64_t pitch = 0;
+  int64_t lines = 0;
+  int64_t runs = 0;
+
+  static Ahead range(const void* data, int64_t bytes);
+  // Nothing, unless the view consists of evenly spaced runs.
+  static Ahead of(const View& view);
+
+  // Piece `index` of `count`.
+  Ahead share(int64_t index, int64_t count) const {
+    const int64_t first = runs * index / count;
+    return {at + first * pitch, pitch, lines, runs * (index + 1) / count - first};
+  }
+};
+
+// sums = alpha * a * b + beta * addend, for float or double. Offsets and pitches count elements.
+template <class T>
+struct Product {
+  int64_t rows = 0;
+  int64_t cols = 0;
+  int64_t depth = 0;
+
+  // Element (r, k) is data[rows[r] + depths[k]]. Two tables describe a matrix of any strides, and
+  // also an unfolded image, without unfolding it.
+  struct {
+    const T* data;
+    const int64_t* rows;
+    const int64_t* depths;
+  } a{};
+  // Panels of `width` columns, `next` apart. They are read in whole vectors, even past `cols`.
+  struct {
+    const T* data;
+    int64_t pitch;
+    int64_t width;
+    int64_t next;
+  } b{};
+  struct {
+    T* data;
+    int64_t pitch;
+  } sums{};
+  // Optional, and may be the sums. `step`, between columns, is 1 or 0.
+  struct {
+    const T* data;
+    int64_t pitch;
+    int64_t step;
+  } addend{};
+  T alpha = 1;
+  T beta = 1;
+
+  // Writes the sums around the cache where they are aligned; see finish_streaming().
+  bool streaming = false;
+  std::array<Ahead, 2> ahead{};
+
+  void accumulate() {
+    addend = {sums.data, sums.pitch, 1};
+    beta = 1;
+  }
+};
+
+// Longer sums are added up in pieces of at most this, which bounds their rounding error and keeps
+// a tile's rows of `a` in L1.
+inline constexpr int64_t kProductDepth = 384;
+
+// The rows of a register tile.
+inline constexpr int64_t kProductRows = 6;
+
+void multiply(const Product<float>& product);
+void multiply(const Product<double>& product);
+
+// The same without sharing between columns: column j takes a.data[rows[r] + depths[k] + j]. `b` is
+// one panel of any width, `a` is read in whole vectors too, and alpha and beta are 1.
+void multiply_columns(const Product<float>& product);
+void multiply_columns(const Product<double>& product);
+
+// One core's time for either, with the operands in L2.
+double multiply_seconds(int64_t rows, int64_t cols, int64_t depth, DType dtype);
+double multiply_columns_seconds(int64_t rows, int64_t cols, int64_t depth, DType dtype);
+
+// The width that cuts `cols` into the fewest panels, as equal as whole vectors can be.
+int64_t panel_width(int64_t cols, DType dtype);
+
+// Copies `from` into panels. Its last dimension is the columns, and the others, in row-major order,
+// are the depth. Unused lanes become zero.
+void pack_panels(void* to, const View& from, int64_t width);
+// One core's time for that, with `from` in cache.
+double pack_seconds(const View& from);
+
+// The offset of each element of `view`, in row-major order.
+void list_offsets(const View& view, std::vector<int64_t>& offsets);
+// 0, step, 2 * step...
+std::vector<int64_t> multiples(int64_t count, int64_t step);
+
+}  // namespace cliffless

@@ -1,0 +1,16 @@
+// What this machine can do at best, measured on all of the host's threads.
+#pragma once
+
+#include <cstdint>
+
+#include "cliffless/view.h"
+
+namespace cliffless {
+
+// Floating-point operations a second, from registers, in the dtype that `dtype` is computed in.
+double peak_flops(DType dtype);
+
+// The time to read `bytes` that were read a moment ago, from whichever cache holds them.
+double reading_seconds(int64_t bytes);
+
+}  // namespace cliffless
