@@ -21,7 +21,7 @@ static_assert(kTileRows == kProductRows);
 // Prefetches that came in one burst would fill the miss buffers and stall the multipliers. So they
 // come one run at a time, every `span` steps of the inner loop.
 struct Prefetches {
-  std::array<Ahead, 2> ahead;
+  std::array<Ahead, 3> ahead;
   int64_t span;
 
   HWY_INLINE void step() {
@@ -140,7 +140,7 @@ HWY_INLINE void for_each_row_tile(int64_t rows, int64_t most, const Body& body) 
 
 template <class T>
 Prefetches spread(const Product<T>& p, int64_t tiles) {
-  const int64_t runs = std::max(p.ahead[0].runs, p.ahead[1].runs);
+  const int64_t runs = std::max({p.ahead[0].runs, p.ahead[1].runs, p.ahead[2].runs});
   if (runs == 0) return {p.ahead, p.depth};
   return {p.ahead, std::max<int64_t>(ceil_div(p.depth, ceil_div(runs, tiles)), 8)};
 }

@@ -64,7 +64,7 @@ struct Product {
 
   // Writes the sums around the cache where they are aligned; see finish_streaming().
   bool streaming = false;
-  std::array<Ahead, 2> ahead{};
+  std::array<Ahead, 3> ahead{};
 
   void accumulate() {
     addend = {sums.data, sums.pitch, 1};

@@ -34,6 +34,15 @@ HWY_INLINE const T* opaque(const T* pointer) {
   return pointer;
 }
 
+// Keeps the compiler from loading a value again for each multiply-add that uses it.
+template <class T>
+HWY_INLINE Vec<T> in_register(Vec<T> value) {
+#if HWY_ARCH_X86
+  asm("" : "+v"(value.raw));
+#endif
+  return value;
+}
+
 // sums[r][v] += scalar(r, k) * vector(k, v), for each k below `depth`, which is at least 1. Callers
 // decide through the two functions where operands live, and afterwards what becomes of the sums.
 template <class T, int kRows, int kVectors, class Scalar, class Vector>

@@ -125,6 +125,7 @@ ON_EVERY_TARGET(ConvTest);
 TEST_P(ConvTest, MatchesTheReferenceOnRandomProblems) {
   for (int i = 0; i < 400; ++i) check(random_problem());
   EXPECT_EQ(times_run("direct"), 400);
+  EXPECT_GT(times_run("sliding"), 200);
   EXPECT_GT(times_run("gemm"), 100);
   EXPECT_GT(times_run("depthwise"), 30);
 }

@@ -10,6 +10,7 @@ namespace cliffless::convolution {
 using Method = Algorithm<Correlation>;
 
 Method direct();
+Method sliding();
 Method gemm();
 Method pointwise();
 Method depthwise();

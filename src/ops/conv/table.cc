@@ -72,7 +72,7 @@ Op<ConvProblem>* make_op(const char* name, void (*definition)(const ConvProblem&
   return new Op<ConvProblem>(name, &invalid, kBackward ? &describe_backward : &describe,
                              {
                                  row<kBackward, &direct>(),
-                                 row<kBackward, &gemm>(),
+                                 row<kBackward, &sliding>(), row<kBackward, &gemm>(),
                                  row<kBackward, &pointwise>(),
                                  row<kBackward, &depthwise>(),
                                  row<kBackward, &winograd<4>>(),

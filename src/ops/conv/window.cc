@@ -146,4 +146,16 @@ void Window::fill(const Block& block, Range groups, Range channels) {
   }
 }
 
+void Window::repeat_edges(const Block& block) {
+  View all = layout_.shape;
+  all.data = memory_.data();
+  for (int i = 1; i < 3; ++i) {
+    const Axis& axis = layout_.axes[i];
+    const int64_t inside = axis.in - axis.source(block.spatial[i].first, 0);
+    const int64_t beyond = axis.source(block.spatial[i].end() - 1, axis.taps - 1) + 1 - axis.in;
+    if (beyond <= 0 || axis.source(axis.out - 1, axis.taps - 1) >= axis.in || inside <= 0) continue;
+    copy(all.sliced(kDepth + i, inside, beyond), all.sliced(kDepth + i, inside - 1, beyond, 0));
+  }
+}
+
 }  // namespace cliffless::convolution

@@ -55,6 +55,10 @@ class Window {
   // The block may reach past the last output.
   void fill(const Block& block, Range groups, Range channels);
 
+  // After fill(), for a window with no unfolded height or width: where only outputs past the last
+  // read past the input, gives them the last row or column in place of zeros.
+  void repeat_edges(const Block& block);
+
   template <class T>
   const T* data() const {
     return reinterpret_cast<const T*>(memory_.data());

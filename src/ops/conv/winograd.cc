@@ -168,9 +168,13 @@ class Worker {
     const bool fresh = std::exchange(transformed_, task) != task;
     const Block cells = plan_.blocks.take(task);
     if (fresh) inputs_.transform(cells, task, {0, c_.in_channels()});
+    int64_t next = transformed_ + 1;
+    const Block next_block = tiling_.clipped(plan_.blocks.take(next));
+    const Ahead input = next < c_.groups() ? Ahead::of(input_of(c_, next_block, {next, 1}, {0, c_.in_channels()})) : Ahead{};
     for (int64_t out = outs.first; out < outs.end(); out += plan_.width) {
       const Range panel{out, std::min(plan_.width, outs.end() - out)};
-      multiply_points(task, panel);
+      const Ahead output = Ahead::of(block_of(c_.output, tiling_.clipped(cells), {task, 1}, panel));
+      multiply_points(task, panel, input.share(out / plan_.width, ceil_div(c_.out_channels(), plan_.width)), output);
       if (!write_outputs(cells, task, panel)) return false;
     }
     return true;
@@ -179,7 +183,9 @@ class Worker {
  private:
   static constexpr DType kDType = kDTypeOf<T>;
 
-  void multiply_points(int64_t group, Range panel) {
+  // Meanwhile prefetches `input`, and then `output`.
+  void multiply_points(int64_t group, Range panel, const Ahead& input, const Ahead& output) {
+    const bool p0 = TUNE("P0", 1), p1 = TUNE("P1", 1), p2 = TUNE("P2", 1);
     const auto& [height, width] = tiling_.axes();
     const int64_t biased =
         c_.bias.present() ? height.unit_point() * width.points + width.unit_point() : -1;
@@ -212,12 +218,15 @@ class Worker {
         product.sums = {sums_.data() + point * sum_point_, sum_tile_};
         product.addend = {point == biased ? bias_.data() : nullptr, 0, 1};
         if (i > 0) product.accumulate();
-        if (TUNE("P0", 1))
+        if (p0)
           product.ahead[0] = plan_.shares_weights ? Ahead::range(weights + plan_.point_pitch,
                                                                  plan_.point_pitch * sizeof(T))
                                                   : next_weights.share(point, points);
-        if (TUNE("P1", 1))
-          product.ahead[1] = Ahead::of(inputs_.matrix((point + 1) % points, channels));
+        if (p1)
+          product.ahead[1] = inputs_.ahead((point + 1) % points, channels);
+        const int64_t step = 2 * (i * points + point);
+        const int64_t half = chunks * points;
+        if (p2) product.ahead[2] = step < half ? input.share(step / 2, half / 2) : output.share((step - half) / 2, half / 2);
         multiply(product);
       }
     }

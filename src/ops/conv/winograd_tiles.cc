@@ -82,7 +82,7 @@ WindowLayout tile_window(const View& source, const std::array<Axis, 3>& axes, co
   const auto with = [&](int64_t count) {
     return WindowLayout(source, axes, WindowOrder::kChannelsLast, padded, 1, count);
   };
-  const int64_t vectors = machine().l2_bytes / 4 / size_of(dtype) / with(lanes).elements;
+  const int64_t vectors = machine().l2_bytes / TUNE("WIN", 4) / size_of(dtype) / with(lanes).elements;
   return with(Split::even(channels, std::max<int64_t>(vectors, 1) * lanes, lanes).step);
 }
 
@@ -94,21 +94,23 @@ InputTiles<T>::InputTiles(const Tiling& tiling, const WindowLayout& layout, cons
       transform_(Stage::kInput, tiling.axes()),
       window_(layout),
       slices_(layout.spans[0].extent),
-      tile_pitch_(spread_pitch(channels, kDTypeOf<T>)),
-      point_pitch_(spread_pitch(
-          largest.batch.count * slices_ * tiling.tiles_per_slice(largest) * tile_pitch_,
-          kDTypeOf<T>)),
-      values_(tiling.points() * point_pitch_) {}
+      slab_(layout.shape.size[kChannel]),
+      point_pitch_(round_up(slab_, machine().lanes(kDTypeOf<T>))),
+      tile_pitch_(spread_pitch(tiling.points() * point_pitch_, kDTypeOf<T>)),
+      values_(ceil_div(channels, slab_) * largest.batch.count * slices_ * tiling.tiles_per_slice(largest) * tile_pitch_) {}
 
 template <class T>
 void InputTiles<T>::transform(const Block& cells, int64_t group, Range channels) {
   const int64_t lanes = machine().lanes(kDTypeOf<T>);
   tiling_.list_corners(cells, slices_, layout_.shape, corners_);
-  const Split slabs{channels.count, layout_.shape.size[kChannel]};
+  const Split slabs{channels.count, slab_};
+  const int64_t slab_pitch = std::ssize(corners_) * tile_pitch_;
   for (int64_t i = 0; i < slabs.pieces(); ++i) {
     const auto [first, count] = slabs[i];
     window_.fill(tiling_.padded(cells), {group, 1}, {channels.first + first, count});
-    Grid<T> to{values_.data() + first, tiling_.axes()[1].points * point_pitch_, point_pitch_};
+    // A step down to zero would swamp the rest of a tile with the rounding error of a large mean.
+    window_.repeat_edges(tiling_.padded(cells));
+    Grid<T> to{values_.data() + i * slab_pitch, tiling_.axes()[1].points * point_pitch_, point_pitch_};
     for (const int64_t corner : corners_) {
       transform_(tiling_.grid(window_.data<T>() + corner, layout_.shape), to,
                  round_up(count, lanes));
@@ -124,21 +126,18 @@ void InputTiles<T>::transform(const Block& cells, int64_t group, Range channels)
                 {cells.batch.count, cells.spatial[0].count, tiles},
                 {slices_ * slice, depth.out_step * slice, tile_pitch_}},
                tiles_);
-  list_offsets({nullptr,
-                kDTypeOf<T>,
-                2,
-                {channels.count, layout_.axes[0].taps},
-                {1, depth.tap_step * slice}},
-               terms_);
+  const int64_t taps = layout_.axes[0].taps;
+  list_offsets({nullptr, kDTypeOf<T>, 3, {slabs.pieces(), slab_, taps}, {slab_pitch, 1, depth.tap_step * slice}}, terms_);
+  terms_.resize(channels.count * taps);
 }
 
 template <class T>
-View InputTiles<T>::matrix(int64_t number, Range channels) const {
-  return {values_.data() + number * point_pitch_ + channels.first,
-          kDTypeOf<T>,
-          2,
-          {static_cast<int64_t>(corners_.size()), channels.count},
-          {tile_pitch_, 1}};
+Ahead InputTiles<T>::ahead(int64_t number, Range channels) const {
+  const int64_t first = channels.first / slab_ * std::ssize(corners_);
+  const int64_t end = ceil_div(channels.end(), slab_) * std::ssize(corners_);
+  constexpr auto kBytes = static_cast<int64_t>(sizeof(T));
+  return {reinterpret_cast<const char*>(point(number) + first * tile_pitch_), tile_pitch_ * kBytes,
+          ceil_div(point_pitch_ * kBytes, 64), end - first};
 }
 
 template class InputTiles<float>;

@@ -8,6 +8,7 @@
 #include "ops/conv/window.h"
 #include "ops/conv/winograd_transform.h"
 #include "select/op.h"
+#include "simd/gemm.h"
 
 namespace cliffless::convolution {
 
@@ -80,14 +81,15 @@ class InputTiles {
   const std::vector<int64_t>& tiles() const { return tiles_; }
   const std::vector<int64_t>& terms() const { return terms_; }
   // The memory of a range of channels at one point.
-  View matrix(int64_t number, Range channels) const;
+  Ahead ahead(int64_t number, Range channels) const;
 
  private:
   const Tiling& tiling_;
   const WindowLayout& layout_;
   const Transform<T> transform_;
   Window window_;
-  const int64_t slices_, tile_pitch_, point_pitch_;
+  // Laid out by slab of channels, tile, point and channel, which is the order they are written in.
+  const int64_t slices_, slab_, point_pitch_, tile_pitch_;
   const Workspace<T> values_;
   std::vector<int64_t> corners_, tiles_, terms_;
 };

@@ -121,7 +121,7 @@ class Worker {
       product.sums = {sums + point * sum_pitch_, plan_.width};
       if (!first) product.accumulate();
       product.ahead = {
-          Ahead::of(inputs_.matrix(next, {0, part.channels.count})),
+          inputs_.ahead(next, {0, part.channels.count}),
           Ahead::range(&gradients_[next * gradient_pitch_], gradient_pitch_ * sizeof(T))};
       multiply(product);
     }

@@ -207,10 +207,10 @@ class Worker {
   }
 
   // The next strip of a, and this strip's share of the next chunk of b.
-  std::array<Ahead, 2> ahead(const Split& strips, int64_t s, int64_t chunk) const {
+  std::array<Ahead, 3> ahead(const Split& strips, int64_t s, int64_t chunk) const {
     const bool last_chunk = chunk + 1 == plan_.chunks.pieces();
     const bool last_strip = s + 1 == strips.pieces();
-    std::array<Ahead, 2> next{};
+    std::array<Ahead, 3> next{};
     if (!last_strip || !last_chunk) {
       const Range strip = strips[last_strip ? 0 : s + 1];
       next[0] = Ahead::of(part(p_.a, matrix_, {rows_.first + strip.first, strip.count},

@@ -1,0 +1,112 @@
+"""`cliffless bench` and `cliffless tune`."""
+
+import json
+import re
+
+import pytest
+
+from cliffless import _core
+from cliffless._bench.race import race
+from cliffless._bench.workloads import BUILDERS, prepared
+from cliffless._cli import main
+from support import command
+
+CONV = "x=2x8x9x9 w=8x8x3x3 stride=2x1 padding=1x0 dilation=1x2 groups=1"
+CANONICAL = [
+    f"conv f32 {CONV} bias layout=sliced threads=1 no_onednn no_nnpack",
+    f"conv f64 {CONV} transposed output_padding=1x0 layout=expanded w_layout=strided threads=2",
+    f"conv_backward_input f16 {CONV} layout=channels_last grad_layout=contiguous threads=2",
+    f"conv_backward_weight bf16 {CONV} bias layout=strided grad_layout=sliced threads=2",
+    "matmul f32 a=5x7 b=7x9 addend a_layout=rows b_layout=columns threads=2 low_precision",
+    "matmul f64 a=2x5x7 b=2x7x9 a_layout=strided b_layout=rows threads=2",
+    "batch_norm f32 x=4x3x8 training layout=sliced threads=2",
+    "batch_norm_backward f32 x=4x3x8 layout=contiguous grad_layout=strided grad_input threads=2",
+    "affine_grid f32 grid=2x5x6x2 threads=2",
+    "grid_sample f32 x=2x3x8x8 size=5x6 mode=bicubic padding=border align_corners "
+    "layout=channels_last grid_layout=expanded threads=2",
+    "warp_affine f32 x=2x3x8x8 size=5x6 mode=nearest padding=zeros layout=contiguous threads=2",
+]
+QUICK = ["bench", "--seconds", "0.01"]
+SMALL = "conv x=1x8x9x9 w=8x8x3x3"
+
+
+def test_every_op_can_be_raced():
+    assert set(BUILDERS) == set(_core.algorithms()) == {text.split()[0] for text in CANONICAL}
+
+
+@pytest.mark.parametrize("text", CANONICAL)
+def test_a_logged_problem_string_makes_the_same_problem(text):
+    with prepared(text) as workload:
+        result = race(workload, 0.001)
+    assert result.problem == text
+    assert result.floor > 0
+    assert any(entry.times for entry in result.entries[1:])
+
+
+def test_the_table_has_time_ratio_and_share(capsys):
+    assert main([*QUICK, *SMALL.split()]) == 0
+    out = capsys.readouterr().out
+    assert re.search(r"stock +[\d.]+ ms +1\.00x +\d+%", out)
+    assert re.search(r"winograd_6x6 +[\d.]+ ms +[\d.]+x +\d+%", out)
+    assert "pointwise not run: the kernel has more than one tap" in out
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+def test_a_bad_line_is_named_and_the_others_run(encoding, tmp_path, capsys):
+    file = tmp_path / "my problems.txt"
+    lines = ["# a comment", SMALL, "", "conv x=1x8x9x9", "matmul\ta=4x5 b=5x6  # last"]
+    file.write_bytes("\r\n".join(lines).encode(encoding))
+    assert main([*QUICK, str(file)]) == 1
+    out, err = capsys.readouterr()
+    assert out.count("limit:") == 2
+    assert "my problems.txt:4: conv needs a value for w" in err
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("convolve x=1", "unknown op 'convolve'; the ops are conv,"),
+        (f"{SMALL} pad=1", "conv has no setting 'pad'"),
+        (f"{SMALL} stride=0", "stride=0 has a value below 1"),
+        (f"{SMALL} layout=nhwc", "layout=nhwc is not one of contiguous, channels_last"),
+        ("conv x=1,8,9,9 w=8x8x3x3", "x=1,8,9,9 is not a number, or sizes such as"),
+        ("matmul a=4x5 b=6x7", "cannot be multiplied"),
+        ("batch_norm f16 x=4x3x8", "the dtype is not float32 or float64"),
+    ],
+)
+def test_a_bad_problem_names_its_cause(text, message, capsys):
+    assert main([*QUICK, text]) == 1
+    assert message in capsys.readouterr().err
+
+
+def test_a_missing_file_is_named(capsys):
+    with pytest.raises(SystemExit):
+        main([*QUICK, "nothing.txt"])
+    assert "cannot read nothing.txt: No such file" in capsys.readouterr().err
+
+
+def test_stock_is_not_run_where_it_would_exhaust_memory():
+    with prepared("conv f64 x=1x1x131x400000 w=1x1x131x131") as workload:
+        stock = race(workload, 0.001).entries[0]
+    assert (stock.skipped, stock.times) == ("too much memory", [])
+
+
+def test_tune_stores_plans_from_a_single_call(tmp_path):
+    program = """
+    import sys, torch
+    layer = torch.nn.BatchNorm1d(8, momentum=0.5)
+    layer(torch.conv1d(torch.rand(640, 4, 30) * 2, torch.ones(8, 4, 3)))
+    print(round(layer.running_mean[0].item()))
+    sys.exit(3)
+    """
+    env = {"CLIFFLESS_PLANS": tmp_path / "plans.json"}
+    result = command("tune", "-c", program, env=env, status=3)
+    assert result.stdout == "6\n"
+    assert f"2 new plans in {tmp_path}" in result.stderr
+    (profile,) = json.loads((tmp_path / "plans.json").read_text())["profiles"]
+    assert sorted(plan["problem"].split()[0] for plan in profile["plans"]) == ["batch_norm", "conv"]
+    assert command("run", "--verbose", "-c", program, env=env, status=3).stderr.count("(stored)") == 2
+
+
+def test_tune_names_a_missing_command():
+    assert "cannot run 'no-such'" in command("tune", "--", "no-such", status=127).stderr
