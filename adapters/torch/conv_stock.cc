@@ -4,6 +4,7 @@
 
 #include "core/integer.h"
 #include "core/platform.h"
+#include "ops/conv/correlation.h"
 #include "ops/conv/problem.h"
 #include "precision.h"
 #include "simd/machine.h"
@@ -68,25 +69,35 @@ at::MemoryFormat stock_conv_format(const at::Tensor& input, const at::Tensor& we
 }
 
 double stock_conv_seconds(const ConvProblem& p, ConvBackend backend, ConvPass pass) {
-  const int64_t outs = p.weight.size[0] / p.groups;
-  const double depth = real(p.weight.elements() / p.weight.size[0]);
-  const double multiply = multiply_add_seconds(real(p.output.elements()) * depth, p.input.dtype);
+  const convolution::Correlation c(p);
+  const DType dtype = p.input.dtype;
+  const double multiply = multiply_add_seconds(c.multiply_adds(), dtype);
   const double tensors = bytes_of(p.input) + bytes_of(p.output) + bytes_of(p.weight);
+  const double speed = stock_product_speed(dtype, /*convolution=*/true);
 
-  if (backend == ConvBackend::Mkldnn) {
+  if (backend == ConvBackend::Mkldnn || backend == ConvBackend::MkldnnTranspose) {
     // Lanes run over channels, and planar tensors are re-laid for that on the way in and out.
-    const int64_t channels = p.weight.size[1] == 1 && outs == 1 ? p.groups : outs;
-    const double filled = real(channels) / real(round_up(channels, machine().lanes(p.input.dtype)));
-    const double passes = p.output.stride[1] == 1 ? 1.5 : 4;
-    return 15e-6 + threaded(multiply / (0.85 * filled) + passes * memory_seconds(tensors / filled));
+    const bool depthwise = c.groups() > 1 && c.in_channels() == 1 && c.out_channels() == 1;
+    const bool scatters = pass != ConvPass::kWeight && p.transposed == (pass == ConvPass::kForward);
+    const int64_t channels = depthwise ? c.groups() : scatters ? c.in_channels() : c.out_channels();
+    const double filled = real(channels) / real(round_up(channels, machine().lanes(dtype)));
+    const bool planar = p.output.stride[1] != 1;
+    // Its depthwise gradients have fast kernels for small, two-dimensional, undilated filters only.
+    const bool generic = depthwise && pass != ConvPass::kForward &&
+                         (c.axes[0].taps > 1 || c.axes[2].dilation > 1 || size_of(dtype) == 2 ||
+                          (pass == ConvPass::kWeight && c.axes[2].taps > 3));
+    return 15e-6 + threaded(multiply * (generic ? 10 : 1) / (speed * filled) +
+                            memory_seconds(planar ? 4 * tensors / filled : tensors) +
+                            memory_seconds(2 * bytes_of(p.weight)));
   }
   // The others unfold the input and multiply matrices, one group after another.
-  const double unfolded = bytes_of(p.output) / real(p.weight.size[0]) * depth;
+  const double unfolded = real(c.positions()) * real(c.in_channels() * c.taps() * size_of(dtype));
   if (unfolded > real(static_cast<int64_t>(platform::memory_limit())) / 4) return kNever;
+  const double groups = real(c.groups());
   const double seconds =
-      5e-6 + threaded(multiply / real(p.groups) / 0.5 + 3 * memory_seconds(unfolded) +
-                      memory_seconds(tensors / real(p.groups)));
-  return real(p.groups) * seconds * (backend == ConvBackend::NnpackSpatial ? 3 : 1);
+      5e-6 + threaded(multiply / groups / (size_of(dtype) == 2 ? 0.02 : 0.5) +
+                      3 * memory_seconds(unfolded) + memory_seconds(tensors / groups));
+  return groups * seconds * (backend == ConvBackend::NnpackSpatial ? 3 : 1);
 }
 
 void add_conv_flags(Key& key) {

@@ -99,8 +99,8 @@ struct MatmulHook {
     const double count = real(p.output.elements()) * real(p.a.size[rank - 1]);
     const double multiply = multiply_add_seconds(count, p.a.dtype) /
                             stock_product_speed(p.a.dtype, /*convolution=*/false);
-    return 1e-6 +
-           threaded(multiply + memory_seconds(bytes_of(p.a) + bytes_of(p.b) + bytes_of(p.output)));
+    return 1e-6 + threaded(multiply + 1.3 * memory_seconds(bytes_of(p.a) + bytes_of(p.b) +
+                                                           bytes_of(p.output)));
   }
 
   void flags(Key& key) const {

@@ -128,6 +128,60 @@ struct Copier {
     transpose_tiles(to, from, p, Partial<T>(p.rows), Partial<T>(p.cols));
   }
 
+  // A whole tile whose source rows, or destination rows, lie at listed offsets.
+  template <bool kListsSource>
+  static HWY_NOINLINE void transpose_listed(To* to, const From* from, int64_t pitch,
+                                            const int64_t* list) {
+    Vec<T> v[kN];
+    CLIFFLESS_UNROLL
+    for (int c = 0; c < kN; ++c)
+      v[c] = load_as(Whole<T>(), from + (kListsSource ? list[c] : c * pitch));
+    transpose<T>(v);
+    CLIFFLESS_UNROLL
+    for (int r = 0; r < kN; ++r)
+      store_as(Whole<T>(), v[r], to + (kListsSource ? r * pitch : list[r]));
+  }
+
+  // Small planar maps, to or from padded channels-last ones. Rows of 7 would fill under half of
+  // each tile, so view `planar` is taken a map at a time. Returns false if the copy is of another
+  // kind.
+  template <int kPlanar>
+  static bool transpose_maps(To* to, const From* from, LoopNest<2> nest) {
+    constexpr int kOther = 1 - kPlanar;
+    constexpr int64_t kMostPixels = 1024;
+    const auto row = nest.loops[kPlanar];
+    const auto channels = nest.loops[kOther];
+    if (row.size > 2 * kN || row.size % kN == 0 || channels.size < kN) return false;
+    const auto end = nest.loops.begin() + nest.depth;
+    const auto rows = std::find_if(nest.loops.begin() + 2, end, [&](const auto& loop) {
+      return loop.stride[kPlanar] == row.size;
+    });
+    if (rows == end) return false;
+    const int64_t pixels = row.size * rows->size;
+    if (pixels < kN || pixels > kMostPixels) return false;
+    int64_t list[kMostPixels];
+    for (int64_t y = 0, i = 0; y < rows->size; ++y) {
+      for (int64_t x = 0; x < row.size; ++x)
+        list[i++] = y * rows->stride[kOther] + x * row.stride[kOther];
+    }
+    rows->size = 1;
+    const int64_t pitch = channels.stride[kPlanar];
+    for (int64_t outer = 0, count = nest.iterations(2); outer < count; ++outer) {
+      const auto start = nest.offsets(2, outer);
+      for (int64_t channel = 0; channel < channels.size; channel += kN) {
+        for (int64_t pixel = 0; pixel < pixels; pixel += kN) {
+          const int64_t c = std::min(channel, channels.size - kN);
+          const int64_t i = std::min(pixel, pixels - kN);
+          auto at = start;
+          at[kPlanar] += c * pitch + i;
+          at[kOther] += c;
+          transpose_listed<kPlanar == 0>(to + at[0], from + at[1], pitch, list + i);
+        }
+      }
+    }
+    return true;
+  }
+
   // Pixels of kCount adjacent channels become kCount rows.
   template <int kCount>
   static void split(T* to, const T* from, Panel p) {
@@ -198,6 +252,10 @@ struct Copier {
     const Panel panel{loops[0].size, loops[0].stride[0], loops[0].stride[1],
                       loops[1].size, loops[1].stride[0], loops[1].stride[1]};
     const Kernel kernel = choose(panel, stores);
+    if (kernel == &transposed && nest.depth > 2 &&
+        (transpose_maps<0>(target, source, nest) || transpose_maps<1>(target, source, nest))) {
+      return;
+    }
     const auto [count, stride] = loops[2];
     for (int64_t outer = 0, end = nest.iterations(3); outer < end; ++outer) {
       const auto at = nest.offsets(3, outer);

@@ -96,7 +96,7 @@ void tile_kernel(const Product<T>& p, int64_t row, int64_t col, const T* panel,
   CLIFFLESS_UNROLL
   for (int r = 0; r < kRows; ++r) {
     a[r] = opaque(p.a.data + p.a.rows[row + r]);
-    if (p.streaming) continue;
+    if (p.streaming || p.depth < 48) continue;  // a short sum would end before the lines arrive
     const T* to = p.sums.data + (row + r) * p.sums.pitch + col;
     CLIFFLESS_UNROLL
     for (int i = 0; i < kVectors * kLanes<T>; i += 64 / sizeof(T)) __builtin_prefetch(to + i, 1);
@@ -165,11 +165,12 @@ void multiply_tiles(Product<T> p) {
 constexpr int kColumnRows = 9;
 
 template <class T, int kRows>
-void column_kernel(const Product<T>& p, int64_t row) {
+void column_kernel(const Product<T>& p, int64_t row, Prefetches& prefetches) {
   const T* a[kRows];
   CLIFFLESS_UNROLL
   for (int r = 0; r < kRows; ++r) a[r] = opaque(p.a.data + p.a.rows[row + r]);
-  for (int64_t col = 0; col < p.cols; col += kLanes<T>) {
+  for_each_vector<T>(p.cols, [&](int64_t col, auto lanes) CLIFFLESS_BODY {
+    prefetches.step();
     Vec<T> sums[kRows][1];
     clear<T>(sums);
     const T* b = p.b.data + col;
@@ -178,11 +179,11 @@ void column_kernel(const Product<T>& p, int64_t row) {
       const int64_t offset = *k + col;
       CLIFFLESS_UNROLL
       for (int r = 0; r < kRows; ++r) {
-        sums[r][0] = hn::MulAdd(load(a[r] + offset), factor, sums[r][0]);
+        sums[r][0] = hn::MulAdd(lanes.load(a[r] + offset), factor, sums[r][0]);
       }
     }
     finish(p, row, col, sums);
-  }
+  });
 }
 
 template <class T, int... kIndex>
@@ -194,8 +195,9 @@ template <class T>
 void multiply_column_tiles(const Product<T>& p) {
   static constexpr auto kKernels =
       column_kernels<T>(std::make_integer_sequence<int, kColumnRows>());
+  Prefetches prefetches{p.ahead, p.depth};
   for_each_row_tile(p.rows, kColumnRows, [&](int64_t row, int64_t count) CLIFFLESS_BODY {
-    kKernels[count - 1](p, row);
+    kKernels[count - 1](p, row, prefetches);
   });
 }
 

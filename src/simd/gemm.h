@@ -83,7 +83,7 @@ void multiply(const Product<float>& product);
 void multiply(const Product<double>& product);
 
 // The same without sharing between columns: column j takes a.data[rows[r] + depths[k] + j]. `b` is
-// one panel of any width, `a` is read in whole vectors too, and alpha and beta are 1.
+// one panel of any width, and alpha and beta are 1.
 void multiply_columns(const Product<float>& product);
 void multiply_columns(const Product<double>& product);
 

@@ -17,7 +17,7 @@ constexpr int64_t kLine = 64;
 }  // namespace
 
 Ahead Ahead::range(const void* data, int64_t bytes) {
-  constexpr int64_t kLines = 8;
+  constexpr int64_t kLines = 9;
   return {static_cast<const char*>(data), kLines * kLine, kLines, ceil_div(bytes, kLines * kLine)};
 }
 

@@ -8,9 +8,6 @@
 
 #include "cliffless/view.h"
 
-#include <cstdlib>
-#define TUNE(name, value)                     \
-  ([] { const char* t = std::getenv("X_" name); return t ? std::atol(t) : int64_t{value}; }())
 namespace cliffless {
 
 // The SIMD targets that this build holds and this CPU runs, best first: "avx512", "avx2", ...

@@ -191,6 +191,19 @@ TEST_P(ConvTest, CrossesEveryKindOfBlock) {
   }
 }
 
+TEST_P(ConvTest, DepthwiseReadsTheInteriorOfALargeChannelsLastInputInPlace) {
+  for (const Sizes& input : {Sizes{2, 37, 45, 50}, Sizes{1, 19, 15, 20, 31}, Sizes{3, 21, 2500}}) {
+    Sizes weight(input.size(), 3);
+    weight[0] = input[1];
+    weight[1] = 1;
+    ConvProblem p = problem(input, weight, any_dtype());
+    p.input = random(input, p.input.dtype, Layout::kChannelsLast);
+    p.padding = {1, between(0, 1), 1};
+    check(p);
+  }
+  EXPECT_EQ(times_run("depthwise"), 3);
+}
+
 TEST_P(ConvTest, TakesEveryPatchOrder) {
   std::set<convolution::PatchOrder> orders;
   for (int i = 0; i < 40; ++i) {

@@ -78,4 +78,21 @@ TEST(Layout, MergesWhatAllViewsAllow) {
   EXPECT_EQ(nest.offsets(1, 7), (std::array<int64_t, 2>{42, 63}));
 }
 
+TEST_P(CopyTest, TransposesSmallMapsToAndFromPaddedOnes) {
+  for (int i = 0; i < 100; ++i) {
+    const Sizes sizes{between(1, 2), between(15, 40), between(2, 15), between(2, 15)};
+    const DType dtype = any_float();
+    const View planar = random(sizes, dtype);
+    const View padded =
+        blank({sizes[0], sizes[1], sizes[2], sizes[3] + 2}, dtype, Layout::kChannelsLast)
+            .sliced(3, 1, sizes[3]);
+    const View back = blank(sizes, dtype);
+    copy(padded, planar);
+    copy(back, padded);
+    EXPECT_TRUE(close(padded, planar, 0));
+    EXPECT_TRUE(close(back, planar, 0));
+    release();
+  }
+}
+
 }  // namespace cliffless::test

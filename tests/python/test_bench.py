@@ -105,7 +105,9 @@ def test_tune_stores_plans_from_a_single_call(tmp_path):
     assert f"2 new plans in {tmp_path}" in result.stderr
     (profile,) = json.loads((tmp_path / "plans.json").read_text())["profiles"]
     assert sorted(plan["problem"].split()[0] for plan in profile["plans"]) == ["batch_norm", "conv"]
-    assert command("run", "--verbose", "-c", program, env=env, status=3).stderr.count("(stored)") == 2
+    assert (
+        command("run", "--verbose", "-c", program, env=env, status=3).stderr.count("(stored)") == 2
+    )
 
 
 def test_tune_names_a_missing_command():

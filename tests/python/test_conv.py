@@ -6,8 +6,16 @@ import torch.nn.functional as F
 
 import cliffless
 from cliffless import _core
-from support import algorithms, any_dtype, any_layout, assert_same_error, calls, check, evaluate, near_edge
-
+from support import (
+    algorithms,
+    any_dtype,
+    any_layout,
+    assert_same_error,
+    calls,
+    check,
+    evaluate,
+    near_edge,
+)
 
 OPS = ("conv", "conv_backward_input", "conv_backward_weight")
 

@@ -82,7 +82,9 @@ def test_a_beta_of_zero_ignores_nan():
 def test_autocast_reaches_the_kernel_in_its_dtype():
     with cliffless.force("matmul", "packed"), torch.autocast("cpu", torch.bfloat16):
         assert F.linear(torch.ones(4, 8), torch.ones(8, 8)).dtype == torch.bfloat16
-    assert [(row.problem.split()[1], row.algorithm) for row in cliffless.stats()] == [("bf16", "packed")]
+    assert [(row.problem.split()[1], row.algorithm) for row in cliffless.stats()] == [
+        ("bf16", "packed")
+    ]
 
 
 @pytest.mark.parametrize(

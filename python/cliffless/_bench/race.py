@@ -83,7 +83,9 @@ def race(workload: Workload, seconds: float) -> Race:
         for entry in entries:
             if entry.skipped is None and entry.estimate > limit:
                 fits = math.isfinite(entry.estimate)
-                entry.skipped = f"estimated at {entry.estimate:.0f} s" if fits else "too much memory"
+                entry.skipped = (
+                    f"estimated at {entry.estimate:.0f} s" if fits else "too much memory"
+                )
         for number in range(ROUNDS + 1):
             for entry in entries:
                 if entry.skipped is None and (

@@ -1,6 +1,7 @@
 #include "ops/conv/correlation.h"
 
 #include "core/layout.h"
+#include "simd/machine.h"
 
 namespace cliffless::convolution {
 namespace {
@@ -43,6 +44,10 @@ View weights_of(const Correlation& c, int64_t group, Range channels, Range outs)
                         .sliced(kOut, outs.first, outs.count)
                         .sliced(kIn, channels.first, channels.count);
   return permuted(part, {kIn, kDepth, kHeight, kWidth, kOut});
+}
+
+bool outgrows_l2(const Correlation& c, int caches) {
+  return bytes_of(c.input) + bytes_of(c.output) > real(machine().l2_bytes * caches);
 }
 
 Refusal refuse_huge_kernel(const Correlation& c) {

@@ -72,6 +72,9 @@ View grouped_bias(const ConvProblem& problem);
 // Part of one group's weights, as pack_panels() takes them: in, depth, height, width, out.
 View weights_of(const Correlation& c, int64_t group, Range channels, Range outs);
 
+// Whether input and output are too large for that many L2 caches, so that prefetching pays.
+bool outgrows_l2(const Correlation& c, int caches);
+
 // For algorithms whose workspace holds a vector or more for each tap.
 Refusal refuse_huge_kernel(const Correlation& c);
 // For algorithms whose lanes run over groups.

@@ -29,8 +29,10 @@ double estimate(const Correlation& c, const DirectPlan& plan, int64_t lanes) {
   const bool repack = !is_contiguous(c.weight) || size_of(c.weight.dtype) == 2;
   const double traffic = memory_seconds(bytes_of(c.input) + bytes_of(c.output) +
                                         bytes_of(c.weight) * (repack ? 4 : 1));
-  return real(ceil_div(plan.tasks(), plan.workers)) * task * kCycle + 0.6 * traffic / plan.workers +
-         (plan.workers > 1 ? 3e-6 : 1e-6);
+  // Copies that transpose wait for memory, where others overlap with it.
+  const double exposed = c.input.stride[kWidth] == 1 && c.output.stride[kWidth] == 1 ? 0.6 : 1.5;
+  return real(ceil_div(plan.tasks(), plan.workers)) * task * kCycle +
+         exposed * traffic / plan.workers + (plan.workers > 1 ? 3e-6 : 1e-6);
 }
 
 DirectPlan plan_with(const Correlation& c, PatchOrder order) {
@@ -81,9 +83,7 @@ DirectPlan plan_with(const Correlation& c, PatchOrder order) {
 
   // Not for data that is in L2 anyway, nor where a stride or dilation skips most of it.
   const int64_t reached = input_of(c, plan.task(0).block, {0, 1}, {0, 1}).elements();
-  plan.prefetches =
-      bytes_of(c.input) + bytes_of(c.output) > static_cast<double>(cpu.l2_bytes * workers) &&
-      reached <= 2 * layout.channel_pitch;
+  plan.prefetches = outgrows_l2(c, workers) && reached <= 2 * layout.channel_pitch;
 
   const bool fits = layout.channel_pitch * plan.groups.step < kMaxPatchBytes / element;
   plan.seconds = fits ? estimate(c, plan, lanes) : kNever;

@@ -108,6 +108,7 @@ class Worker {
   }
 
   void run(int64_t task) {
+    const int64_t number = task;
     const Range outs = plan_.outs.take(task);
     const Block block = plan_.blocks.take(task);
     const Range group{task, 1};
@@ -115,6 +116,7 @@ class Worker {
     const Split panels{outs.count, plan_.width};
     for (int64_t s = 0; s < plan_.slabs.pieces(); ++s) {
       window_.fill(block, group, plan_.slabs[s]);
+      const Ahead input = prefetches_ ? next_input(number, s) : Ahead{};
       for (int64_t i = 0; i < panels.pieces(); ++i) {
         const Range panel{outs.first + panels[i].first, panels[i].count};
         const View output = block_of(c_.output, block, group, panel);
@@ -122,6 +124,9 @@ class Worker {
         T* const scratch = sums_.data() + (plan_.slabs.pieces() > 1 ? i * panel_sums_ : 0);
         Product<T> product{block.positions(), panel.count};
         product.sums = {pitch ? output.as<T>() : scratch, pitch.value_or(plan_.width)};
+        product.ahead[1] = input.share(i, panels.pieces());
+        if (prefetches_ && !pitch && s + 1 == plan_.slabs.pieces())
+          product.ahead[2] = Ahead::of(output);
         add_slab(product, group.first, plan_.slabs[s], panel);
         if (!pitch && s + 1 == plan_.slabs.pieces()) {
           copy(output, as_rows(output, scratch, kDTypeOf<T>, kChannel, plan_.width));
@@ -134,6 +139,17 @@ class Worker {
   const T* shared(int64_t group, int64_t channel, int64_t out) const {
     const int64_t outs = group * round_up(c_.out_channels(), plan_.width) + out;
     return shared_ + (outs * c_.in_channels() + channel * plan_.width) * c_.taps();
+  }
+
+  // What the window takes after slab `slab` of a task.
+  Ahead next_input(int64_t task, int64_t slab) const {
+    if (++slab == plan_.slabs.pieces()) {
+      slab = 0;
+      if (++task == plan_.tasks(c_)) return {};
+    }
+    plan_.outs.take(task);
+    const Block block = plan_.blocks.take(task);
+    return Ahead::of(input_of(c_, block, {task, 1}, plan_.slabs[slab]));
   }
 
   // The weights that come after `channels` for `panel`, if they are in the same slab.
@@ -151,6 +167,8 @@ class Worker {
   }
 
   void add_slab(Product<T>& product, int64_t group, Range slab, Range panel) {
+    const std::array ahead = product.ahead;
+    const int64_t chunks = ceil_div(slab.count, plan_.chunk);
     for (int64_t done = 0; done < slab.count; done += plan_.chunk) {
       const Range channels{slab.first + done, std::min(plan_.chunk, slab.count - done)};
       const T* weights = weights_.data();
@@ -159,7 +177,9 @@ class Worker {
       } else {
         pack_panels(weights_.data(), weights_of(c_, group, channels, panel), plan_.width);
       }
-      product.ahead[0] = next_weights(group, slab, channels, panel);
+      product.ahead = {next_weights(group, slab, channels, panel),
+                       ahead[1].share(done / plan_.chunk, chunks),
+                       ahead[2].share(done / plan_.chunk, chunks)};
       const int64_t depth = channels.count * c_.taps();
       for (int64_t k = 0; k < depth; k += kProductDepth) {
         product.depth = std::min(kProductDepth, depth - k);
@@ -180,6 +200,7 @@ class Worker {
   const Plan& plan_;
   const T* const shared_;
   const T* const bias_;
+  const bool prefetches_ = outgrows_l2(c_, plan_.workers);
   Window window_;
   const int64_t panel_sums_;
   const Workspace<T> sums_, weights_;

@@ -51,7 +51,8 @@ struct Target {
 };
 
 template <class T, int kHeight, int kLength>
-HWY_INLINE void add_chain(const T* from, int64_t pitch, const T* weights, Vec<T> (&sums)[kHeight][1]) {
+HWY_INLINE void add_chain(const T* from, int64_t pitch, const T* weights,
+                          Vec<T> (&sums)[kHeight][1]) {
   Vec<T> taps[kLength];
   CLIFFLESS_UNROLL
   for (int k = 0; k < kLength; ++k) taps[k] = splat(weights[k]);
@@ -111,7 +112,7 @@ class Worker {
         window_(plan.window),
         in_place_(c.output.dtype == kDTypeOf<T> && c.output.stride[kWidth] == 1),
         scratch_(in_place_ ? 0 : plan.groups.step * c.out_channels() * plan.blocks[0].positions()),
-        prefetches_(bytes_of(c.input) + bytes_of(c.output) > real(machine().l2_bytes * plan.workers)) {}
+        prefetches_(outgrows_l2(c, plan.workers)) {}
 
   void run(int64_t task) {
     const auto [block, groups] = decode(task);
@@ -125,13 +126,17 @@ class Worker {
         const auto [next_block, next_groups] = decode(last ? task + 1 : task);
         const int64_t tiles = groups.count * c_.out_channels() * plan_.padded(block).positions() /
                               (plan_.height * kLanes<T>);
-        input_ahead_ = {input_of(c_, next_block, next_groups, plan_.slabs[last ? 0 : i + 1]), tiles};
-        if (last) output_ahead_ = {block_of(c_.output, next_block, next_groups, {0, c_.out_channels()}), tiles};
+        input_ahead_ = {input_of(c_, next_block, next_groups, plan_.slabs[last ? 0 : i + 1]),
+                        tiles};
+        if (last)
+          output_ahead_ = {block_of(c_.output, next_block, next_groups, {0, c_.out_channels()}),
+                           tiles};
       }
       for (int64_t g = 0; g < groups.count; ++g) {
         for (int64_t out = 0; out < c_.out_channels(); ++out) {
-          add_slab(window_.data<T>() + g * plan_.window.shape.stride[kGroup], slab, groups.first + g,
-                   out, sums.shifted(g * sums.stride[kGroup] + out * sums.stride[kChannel]));
+          add_slab(window_.data<T>() + g * plan_.window.shape.stride[kGroup], slab,
+                   groups.first + g, out,
+                   sums.shifted(g * sums.stride[kGroup] + out * sums.stride[kChannel]));
         }
       }
     }
@@ -142,7 +147,8 @@ class Worker {
   // In the order of planar memory: within an image, then by group, then by image.
   std::pair<Block, Range> decode(int64_t task) const {
     Block block;
-    for (int axis = 2; axis >= 0; --axis) block.spatial[axis] = plan_.blocks.spatial[axis].take(task);
+    for (int axis = 2; axis >= 0; --axis)
+      block.spatial[axis] = plan_.blocks.spatial[axis].take(task);
     const Range groups = plan_.groups.take(task);
     block.batch = plan_.blocks.batch.take(task);
     return {block, groups};
@@ -150,8 +156,10 @@ class Worker {
 
   void add_slab(const T* window, Range slab, int64_t group, int64_t out, const View& sums) {
     const int64_t filter = (group * c_.out_channels() + out) * c_.in_channels() + slab.first;
-    const double bias = c_.bias.present() ? read(c_.bias, group * c_.bias.stride[0] + out * c_.bias.stride[1]) : 0;
-    Terms<T> terms{{}, weights_ + filter * c_.taps(), plan_.pitch, slab.first == 0, static_cast<T>(bias)};
+    const double bias =
+        c_.bias.present() ? read(c_.bias, group * c_.bias.stride[0] + out * c_.bias.stride[1]) : 0;
+    Terms<T> terms{
+        {}, weights_ + filter * c_.taps(), plan_.pitch, slab.first == 0, static_cast<T>(bias)};
     const int64_t count = std::ssize(chains_) / plan_.slabs.step * slab.count;
     for (int64_t first = 0; first < count; first += kMostChains) {
       for (const Chain& chain : terms.chains) terms.weights += chain.length;
@@ -172,7 +180,8 @@ class Worker {
     const int64_t cols = sums.size[kWidth];
     const int64_t pitch = sums.stride[kHeight];
     const int64_t height = plan_.height;
-    const auto kernel = kRegisters == 32 && height == 14 ? &slide<T, kRegisters == 32 ? 14 : 8> : &slide<T, 8>;
+    const auto kernel = kRegisters == 32 && height == 14 ? &slide < T,
+               kRegisters == 32 ? 14 : 8 > : &slide<T, 8>;
     for (int64_t row = 0; row < rows; row += plan_.upright ? height : 1) {
       for (int64_t col = 0; col < cols; col += plan_.upright ? kN : height * kN) {
         const int64_t left = cols - col;
@@ -180,8 +189,9 @@ class Worker {
         input_ahead_.step();
         output_ahead_.step();
         kernel(terms, window + row * steps_[2] + col,
-               plan_.upright ? Target<T>{corner, pitch, left >= kN ? rows - row : 0, left, rows - row}
-                             : Target<T>{corner, kN, left / kN, left % kN, left / kN + 1});
+               plan_.upright
+                   ? Target<T>{corner, pitch, left >= kN ? rows - row : 0, left, rows - row}
+                   : Target<T>{corner, kN, left / kN, left % kN, left / kN + 1});
       }
     }
   }

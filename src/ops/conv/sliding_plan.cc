@@ -33,19 +33,24 @@ SlidingPlan::SlidingPlan(const Correlation& c) : lanes_(machine().lanes(c.input.
   workers = workers_for(multiply_add_seconds(c.multiply_adds(), c.input.dtype) +
                         memory_seconds(bytes_of(c.input) + bytes_of(c.output)));
 
-  const auto waste = [](int64_t size, int64_t unit) { return real(round_up(size, unit)) / real(size); };
+  const auto waste = [](int64_t size, int64_t unit) {
+    return real(round_up(size, unit)) / real(size);
+  };
   height = cpu.registers == 32 && waste(rows.out, 14) <= 1.05 * waste(rows.out, 8) ? 14 : 8;
-  upright = waste(rows.out, height) * waste(cols.out, lanes_) * tap_cycles(chain_length(rows, 1)) <=
-            waste(cols.out, 8 * lanes_) * tap_cycles(cols.stride == 1 ? chain_length(cols, lanes_) : 1);
+  upright =
+      waste(rows.out, height) * waste(cols.out, lanes_) * tap_cycles(chain_length(rows, 1)) <=
+      waste(cols.out, 8 * lanes_) * tap_cycles(cols.stride == 1 ? chain_length(cols, lanes_) : 1);
   if (!upright) height = 8;
 
   // In tiles. Enough rows of them that the halo does not dominate the copy.
   const int64_t tile_rows = upright ? height : 1;
   const int64_t tile_cols = upright ? lanes_ : height * lanes_;
-  const std::array<int64_t, 3> sizes{depth.out, ceil_div(rows.out, tile_rows), ceil_div(cols.out, tile_cols)};
+  const std::array<int64_t, 3> sizes{depth.out, ceil_div(rows.out, tile_rows),
+                                     ceil_div(cols.out, tile_cols)};
   const int64_t least_rows = ceil_div(3 * (rows.taps - 1) * rows.dilation + 1, tile_rows);
   const int64_t budget = cpu.l1_bytes / element / (height * lanes_);
-  int64_t tiles = std::max(budget, least_rows * std::min(sizes[2], ceil_div(16 * lanes_, tile_cols)));
+  int64_t tiles =
+      std::max(budget, least_rows * std::min(sizes[2], ceil_div(16 * lanes_, tile_cols)));
   const int64_t all = c.batch() * sizes[0] * sizes[1] * sizes[2];
   if (workers > 1) tiles = std::min(tiles, ceil_div(all * c.groups(), 4 * int64_t{workers}));
   // Groups follow each other in memory, and images do not.
@@ -56,7 +61,8 @@ SlidingPlan::SlidingPlan(const Correlation& c) : lanes_(machine().lanes(c.input.
   blocks.spatial[2] = {cols.out, std::min(cols.out, blocks.spatial[2].step * tile_cols)};
 
   const auto with = [&](int64_t group_count, int64_t channels) {
-    return WindowLayout(c.input, c.axes, WindowOrder::kAdjacentOutputs, padded(blocks[0]), group_count, channels);
+    return WindowLayout(c.input, c.axes, WindowOrder::kAdjacentOutputs, padded(blocks[0]),
+                        group_count, channels);
   };
   slabs = Split::even(c.in_channels(), cpu.l2_bytes / 4 / element / with(1, 1).elements);
   const int64_t share = ceil_div(c.groups() * blocks.count(), workers > 1 ? 4 * workers : 1);
@@ -74,9 +80,11 @@ Block SlidingPlan::padded(Block block) const {
 
 double SlidingPlan::seconds(const Correlation& c) const {
   const View output = block_of(c.output, blocks[0], groups[0], {0, c.out_channels()});
-  const double chain = upright ? chain_length(c.axes[1], 1)
-                               : c.axes[2].stride == 1 ? chain_length(c.axes[2], lanes_) : 1;
-  const double vectors = real(groups.step * c.out_channels() * padded(blocks[0]).positions() / lanes_);
+  const double chain = upright                 ? chain_length(c.axes[1], 1)
+                       : c.axes[2].stride == 1 ? chain_length(c.axes[2], lanes_)
+                                               : 1;
+  const double vectors =
+      real(groups.step * c.out_channels() * padded(blocks[0]).positions() / lanes_);
   double task = vectors * (real(c.in_channels() * c.taps()) * tap_cycles(chain) + 4) * kCycle +
                 real(slabs.pieces()) * window.seconds() + 0.1e-6;
   if (output.dtype != window.shape.dtype || output.stride[kWidth] != 1) {
@@ -91,7 +99,8 @@ std::vector<SlidingPlan::Chain> SlidingPlan::chains(std::vector<int64_t>& order)
   std::vector<int64_t> offsets;
   list_offsets(window.taps(1), offsets);
   order = multiples(std::ssize(offsets), 1);
-  std::ranges::sort(order, {}, [&](int64_t tap) { return std::pair(offsets[tap] % pitch, offsets[tap]); });
+  std::ranges::sort(order, {},
+                    [&](int64_t tap) { return std::pair(offsets[tap] % pitch, offsets[tap]); });
   std::vector<Chain> result;
   for (size_t first = 0, end = 1; first < order.size(); first = end++) {
     while (end < order.size() && offsets[order[end]] == offsets[order[end - 1]] + pitch) ++end;

@@ -34,37 +34,37 @@ void write_bias(const Correlation& c) {
 
 template <bool kBackward, Method (*kMethod)()>
 Algorithm<ConvProblem> row() {
-  return {
-      kMethod().name,
-      [](const ConvProblem& p) -> Refusal {
-        const Phases phases = phases_of<kBackward>(p);
-        for (int64_t i = 0; i < phases.count(); ++i) {
-          const Correlation c = phases[i];
-          if (const Refusal reason = c.taps() > 0 ? kMethod().refuse(c) : nullptr) return reason;
-        }
-        return nullptr;
-      },
-      [](const ConvProblem& p) {
-        const Phases phases = phases_of<kBackward>(p);
-        const int64_t samples = std::min<int64_t>(phases.count(), 9);
-        double seconds = 0;
-        for (int64_t i = 0; i < samples; ++i) {
-          const Correlation c = phases[i * phases.count() / samples];
-          seconds +=
-              c.taps() > 0 ? kMethod().estimate(c) : threaded(real(c.output.elements()) * kCycle);
-        }
-        // Each phase makes a pass of its own over the output's cache lines.
-        const double passes = real(std::min<int64_t>(phases.count(), 16) - 1);
-        return seconds * real(phases.count()) / real(samples) +
-               threaded(0.5 * passes * memory_seconds(bytes_of(kBackward ? p.input : p.output)));
-      },
-      [](const ConvProblem& p) {
-        const Phases phases = phases_of<kBackward>(p);
-        for (int64_t i = 0; i < phases.count(); ++i) {
-          const Correlation c = phases[i];
-          c.taps() > 0 ? kMethod().run(c) : write_bias(c);
-        }
-      }};
+  return {kMethod().name,
+          [](const ConvProblem& p) -> Refusal {
+            const Phases phases = phases_of<kBackward>(p);
+            for (int64_t i = 0; i < phases.count(); ++i) {
+              const Correlation c = phases[i];
+              if (const Refusal reason = c.taps() > 0 ? kMethod().refuse(c) : nullptr)
+                return reason;
+            }
+            return nullptr;
+          },
+          [](const ConvProblem& p) {
+            const Phases phases = phases_of<kBackward>(p);
+            const int64_t samples = std::min<int64_t>(phases.count(), 9);
+            double seconds = 0;
+            for (int64_t i = 0; i < samples; ++i) {
+              const Correlation c = phases[i * phases.count() / samples];
+              seconds += c.taps() > 0 ? kMethod().estimate(c)
+                                      : threaded(real(c.output.elements()) * kCycle);
+            }
+            // Each phase makes a pass of its own over the output's cache lines.
+            const double passes = real(std::min<int64_t>(phases.count(), 16) - 1);
+            return seconds * real(phases.count()) / real(samples) +
+                   threaded(passes * memory_seconds(bytes_of(kBackward ? p.input : p.output)));
+          },
+          [](const ConvProblem& p) {
+            const Phases phases = phases_of<kBackward>(p);
+            for (int64_t i = 0; i < phases.count(); ++i) {
+              const Correlation c = phases[i];
+              c.taps() > 0 ? kMethod().run(c) : write_bias(c);
+            }
+          }};
 }
 
 template <bool kBackward>
@@ -72,7 +72,8 @@ Op<ConvProblem>* make_op(const char* name, void (*definition)(const ConvProblem&
   return new Op<ConvProblem>(name, &invalid, kBackward ? &describe_backward : &describe,
                              {
                                  row<kBackward, &direct>(),
-                                 row<kBackward, &sliding>(), row<kBackward, &gemm>(),
+                                 row<kBackward, &sliding>(),
+                                 row<kBackward, &gemm>(),
                                  row<kBackward, &pointwise>(),
                                  row<kBackward, &depthwise>(),
                                  row<kBackward, &winograd<4>>(),

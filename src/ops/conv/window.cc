@@ -49,6 +49,11 @@ WindowLayout::WindowLayout(const View& source, const std::array<Axis, 3>& source
   elements = stride + lanes;
 }
 
+WindowLayout::WindowLayout(const View& source, const std::array<Axis, 3>& source_axes)
+    : input(source), axes(source_axes), shape(source), elements(0) {
+  for (int i = 0; i < 3; ++i) spans[i] = {axes[i].in, axes[i].stride, axes[i].dilation, false};
+}
+
 View WindowLayout::outputs(const Block& block) const {
   View view{nullptr, shape.dtype, 4, {block.batch.count}, {shape.stride[kBatch]}};
   for (int i = 0; i < 3; ++i) {

@@ -35,6 +35,8 @@ struct WindowLayout {
   int64_t elements;
 
   WindowLayout() = default;
+  // The source itself, for outputs that read no padding. It needs no memory.
+  WindowLayout(const View& source, const std::array<Axis, 3>& source_axes);
   // For blocks up to `largest`.
   WindowLayout(const View& source, const std::array<Axis, 3>& source_axes, WindowOrder order,
                const Block& largest, int64_t groups, int64_t channels);

@@ -52,13 +52,13 @@ Plan::Plan(const Correlation& c, int points) : tiling(c, points) {
   // A block has enough tiles to pay for streaming the weights past them, unless all fits L2.
   const int64_t weights = tiling.points() * depth * round_up(c.out_channels(), width);
   int64_t tiles = std::clamp<int64_t>(
-      (l2 * 3 / 4 - weights) / (tiling.points() * (depth + 2 * width)), TUNE("T", 64), 192);
-  const bool few =
-      tiling.tiles() <= TUNE("FEW", 64) && c.groups() * c.out_channels() >= 2 * lanes * workers;
+      (l2 * 3 / 4 - weights) / (tiling.points() * (depth + 2 * width)), 56, 192);
+  const bool few = tiling.tiles() * tiling.points() * 2 * lanes <= l2 / 3 &&
+                   c.groups() * c.out_channels() >= 2 * lanes * workers;
   if (few) {
     tiles = tiling.tiles();
   } else if (workers > 1) {
-    const int64_t pieces = ceil_div(4 * int64_t{workers}, c.groups());
+    const int64_t pieces = ceil_div((weights > l2 ? 1 : 4) * int64_t{workers}, c.groups());
     tiles = std::clamp<int64_t>(ceil_div(tiling.tiles(), pieces), 24, tiles);
   }
   blocks = tiling.blocks(tiles);
@@ -66,9 +66,9 @@ Plan::Plan(const Correlation& c, int points) : tiling(c, points) {
 
   int64_t terms = kProductDepth;
   if (!shares_weights) {
-    if (few && c.groups() * ceil_div(c.out_channels(), width) < workers) width = 2 * lanes;
-    width = std::min(width, TUNE("W", 4) * lanes);
-    terms = l2 / TUNE("L", 3) / (tiling.points() * width);
+    // Narrow panels leave room for longer chunks, so the sums are read back less often.
+    width = std::min(width, 2 * lanes);
+    terms = std::min(terms, l2 / 3 / (tiling.points() * width));
   }
   const int64_t most = std::max<int64_t>(terms / c.axes[0].taps / kPackedChannels, 1);
   chunks = Split::even(c.in_channels(), most * kPackedChannels, kPackedChannels);
@@ -153,13 +153,10 @@ class Worker {
         inputs_(tiling_, plan.window, plan.blocks[0], c.in_channels()),
         transformer_(c, plan),
         transform_(Stage::kOutput, tiling_.axes()),
-        sum_point_(TUNE("ML", 1)
-                       ? plan.width
-                       : spread_pitch(tiling_.tiles(plan.blocks[0]) * plan.width, kDType)),
-        sum_tile_(TUNE("ML", 1) ? spread_pitch(tiling_.points() * plan.width, kDType) : plan.width),
+        tile_pitch_(spread_pitch(tiling_.points() * plan.width, kDType)),
         weights_(plan.shares_weights ? 0 : plan.chunk_size()),
         bias_(plan.width),
-        sums_(std::max(tiling_.points() * sum_point_, tiling_.tiles(plan.blocks[0]) * sum_tile_)),
+        sums_(tiling_.tiles(plan.blocks[0]) * tile_pitch_),
         pixels_(tiling_.padded(plan.blocks[0]).positions() * plan.width) {}
 
   // Returns false, with the outputs unfinished, if one of them is not finite.
@@ -170,11 +167,15 @@ class Worker {
     if (fresh) inputs_.transform(cells, task, {0, c_.in_channels()});
     int64_t next = transformed_ + 1;
     const Block next_block = tiling_.clipped(plan_.blocks.take(next));
-    const Ahead input = next < c_.groups() ? Ahead::of(input_of(c_, next_block, {next, 1}, {0, c_.in_channels()})) : Ahead{};
+    const Ahead input = next < c_.groups()
+                            ? Ahead::of(input_of(c_, next_block, {next, 1}, {0, c_.in_channels()}))
+                            : Ahead{};
     for (int64_t out = outs.first; out < outs.end(); out += plan_.width) {
       const Range panel{out, std::min(plan_.width, outs.end() - out)};
       const Ahead output = Ahead::of(block_of(c_.output, tiling_.clipped(cells), {task, 1}, panel));
-      multiply_points(task, panel, input.share(out / plan_.width, ceil_div(c_.out_channels(), plan_.width)), output);
+      multiply_points(task, panel,
+                      input.share(out / plan_.width, ceil_div(c_.out_channels(), plan_.width)),
+                      output);
       if (!write_outputs(cells, task, panel)) return false;
     }
     return true;
@@ -185,7 +186,6 @@ class Worker {
 
   // Meanwhile prefetches `input`, and then `output`.
   void multiply_points(int64_t group, Range panel, const Ahead& input, const Ahead& output) {
-    const bool p0 = TUNE("P0", 1), p1 = TUNE("P1", 1), p2 = TUNE("P2", 1);
     const auto& [height, width] = tiling_.axes();
     const int64_t biased =
         c_.bias.present() ? height.unit_point() * width.points + width.unit_point() : -1;
@@ -215,18 +215,19 @@ class Worker {
         product.a = {inputs_.point(point), inputs_.tiles().data(),
                      inputs_.terms().data() + channels.first * c_.axes[0].taps};
         product.b = {weights, plan_.width, plan_.width, 0};
-        product.sums = {sums_.data() + point * sum_point_, sum_tile_};
+        product.sums = {sums_.data() + point * plan_.width, tile_pitch_};
         product.addend = {point == biased ? bias_.data() : nullptr, 0, 1};
         if (i > 0) product.accumulate();
-        if (p0)
-          product.ahead[0] = plan_.shares_weights ? Ahead::range(weights + plan_.point_pitch,
-                                                                 plan_.point_pitch * sizeof(T))
-                                                  : next_weights.share(point, points);
-        if (p1)
-          product.ahead[1] = inputs_.ahead((point + 1) % points, channels);
+
+        product.ahead[0] = plan_.shares_weights ? Ahead::range(weights + plan_.point_pitch,
+                                                               plan_.point_pitch * sizeof(T))
+                                                : next_weights.share(point, points);
+
+        product.ahead[1] = inputs_.ahead((point + 1) % points, channels);
         const int64_t step = 2 * (i * points + point);
         const int64_t half = chunks * points;
-        if (p2) product.ahead[2] = step < half ? input.share(step / 2, half / 2) : output.share((step - half) / 2, half / 2);
+        product.ahead[2] = step < half ? input.share(step / 2, half / 2)
+                                       : output.share((step - half) / 2, half / 2);
         multiply(product);
       }
     }
@@ -238,10 +239,10 @@ class Worker {
                           pixels_.data(), kDType, kChannel, plan_.width);
     tiling_.list_corners(cells, cells.spatial[0].count, pixels, corners_);
     const int64_t count = round_up(panel.count, machine().lanes(kDType));
-    Grid<const T> from{sums_.data(), tiling_.axes()[1].points * sum_point_, sum_point_};
+    Grid<const T> from{sums_.data(), tiling_.axes()[1].points * plan_.width, plan_.width};
     for (const int64_t corner : corners_) {
       if (!transform_(from, tiling_.grid(pixels_.data() + corner, pixels), count)) return false;
-      from.data += sum_tile_;
+      from.data += tile_pitch_;
     }
     pixels.size = output.size;
     copy(output, pixels);
@@ -256,7 +257,7 @@ class Worker {
   int64_t transformed_ = -1;  // the block and group that `inputs_` holds
   const WeightTransformer<T> transformer_;
   const Transform<T> transform_;
-  const int64_t sum_point_, sum_tile_;
+  const int64_t tile_pitch_;  // of the sums, which are laid out by tile, point and channel
   const Workspace<T> weights_, bias_, sums_, pixels_;
   std::vector<int64_t> corners_;
 };

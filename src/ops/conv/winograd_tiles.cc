@@ -31,7 +31,10 @@ Tiling::Tiling(const Correlation& c, int points) : c_(&c), cells_{c.axes[0].out}
 }
 
 Blocks Tiling::blocks(int64_t tiles) const {
-  return Blocks::of(c_->batch(), cells_, std::max<int64_t>(tiles / (spread_[0] * spread_[1]), 1));
+  int64_t cells = std::max<int64_t>(tiles / (spread_[0] * spread_[1]), 1);
+  // To the nearest number of whole rows.
+  if (3 * cells >= 2 * cells_[2]) cells = (cells + cells_[2] / 2) / cells_[2] * cells_[2];
+  return Blocks::of(c_->batch(), cells_, cells);
 }
 
 Block Tiling::padded(const Block& cells) const {
@@ -82,7 +85,7 @@ WindowLayout tile_window(const View& source, const std::array<Axis, 3>& axes, co
   const auto with = [&](int64_t count) {
     return WindowLayout(source, axes, WindowOrder::kChannelsLast, padded, 1, count);
   };
-  const int64_t vectors = machine().l2_bytes / TUNE("WIN", 4) / size_of(dtype) / with(lanes).elements;
+  const int64_t vectors = machine().l2_bytes / 4 / size_of(dtype) / with(lanes).elements;
   return with(Split::even(channels, std::max<int64_t>(vectors, 1) * lanes, lanes).step);
 }
 
@@ -97,7 +100,8 @@ InputTiles<T>::InputTiles(const Tiling& tiling, const WindowLayout& layout, cons
       slab_(layout.shape.size[kChannel]),
       point_pitch_(round_up(slab_, machine().lanes(kDTypeOf<T>))),
       tile_pitch_(spread_pitch(tiling.points() * point_pitch_, kDTypeOf<T>)),
-      values_(ceil_div(channels, slab_) * largest.batch.count * slices_ * tiling.tiles_per_slice(largest) * tile_pitch_) {}
+      values_(ceil_div(channels, slab_) * largest.batch.count * slices_ *
+              tiling.tiles_per_slice(largest) * tile_pitch_) {}
 
 template <class T>
 void InputTiles<T>::transform(const Block& cells, int64_t group, Range channels) {
@@ -110,7 +114,8 @@ void InputTiles<T>::transform(const Block& cells, int64_t group, Range channels)
     window_.fill(tiling_.padded(cells), {group, 1}, {channels.first + first, count});
     // A step down to zero would swamp the rest of a tile with the rounding error of a large mean.
     window_.repeat_edges(tiling_.padded(cells));
-    Grid<T> to{values_.data() + i * slab_pitch, tiling_.axes()[1].points * point_pitch_, point_pitch_};
+    Grid<T> to{values_.data() + i * slab_pitch, tiling_.axes()[1].points * point_pitch_,
+               point_pitch_};
     for (const int64_t corner : corners_) {
       transform_(tiling_.grid(window_.data<T>() + corner, layout_.shape), to,
                  round_up(count, lanes));
@@ -127,7 +132,12 @@ void InputTiles<T>::transform(const Block& cells, int64_t group, Range channels)
                 {slices_ * slice, depth.out_step * slice, tile_pitch_}},
                tiles_);
   const int64_t taps = layout_.axes[0].taps;
-  list_offsets({nullptr, kDTypeOf<T>, 3, {slabs.pieces(), slab_, taps}, {slab_pitch, 1, depth.tap_step * slice}}, terms_);
+  list_offsets({nullptr,
+                kDTypeOf<T>,
+                3,
+                {slabs.pieces(), slab_, taps},
+                {slab_pitch, 1, depth.tap_step * slice}},
+               terms_);
   terms_.resize(channels.count * taps);
 }
 

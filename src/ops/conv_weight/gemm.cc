@@ -98,6 +98,11 @@ void run_as(const Correlation& c, int lanes) {
                            by_groups ? task.groups.count : task.outs.count, block.positions()};
         product.a = {window.data<T>(), terms.data(), positions.data()};
         product.b = {gradients.data(), plan.width, plan.width, block.positions() * plan.width};
+        if (i + 1 < slice.end() && outgrows_l2(c, plan.workers)) {
+          product.ahead = {
+              Ahead::of(input_of(c, plan.blocks[i + 1], task.groups, task.channels)),
+              Ahead::of(block_of(c.output, plan.blocks[i + 1], task.groups, task.outs))};
+        }
         for (int64_t out = 0; out < (by_groups ? task.outs.count : 1); ++out) {
           const Range outs = by_groups ? Range{out, 1} : task.outs;
           pack_panels(gradients.data(), gradients_of(c, block, task.groups, outs, lanes),

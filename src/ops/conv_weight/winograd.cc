@@ -24,7 +24,7 @@ struct Plan : Partition {
   Plan(const Correlation& c, int points) : tiling(c, points) {
     workers = workers_for(multiply_add_seconds(c.multiply_adds() / 2, c.input.dtype));
     width = panel_width(c.out_channels(), c.input.dtype);
-    blocks = tiling.blocks(TUNE("WT", 128));
+    blocks = tiling.blocks(128);
     groups = {c.groups(), 1};
     outs = Split::even(c.out_channels(), 256, width);
     channels = Split::even(c.in_channels(), std::max<int64_t>(256 / c.axes[0].taps, 16), 16);

@@ -32,8 +32,18 @@ struct Dots {
   // Longer sums are added up in pieces, which bounds their rounding error.
   static constexpr int64_t kLongestSum = 512 * kLanes<T>;
 
-  using Columns = std::array<const Stored*, kCols>;
-  using Sums = T[kRows][kCols];
+  // Columns are finished this many at a time.
+  static constexpr int64_t kRun = 64;
+
+  // Some rows of a, against a run of columns of b.
+  struct Block {
+    const T* a;
+    const Stored* b;
+    int64_t depth;
+    int64_t b_pitch;
+    int64_t cols;
+    T (*totals)[kRun];
+  };
 
   // Lane i of the result is the sum of v[i].
   static HWY_INLINE Vec<T> sum_each(const Vec<T> (&v)[kCols]) {
@@ -48,77 +58,96 @@ struct Dots {
   }
 
   template <int kCount>
-  static void tile(const T* a, int64_t pitch, Columns b, Range depth, int64_t ahead, Sums& totals) {
+  static HWY_INLINE void add_tile(const Block& block, int64_t col, Range terms) {
+    const Stored* b[kCols];
+    CLIFFLESS_UNROLL
+    for (int c = 0; c < kCols; ++c)
+      b[c] = block.b + std::min(col + c, block.cols - 1) * block.b_pitch;
     Vec<T> sums[kCount][kCols];
     clear<T>(sums);
-    for_each_vector<T>(depth.count, [&](int64_t i, auto lanes) CLIFFLESS_BODY {
-      const int64_t k = depth.first + i;
+    for_each_vector<T>(terms.count, [&](int64_t i, auto lanes) CLIFFLESS_BODY {
+      const int64_t k = terms.first + i;
       Vec<T> column[kCols];
       CLIFFLESS_UNROLL
       for (int c = 0; c < kCols; ++c) {
         column[c] = load_as(lanes, b[c] + k);
-        __builtin_prefetch(b[c] + k + ahead, 0, 2);
+        __builtin_prefetch(b[c] + k + kCols * block.b_pitch, 0, 2);
       }
       CLIFFLESS_UNROLL
       for (int r = 0; r < kCount; ++r) {
-        const Vec<T> row = lanes.load(a + r * pitch + k);
+        const Vec<T> row = in_register<T>(lanes.load(block.a + r * block.depth + k));
         CLIFFLESS_UNROLL
         for (int c = 0; c < kCols; ++c) sums[r][c] = hn::MulAdd(row, column[c], sums[r][c]);
       }
     });
+    const hn::CappedTag<T, kCols> few;
     CLIFFLESS_UNROLL
     for (int r = 0; r < kCount; ++r) {
       HWY_ALIGN T lanes[kLanes<T>];
       store(sum_each(sums[r]), lanes);
-      for (int c = 0; c < kCols; ++c) totals[r][c] += lanes[c];
+      T* const totals = block.totals[r] + col;
+      hn::StoreU(hn::Add(hn::Load(few, lanes), hn::LoadU(few, totals)), few, totals);
     }
   }
 
-  template <int... kIndex>
-  static constexpr auto tiles(std::integer_sequence<int, kIndex...> /*indices*/) {
-    return std::array{&tile<kIndex + 1>...};
-  }
-
-  static void finish(const MatmulProblem& p, int64_t matrix, Range rows, Range cols,
-                     const Sums& totals) {
-    const auto at = [&](const View& view, int64_t r, int64_t c) -> Stored& {
-      return view.as<Stored>()[matrix * view.stride[0] + (rows.first + r) * view.stride[1] +
-                               (cols.first + c) * view.stride[2]];
-    };
-    for (int64_t r = 0; r < rows.count; ++r) {
-      for (int64_t c = 0; c < cols.count; ++c) {
-        T value = static_cast<T>(p.alpha) * totals[r][c];
-        if (p.addend.present()) value += static_cast<T>(p.beta) * widen(at(p.addend, r, c));
-        at(p.output, r, c) = narrow<Stored>(value);
+  template <int kCount>
+  static void add_run(const Block& given) {
+    const Block block = given;  // which the stores cannot alias
+    for (int r = 0; r < kCount; ++r)
+      std::fill_n(block.totals[r], round_up(block.cols, kLanes<T>), T{0});
+    for (int64_t col = 0; col < block.cols; col += kCols) {
+      for (int64_t k = 0; k < block.depth; k += kLongestSum) {
+        add_tile<kCount>(block, col, {k, std::min(kLongestSum, block.depth - k)});
       }
     }
   }
 
+  template <int... kIndex>
+  static constexpr auto kernels(std::integer_sequence<int, kIndex...> /*indices*/) {
+    return std::array{&add_run<kIndex + 1>...};
+  }
+
+  static void finish(const MatmulProblem& p, int64_t matrix, int64_t row, Range cols,
+                     const T* totals) {
+    const auto start = [&](const View& view) {
+      return view.as<Stored>() + matrix * view.stride[0] + row * view.stride[1] +
+             cols.first * view.stride[2];
+    };
+    Stored* const output = start(p.output);
+    const Stored* const addend = p.addend.present() ? start(p.addend) : nullptr;
+    const auto alpha = static_cast<T>(p.alpha);
+    const auto beta = static_cast<T>(p.beta);
+    if (p.output.stride[2] == 1 && (addend == nullptr || p.addend.stride[2] == 1)) {
+      return for_each_vector<T>(cols.count, [&](int64_t c, auto lanes) CLIFFLESS_BODY {
+        Vec<T> value = hn::Mul(splat(alpha), load(totals + c));
+        if (addend != nullptr) value = hn::MulAdd(splat(beta), load_as(lanes, addend + c), value);
+        store_as(lanes, value, output + c);
+      });
+    }
+    for (int64_t c = 0; c < cols.count; ++c) {
+      const T added = addend != nullptr ? beta * widen(addend[c * p.addend.stride[2]]) : 0;
+      output[c * p.output.stride[2]] = narrow<Stored>(alpha * totals[c] + added);
+    }
+  }
+
   static void run(const MatmulProblem& p, int workers) {
-    static constexpr auto kTiles = tiles(std::make_integer_sequence<int, kRows>());
+    static constexpr auto kKernels = kernels(std::make_integer_sequence<int, kRows>());
     const Dense<T> a(p.a);
     const int64_t depth = p.a.size[2];
     const Split rows = Split::even(p.a.size[1], kRows);
-    const Split shares =
-        Split::into(p.b.size[2], workers == 1 ? 1 : ceil_div(8 * workers, p.a.size[0]), kCols);
-    parallel_each(p.a.size[0] * shares.pieces(), workers, [&](int64_t matrix) HWY_ATTR {
-      const Range share = shares.take(matrix);
-      for (int64_t col = share.first; col < share.end(); col += kCols) {
-        const Range cols{col, std::min<int64_t>(kCols, share.end() - col)};
-        Columns b;
-        for (int c = 0; c < kCols; ++c) {
-          b[c] = p.b.as<Stored>() + matrix * p.b.stride[0] +
-                 std::min(col + c, cols.end() - 1) * p.b.stride[2];
-        }
-        for (int64_t row = 0; row < rows.total; row += rows.step) {
-          const int64_t count = std::min(rows.step, rows.total - row);
-          Sums totals = {};
-          for (int64_t k = 0; k < depth; k += kLongestSum) {
-            kTiles[count - 1](a.data() + (matrix * rows.total + row) * depth, depth, b,
-                              {k, std::min(kLongestSum, depth - k)}, kCols * p.b.stride[2], totals);
-          }
-          finish(p, matrix, {row, count}, cols, totals);
-        }
+    // A run stays in cache while the tiles of rows pass it.
+    const int64_t cached = machine().l2_bytes / 4 / depth / size_of(p.b.dtype);
+    const int64_t share = ceil_div(p.a.size[0] * p.b.size[2], workers > 1 ? 4 * workers : 1);
+    const Split runs = Split::even(p.b.size[2], std::min({kRun, cached, share}), kCols);
+    parallel_each(p.a.size[0] * runs.pieces(), workers, [&](int64_t matrix) HWY_ATTR {
+      const Range cols = runs.take(matrix);
+      T totals[kRows][kRun];
+      for (int64_t row = 0; row < rows.total; row += rows.step) {
+        const int64_t count = std::min(rows.step, rows.total - row);
+        kKernels[count - 1]({a.data() + (matrix * rows.total + row) * depth,
+                             p.b.as<Stored>() + matrix * p.b.stride[0] + cols.first * p.b.stride[2],
+                             depth, p.b.stride[2], cols.count, totals});
+        for (int64_t r = 0; r < count; ++r) finish(p, matrix, row + r, cols, totals[r]);
       }
     });
   }
@@ -162,7 +191,7 @@ Refusal refuse(const MatmulProblem& p) {
 double serial_seconds(const MatmulProblem& p) {
   const double vectors = real(ceil_div(p.a.size[2], machine().lanes(p.a.dtype)));
   const bool rows_in_l1 = bytes_of(p.a) / real(p.a.size[0]) < real(machine().l1_bytes) / 2;
-  const double per_output = vectors * (p.a.size[1] == 1 ? 1 : rows_in_l1 ? 0.6 : 0.8) + 8;
+  const double per_output = vectors * (p.a.size[1] == 1 ? 1 : rows_in_l1 ? 0.6 : 0.8) + 4;
   const double arithmetic = real(p.output.elements()) * per_output * kCycle;
   const double memory = memory_seconds(bytes_of(p.a) + bytes_of(p.b));
   return std::max(arithmetic, memory) + 0.2 * std::min(arithmetic, memory);

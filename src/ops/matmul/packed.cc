@@ -61,11 +61,12 @@ Plan::Plan(const MatmulProblem& p) {
   const bool small_b = k * std::abs(p.b.stride[1]) * element <= cpu.l1_bytes;
   copies_a =
       converts || (p.a.stride[2] != 1 && k * std::abs(p.a.stride[2]) * element > cpu.l1_bytes);
+
   packs_b = converts || p.b.stride[2] != 1 || !(small_b || m <= 2 * kProductRows);
   uses_scratch = converts || p.output.stride[2] != 1;
 
   // In place, each row of a chunk is a stream of its own, and the hardware follows only a few.
-  chunks = Split::even(k, packs_b || small_b ? kProductDepth : 16, 16);
+  chunks = Split::even(k, packs_b || small_b ? kProductDepth : 32, 16);
   // A block that few rows use gains nothing from being large.
   const int64_t block = (m <= kStrip && packs_b ? cpu.l2_bytes / 8 : cpu.l2_bytes / 2) / element;
   const int64_t most_cols =
@@ -82,13 +83,16 @@ Plan::Plan(const MatmulProblem& p) {
   double least = kNever;
   for (int64_t more_cols = 0; more_cols < workers; ++more_cols) {
     cols = Split::into(n, col_pieces + more_cols, width);
+    // Cores that write to one page prefetch each other's lines away.
+    const bool shares_pages = cols.pieces() > 1 && cols.step * element < 8192;
     const int64_t others = p.a.size[0] * cols.pieces();
     const int64_t rounds = ceil_div(others * row_pieces, workers);
     for (const int64_t pieces :
          {rounds * workers / others, ceil_div(rounds * workers, others), row_pieces * workers}) {
       rows = Split::into(m, pieces, kProductRows);
       const double cost = real(ceil_div(tasks(p), workers)) * real(rows.step + 16) *
-                          real(cols.step + (copies_a ? 16 : 8));
+                          real(cols.step + (copies_a ? 16 : 8)) *
+                          (shares_pages ? 1 + 32 / real(k) : 1);
       if (cost < least) best = *this, least = cost;
     }
   }
@@ -180,6 +184,7 @@ class Worker {
     product.a = {a.as<T>(), a_rows_.data(), a_depths_.data()};
     product.sums = {sums.as<T>(), sums.stride[0]};
     product.alpha = static_cast<T>(p_.alpha);
+
     product.streaming =
         plan_.chunks.pieces() == 1 && !plan_.uses_scratch && outgrows_cache(p_.output);
     if (chunk > 0) {
