@@ -18,22 +18,14 @@ namespace {
 
 static_assert(kTileRows == kProductRows);
 
-// Prefetches that came in one burst would fill the miss buffers and stall the multipliers. So they
-// come one run at a time, every `span` steps of the inner loop.
+// A step comes every `span` steps of the inner loop.
 struct Prefetches {
   std::array<Ahead, 3> ahead;
   int64_t span;
 
   HWY_INLINE void step() {
     CLIFFLESS_UNROLL
-    for (Ahead& next : ahead) {
-      if (next.runs == 0) continue;
-      for (int64_t line = 0; line < next.lines; ++line) {
-        __builtin_prefetch(next.at + 64 * line, 0, 2);
-      }
-      next.at += next.pitch;
-      --next.runs;
-    }
+    for (Ahead& next : ahead) next.step();
   }
 };
 

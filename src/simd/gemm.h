@@ -6,27 +6,9 @@
 #include <vector>
 
 #include "cliffless/view.h"
+#include "simd/ahead.h"
 
 namespace cliffless {
-
-// Memory to bring into L2 during a product: `runs` runs of `lines` cache lines, `pitch` bytes
-// apart.
-struct Ahead {
-  const char* at = nullptr;
-  int64_t pitch = 0;
-  int64_t lines = 0;
-  int64_t runs = 0;
-
-  static Ahead range(const void* data, int64_t bytes);
-  // Nothing, unless the view consists of evenly spaced runs.
-  static Ahead of(const View& view);
-
-  // Piece `index` of `count`.
-  Ahead share(int64_t index, int64_t count) const {
-    const int64_t first = runs * index / count;
-    return {at + first * pitch, pitch, lines, runs * (index + 1) / count - first};
-  }
-};
 
 // sums = alpha * a * b + beta * addend, for float or double. Offsets and pitches count elements.
 template <class T>

@@ -8,11 +8,11 @@
 #include "core/parallel.h"
 #include "ops/conv/algorithms.h"
 #include "ops/conv/sliding_plan.h"
+#include "simd/ahead.h"
 #include "simd/copy.h"
 #include "simd/dense.h"
 #include "simd/gemm.h"
 #include "simd/machine.h"
-#include "simd/prefetch.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "ops/conv/sliding.cc"
@@ -67,13 +67,16 @@ HWY_INLINE void add_chain(const T* from, int64_t pitch, const T* weights,
 }
 
 template <class T, int kHeight>
-HWY_NOINLINE void slide(const Terms<T>& terms, const T* window, const Target<T>& target) {
+HWY_NOINLINE void slide(const Terms<T>& terms, const T* window, const Target<T>& target,
+                        std::array<Ahead, 2>& ahead) {
   static_assert(kLongestChain == 5);
   Vec<T> sums[kHeight][1];
   clear<T>(sums);
   const T* weights = terms.weights;
   const int64_t pitch = terms.pitch;
   for (const auto [offset, length] : terms.chains) {
+    ahead[0].step();
+    ahead[1].step();
     if (length == 3) {
       add_chain<T, kHeight, 3>(window + offset, pitch, weights, sums);
     } else if (length > 3) {
@@ -124,13 +127,13 @@ class Worker {
       const bool last = i + 1 == plan_.slabs.pieces();
       if (prefetches_ && (!last || task + 1 < plan_.tasks())) {
         const auto [next_block, next_groups] = decode(last ? task + 1 : task);
-        const int64_t tiles = groups.count * c_.out_channels() * plan_.padded(block).positions() /
-                              (plan_.height * kLanes<T>);
-        input_ahead_ = {input_of(c_, next_block, next_groups, plan_.slabs[last ? 0 : i + 1]),
-                        tiles};
-        if (last)
-          output_ahead_ = {block_of(c_.output, next_block, next_groups, {0, c_.out_channels()}),
-                           tiles};
+        const int64_t steps = groups.count * c_.out_channels() * std::ssize(chains_) *
+                              plan_.padded(block).positions() / (plan_.height * kLanes<T>);
+        const View input = input_of(c_, next_block, next_groups, plan_.slabs[last ? 0 : i + 1]);
+        const View next_output =
+            block_of(c_.output, next_block, next_groups, {0, c_.out_channels()});
+        ahead_ = {Ahead::of(input).over(steps),
+                  last ? Ahead::of(next_output).over(steps) : Ahead{}};
       }
       for (int64_t g = 0; g < groups.count; ++g) {
         for (int64_t out = 0; out < c_.out_channels(); ++out) {
@@ -186,12 +189,11 @@ class Worker {
       for (int64_t col = 0; col < cols; col += plan_.upright ? kN : height * kN) {
         const int64_t left = cols - col;
         T* const corner = to + row * pitch + col;
-        input_ahead_.step();
-        output_ahead_.step();
         kernel(terms, window + row * steps_[2] + col,
                plan_.upright
                    ? Target<T>{corner, pitch, left >= kN ? rows - row : 0, left, rows - row}
-                   : Target<T>{corner, kN, left / kN, left % kN, left / kN + 1});
+                   : Target<T>{corner, kN, left / kN, left % kN, left / kN + 1},
+               ahead_);
       }
     }
   }
@@ -205,7 +207,7 @@ class Worker {
   const bool in_place_;
   const Workspace<T> scratch_;
   const bool prefetches_;
-  Prefetcher input_ahead_, output_ahead_;
+  std::array<Ahead, 2> ahead_;
 };
 
 template <class T>

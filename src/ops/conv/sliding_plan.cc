@@ -48,7 +48,7 @@ SlidingPlan::SlidingPlan(const Correlation& c) : lanes_(machine().lanes(c.input.
   const std::array<int64_t, 3> sizes{depth.out, ceil_div(rows.out, tile_rows),
                                      ceil_div(cols.out, tile_cols)};
   const int64_t least_rows = ceil_div(3 * (rows.taps - 1) * rows.dilation + 1, tile_rows);
-  const int64_t budget = cpu.l1_bytes / element / (height * lanes_);
+  const int64_t budget = 3 * cpu.l1_bytes / element / (height * lanes_);
   int64_t tiles =
       std::max(budget, least_rows * std::min(sizes[2], ceil_div(16 * lanes_, tile_cols)));
   const int64_t all = c.batch() * sizes[0] * sizes[1] * sizes[2];

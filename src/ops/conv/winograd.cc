@@ -52,7 +52,7 @@ Plan::Plan(const Correlation& c, int points) : tiling(c, points) {
   // A block has enough tiles to pay for streaming the weights past them, unless all fits L2.
   const int64_t weights = tiling.points() * depth * round_up(c.out_channels(), width);
   int64_t tiles = std::clamp<int64_t>(
-      (l2 * 3 / 4 - weights) / (tiling.points() * (depth + 2 * width)), 56, 192);
+      (l2 * 3 / 4 - weights) / (tiling.points() * (depth + 2 * width)), 60, 192);
   const bool few = tiling.tiles() * tiling.points() * 2 * lanes <= l2 / 3 &&
                    c.groups() * c.out_channels() >= 2 * lanes * workers;
   if (few) {
