@@ -14,8 +14,8 @@ import cliffless
 from cliffless._bench.race import burst
 from cliffless._bench.workloads import prepared
 
-ROUNDS = 7
-BURST_SECONDS = 0.02
+ROUNDS = 21
+BURST_SECONDS = 0.005
 KINDS = ("dense", "depthwise", "grouped", "transposed")
 
 
@@ -81,7 +81,7 @@ def measure(kind: str, text: str) -> Result:
         work.call()
         algorithm = cliffless.stats()[0].algorithm
         pairs = []
-        for _ in range(ROUNDS):
+        while len(pairs) < (ROUNDS if not pairs or pairs[0][0] < 0.1 else 3):
             with cliffless.force("conv", "stock"):
                 stock = burst(work.call, BURST_SECONDS)
             pairs.append((stock, burst(work.call, BURST_SECONDS)))

@@ -164,7 +164,11 @@ class Worker {
     const Range outs = plan_.outs.take(task);
     const bool fresh = std::exchange(transformed_, task) != task;
     const Block cells = plan_.blocks.take(task);
-    if (fresh) inputs_.transform(cells, task, {0, c_.in_channels()});
+    if (fresh) {
+      inputs_.transform(cells, task, {0, c_.in_channels()});
+      order_.set(tiling_, cells);
+      order_.apply(inputs_.tiles(), rows_);
+    }
     int64_t next = transformed_ + 1;
     const Block next_block = tiling_.clipped(plan_.blocks.take(next));
     const Ahead input = next < c_.groups()
@@ -208,14 +212,18 @@ class Worker {
         if (i + 1 < chunks)
           next_weights = Ahead::of(weights_of(c_, group, plan_.chunks[i + 1], panel));
       }
-      Product<T> product{std::ssize(inputs_.tiles()),
+      Product<T> product{0,
                          round_up(panel.count, machine().lanes(kDType)),
                          channels.count * c_.axes[0].taps};
       for (int64_t point = 0; point < points; ++point, weights += plan_.point_pitch) {
-        product.a = {inputs_.point(point), inputs_.tiles().data(),
+        const Range tiles = order_.needing(point / width.points == height.points - 1, point % width.points == width.points - 1);
+        if (i == 0) clear_sums(point, tiles);
+        if (tiles.count == 0) continue;
+        product.rows = tiles.count;
+        product.a = {inputs_.point(point), rows_.data() + tiles.first,
                      inputs_.terms().data() + channels.first * c_.axes[0].taps};
         product.b = {weights, plan_.width, plan_.width, 0};
-        product.sums = {sums_.data() + point * plan_.width, tile_pitch_};
+        product.sums = {sums_.data() + tiles.first * tile_pitch_ + point * plan_.width, tile_pitch_};
         product.addend = {point == biased ? bias_.data() : nullptr, 0, 1};
         if (i > 0) product.accumulate();
 
@@ -233,12 +241,22 @@ class Worker {
     }
   }
 
+  // Those of the other tiles, which the output transform reads all the same.
+  void clear_sums(int64_t point, Range kept) const {
+    for (const Range tiles : {Range{0, kept.first}, {kept.end(), std::ssize(rows_) - kept.end()}}) {
+      for (int64_t tile = tiles.first; tile < tiles.end(); ++tile) {
+        std::fill_n(&sums_[tile * tile_pitch_ + point * plan_.width], plan_.width, T{0});
+      }
+    }
+  }
+
   bool write_outputs(const Block& cells, int64_t group, Range panel) {
     const View output = block_of(c_.output, tiling_.clipped(cells), {group, 1}, panel);
     View pixels = as_rows(block_of(c_.output, tiling_.padded(cells), {group, 1}, panel),
                           pixels_.data(), kDType, kChannel, plan_.width);
-    tiling_.list_corners(cells, cells.spatial[0].count, pixels, corners_);
-    const int64_t count = round_up(panel.count, machine().lanes(kDType));
+    tiling_.list_corners(cells, cells.spatial[0].count, pixels, unordered_);
+ order_.apply(unordered_, corners_);
+ const int64_t count = round_up(panel.count, machine().lanes(kDType));
     Grid<const T> from{sums_.data(), tiling_.axes()[1].points * plan_.width, plan_.width};
     for (const int64_t corner : corners_) {
       if (!transform_(from, tiling_.grid(pixels_.data() + corner, pixels), count)) return false;
@@ -259,7 +277,8 @@ class Worker {
   const Transform<T> transform_;
   const int64_t tile_pitch_;  // of the sums, which are laid out by tile, point and channel
   const Workspace<T> weights_, bias_, sums_, pixels_;
-  std::vector<int64_t> corners_;
+  TileOrder order_;
+ std::vector<int64_t> rows_, unordered_, corners_;
 };
 
 template <class T>

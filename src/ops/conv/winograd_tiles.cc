@@ -78,6 +78,31 @@ double Tiling::transform_seconds(int64_t channels) const {
   return passes * (vectors * real(points()) * 1.8 + 25) * kCycle;
 }
 
+void TileOrder::set(const Tiling& tiling, const Block& cells) {
+  const Block existing = tiling.clipped(cells);
+  std::array<std::vector<int64_t>, 2> over;
+  for (int i = 0; i < 2; ++i) {
+    View coordinate{};
+    coordinate.stride[kHeight + i] = 1;
+    tiling.list_corners(cells, cells.spatial[0].count, coordinate, over[i]);
+    const Grid<char> step = tiling.grid<char>(nullptr, coordinate);
+    const int64_t last = (tiling.axes()[i].outputs() - 1) * (step.row + step.col);
+    for (int64_t& corner : over[i]) corner = corner + last >= existing.spatial[i + 1].count ? 1 : 0;
+  }
+  order_.clear();
+  for (int kind = 0; kind < 4; ++kind) {
+    for (int64_t tile = 0; tile < std::ssize(over[0]); ++tile) {
+      if (over[0][tile] == kind / 2 && over[1][tile] == (kind % 3 == 0 ? 1 : 0)) order_.push_back(tile);
+    }
+    ends_[kind] = std::ssize(order_);
+  }
+}
+
+void TileOrder::apply(const std::vector<int64_t>& from, std::vector<int64_t>& to) const {
+  to.resize(order_.size());
+  for (size_t i = 0; i < order_.size(); ++i) to[i] = from[order_[i]];
+}
+
 WindowLayout tile_window(const View& source, const std::array<Axis, 3>& axes, const Block& padded,
                          int64_t channels) {
   const DType dtype = compute_dtype(source.dtype);

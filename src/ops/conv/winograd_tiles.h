@@ -62,6 +62,26 @@ class Tiling {
   std::array<int64_t, 3> cells_;
 };
 
+// The last point of an axis feeds only a tile's last output, so a tile that hangs over the edge can
+// do without it: a 7x7 map takes 121 products for 144. This orders a block's tiles so that those
+// that need a point are adjacent.
+class TileOrder {
+ public:
+  void set(const Tiling& tiling, const Block& cells);
+
+  // Reorders a list that has an entry for each tile.
+  void apply(const std::vector<int64_t>& from, std::vector<int64_t>& to) const;
+  Range needing(bool last_row, bool last_col) const {
+    const int64_t first = last_col ? ends_[0] : 0;
+    return {first, ends_[last_row ? 1 : last_col ? 2 : 3] - first};
+  }
+
+ private:
+  std::vector<int64_t> order_;
+  // Of the tiles that hang over the right edge, over none, over the bottom, and over both.
+  std::array<int64_t, 4> ends_{};
+};
+
 // The window through which up to `channels` channels of a block pass, some at a time.
 WindowLayout tile_window(const View& source, const std::array<Axis, 3>& axes, const Block& padded,
                          int64_t channels);
