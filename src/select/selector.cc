@@ -38,6 +38,21 @@ Selector::Survey survey_of(const OpInfo& op, const Key& key, Call& call) {
   return survey;
 }
 
+// A short call that follows another candidate's mostly times the caches and the threads that it
+// finds cold, so it is repeated.
+double steady_rehearsal(Call& call, int candidate, Selector::Clock clock) {
+  constexpr double kEnoughSeconds = 4e-3;
+  std::array<double, 16> times{};
+  auto end = times.begin();
+  for (double total = 0; end != times.end() && total < kEnoughSeconds; total += *end++) {
+    const double start = clock();
+    call.rehearse(candidate);
+    *end = clock() - start;
+  }
+  std::sort(times.begin(), end);
+  return times[(end - times.begin() - 1) / 2];
+}
+
 std::string duration(double seconds) {
   char text[32];
   std::snprintf(text, sizeof text, "%.3g ms", seconds * 1e3);
@@ -253,13 +268,12 @@ void Selector::tune(const OpInfo& op, const Key& key, Call& call, Decision decis
     if (!open) return;
     const int candidate = decision.step.serve;
     bool ran = call.refusal(candidate) == nullptr;
-    const double start = clock_();
+    double seconds = 0;
     try {
-      if (ran) call.rehearse(candidate);
+      if (ran) seconds = steady_rehearsal(call, candidate, clock_);
     } catch (const std::exception&) {
       ran = false;
     }
-    const double seconds = clock_() - start;
     update_plan(op, key, decision, [&](Plan& plan) {
       ran ? plan.served(candidate, seconds, decision.scale) : plan.withdraw(candidate);
     });

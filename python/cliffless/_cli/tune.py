@@ -30,7 +30,7 @@ def _stored() -> set[tuple[str, ...]]:
 def main(options: argparse.Namespace) -> int:
     command = command_for(options.program)
     before = _stored()
-    say("tuning: the first call of each problem takes up to a few dozen times as long")
+    say("tuning: the first call of each problem runs every algorithm several times")
     try:
         process = subprocess.Popen(command, env={**enabling_environment(), "CLIFFLESS_TUNE": "1"})
     except (OSError, ValueError) as error:

@@ -212,18 +212,19 @@ class Worker {
         if (i + 1 < chunks)
           next_weights = Ahead::of(weights_of(c_, group, plan_.chunks[i + 1], panel));
       }
-      Product<T> product{0,
-                         round_up(panel.count, machine().lanes(kDType)),
+      Product<T> product{0, round_up(panel.count, machine().lanes(kDType)),
                          channels.count * c_.axes[0].taps};
       for (int64_t point = 0; point < points; ++point, weights += plan_.point_pitch) {
-        const Range tiles = order_.needing(point / width.points == height.points - 1, point % width.points == width.points - 1);
+        const Range tiles = order_.needing(point / width.points == height.points - 1,
+                                           point % width.points == width.points - 1);
         if (i == 0) clear_sums(point, tiles);
         if (tiles.count == 0) continue;
         product.rows = tiles.count;
         product.a = {inputs_.point(point), rows_.data() + tiles.first,
                      inputs_.terms().data() + channels.first * c_.axes[0].taps};
         product.b = {weights, plan_.width, plan_.width, 0};
-        product.sums = {sums_.data() + tiles.first * tile_pitch_ + point * plan_.width, tile_pitch_};
+        product.sums = {sums_.data() + tiles.first * tile_pitch_ + point * plan_.width,
+                        tile_pitch_};
         product.addend = {point == biased ? bias_.data() : nullptr, 0, 1};
         if (i > 0) product.accumulate();
 
@@ -255,8 +256,8 @@ class Worker {
     View pixels = as_rows(block_of(c_.output, tiling_.padded(cells), {group, 1}, panel),
                           pixels_.data(), kDType, kChannel, plan_.width);
     tiling_.list_corners(cells, cells.spatial[0].count, pixels, unordered_);
- order_.apply(unordered_, corners_);
- const int64_t count = round_up(panel.count, machine().lanes(kDType));
+    order_.apply(unordered_, corners_);
+    const int64_t count = round_up(panel.count, machine().lanes(kDType));
     Grid<const T> from{sums_.data(), tiling_.axes()[1].points * plan_.width, plan_.width};
     for (const int64_t corner : corners_) {
       if (!transform_(from, tiling_.grid(pixels_.data() + corner, pixels), count)) return false;
@@ -278,7 +279,7 @@ class Worker {
   const int64_t tile_pitch_;  // of the sums, which are laid out by tile, point and channel
   const Workspace<T> weights_, bias_, sums_, pixels_;
   TileOrder order_;
- std::vector<int64_t> rows_, unordered_, corners_;
+  std::vector<int64_t> rows_, unordered_, corners_;
 };
 
 template <class T>

@@ -92,7 +92,8 @@ void TileOrder::set(const Tiling& tiling, const Block& cells) {
   order_.clear();
   for (int kind = 0; kind < 4; ++kind) {
     for (int64_t tile = 0; tile < std::ssize(over[0]); ++tile) {
-      if (over[0][tile] == kind / 2 && over[1][tile] == (kind % 3 == 0 ? 1 : 0)) order_.push_back(tile);
+      if (over[0][tile] == kind / 2 && over[1][tile] == (kind % 3 == 0 ? 1 : 0))
+        order_.push_back(tile);
     }
     ends_[kind] = std::ssize(order_);
   }
