@@ -28,6 +28,14 @@ double stock_norm_seconds(const View& input, bool dense, double passes, double s
          threaded(memory_seconds(passes * bytes_of(input)) * 1.3 + scalar);
 }
 
+// A 16-bit input may come with float32 parameters, and its statistics are then float32 too.
+DType statistics_dtype(const BatchNormProblem& p) {
+  for (const View* view : {&p.weight, &p.bias, &p.running_mean}) {
+    if (view->present()) return view->dtype;
+  }
+  return p.input.dtype;
+}
+
 struct BatchNormHook {
   const at::Tensor& input;
   const OptionalTensor& weight;
@@ -41,7 +49,9 @@ struct BatchNormHook {
 
   Triple stock(Purpose purpose) const {
     if (training && purpose == Purpose::kTrial) {
-      return at::cpu::native_batch_norm(input, weight, bias, {}, {}, true, momentum, eps);
+      const auto spare = [](const OptionalTensor& t) { return t && t->defined() ? t->clone() : t; };
+      return at::cpu::native_batch_norm(input, weight, bias, spare(running_mean),
+                                        spare(running_var), true, momentum, eps);
     }
     return at::cpu::native_batch_norm(input, weight, bias, running_mean, running_var, training,
                                       momentum, eps);
@@ -64,13 +74,16 @@ struct BatchNormHook {
     const auto format = dense ? dense_format(input) : std::nullopt;
     p.output =
         planned(input.sizes(), p.input.dtype, format ? *format : input.suggest_memory_format());
-    if (training) p.mean = p.invstd = planned(p.input.size[1], p.input.dtype);
+    if (training) p.mean = p.invstd = planned(p.input.size[1], statistics_dtype(p));
     return nullptr;
   }
 
   Triple allocate(BatchNormProblem& p, Purpose purpose) const {
     if (!training) {
-      const auto none = [&] { return at::Tensor(at::detail::empty_cpu({0}, input.scalar_type())); };
+      const auto none = [&] {
+        View view = planned(0, statistics_dtype(p));
+        return adapter::allocate(view);
+      };
       return {adapter::allocate(p.output), none(), none()};
     }
     if (purpose == Purpose::kTrial) p.running_mean = p.running_var = {};
@@ -125,8 +138,8 @@ struct BatchNormBackwardHook {
       p.grad_input =
           planned(input.sizes(), p.input.dtype, format ? *format : input.suggest_memory_format());
     }
-    if (wanted[1]) p.grad_weight = planned(p.input.size[1], p.input.dtype);
-    if (wanted[2]) p.grad_bias = planned(p.input.size[1], p.input.dtype);
+    if (wanted[1]) p.grad_weight = planned(p.input.size[1], p.mean.dtype);
+    if (wanted[2]) p.grad_bias = planned(p.input.size[1], p.mean.dtype);
     return nullptr;
   }
 

@@ -58,7 +58,6 @@ struct ConvInputHook : ConvBackwardCall {
 };
 
 struct ConvWeightHook : ConvBackwardCall {
-  using Pair = std::tuple<at::Tensor, at::Tensor>;
   bool wants_weight, wants_bias;
 
   static Op<ConvProblem>& op() { return conv_backward_weight_op(); }

@@ -1,8 +1,12 @@
-// grid_sample, and our own op cliffless::warp_affine.
+// grid_sample and its gradients, and our own op cliffless::warp_affine.
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/affine_grid_generator.h>
 #include <ATen/ops/grid_sampler_2d.h>
+#include <ATen/ops/grid_sampler_2d_backward_cpu_dispatch.h>
 #include <ATen/ops/grid_sampler_2d_cpu_dispatch.h>
+#include <ATen/ops/grid_sampler_3d_backward_cpu_dispatch.h>
+#include <ATen/ops/grid_sampler_3d_cpu_dispatch.h>
+#include <ATen/ops/zeros.h>
 
 #include "ops/grid_sample/problem.h"
 #include "serve.h"
@@ -14,18 +18,28 @@ struct SamplingOptions {
   int64_t mode, padding;
   bool align_corners;
 
-  // The problem's input is set already.
-  Refusal describe(GridSampleProblem& p, int64_t height, int64_t width) const {
+  // The problem's input is set already. `size` is the output's, without batch and channels.
+  Refusal describe(GridSampleProblem& p, at::IntArrayRef size) const {
     if (mode < 0 || mode > 2 || padding < 0 || padding > 2)
       return "the mode or the padding is unknown";
     p.interpolation = static_cast<Interpolation>(mode);
     p.padding = static_cast<Padding>(padding);
     p.align_corners = align_corners;
-    p.output = planned({p.input.size[0], p.input.size[1], height, width}, p.input.dtype);
+    p.output = planned_like(p.input, size);
     return nullptr;
   }
 };
 
+// Stock's threads share out the batch only. It gathers every tap of an image, and is scalar on
+// volumes.
+double stock_sampling_seconds(const GridSampleProblem& p, double cycles_per_tap) {
+  const double seconds =
+      real(p.output.elements() * sampling::footprint_of(p)) * cycles_per_tap * kCycle +
+      memory_seconds(bytes_of(p.output) + bytes_of(p.grid));
+  return 1.5e-6 + seconds / real(std::min<int64_t>(workers_for(seconds), p.input.size[0]));
+}
+
+template <int kAxes>
 struct GridSampleHook {
   const at::Tensor& input;
   const at::Tensor& grid;
@@ -34,8 +48,8 @@ struct GridSampleHook {
   static Op<GridSampleProblem>& op() { return grid_sample_op(); }
 
   at::Tensor stock(Purpose /*purpose*/) const {
-    return at::cpu::grid_sampler_2d(input, grid, options.mode, options.padding,
-                                    options.align_corners);
+    const auto kernel = kAxes == 2 ? &at::cpu::grid_sampler_2d : &at::cpu::grid_sampler_3d;
+    return kernel(input, grid, options.mode, options.padding, options.align_corners);
   }
 
   Refusal describe(GridSampleProblem& p) const {
@@ -43,30 +57,83 @@ struct GridSampleHook {
     p.input = borrow(input);
     p.grid = borrow(grid);
     if (borrow.refusal() != nullptr) return borrow.refusal();
-    return options.describe(p, p.grid.size[1], p.grid.size[2]);
+    if (p.input.rank != kAxes + 2) return "the input's dimensions are not the op's";
+    return options.describe(p, {&p.grid.size[1], kAxes});
   }
 
   at::Tensor allocate(GridSampleProblem& p, Purpose /*purpose*/) const {
     return adapter::allocate(p.output);
   }
 
-  // Stock gathers every tap, and its threads share out the batch only.
   double stock_seconds(const GridSampleProblem& p) const {
-    const int taps = sampling::taps_of(p.interpolation);
-    const double seconds = static_cast<double>(p.output.elements() * taps * taps) * 2.2 * kCycle +
-                           memory_seconds(bytes_of(p.output) + bytes_of(p.grid));
-    return 1.5e-6 +
-           seconds / static_cast<double>(std::min<int64_t>(workers_for(seconds), p.input.size[0]));
+    return stock_sampling_seconds(p, kAxes == 2 ? 2.2 : 4);
   }
 };
 
+template <int kAxes>
+struct GridSampleBackwardHook {
+  const at::Tensor& gradient;
+  GridSampleHook<kAxes> forward;
+  std::array<bool, 2> wanted;
+
+  static Op<GridSampleBackwardProblem>& op() { return grid_sample_backward_op(); }
+
+  Pair plain() const {
+    const auto kernel =
+        kAxes == 2 ? &at::cpu::grid_sampler_2d_backward : &at::cpu::grid_sampler_3d_backward;
+    const auto [mode, padding, align_corners] = forward.options;
+    return kernel(gradient, forward.input, forward.grid, mode, padding, align_corners, wanted);
+  }
+
+  // Stock computes the grid's gradient even if it is not wanted. It is dropped, for results to
+  // compare.
+  Pair stock(Purpose /*purpose*/) const {
+    const auto [of_input, of_grid] = plain();
+    return {of_input, wanted[1] ? of_grid : at::Tensor()};
+  }
+
+  Refusal describe(GridSampleBackwardProblem& p) const {
+    if (const Refusal reason = forward.describe(p.forward)) return reason;
+    Borrower borrow;
+    p.forward.output = borrow(gradient);
+    if (wanted[0]) p.grad_input = planned(forward.input.sizes(), p.forward.input.dtype);
+    if (wanted[1]) p.grad_grid = planned(forward.grid.sizes(), p.forward.input.dtype);
+    return borrow.refusal();
+  }
+
+  Pair allocate(GridSampleBackwardProblem& p, Purpose /*purpose*/) const {
+    return {adapter::allocate(p.grad_input), adapter::allocate(p.grad_grid)};
+  }
+
+  double stock_seconds(const GridSampleBackwardProblem& p) const {
+    return stock_sampling_seconds(p.forward, p.grad_input.present() ? 7 : 4) +
+           threaded(memory_seconds(bytes_of(p.grad_input)));
+  }
+};
+
+template <int kAxes>
 at::Tensor sample(const at::Tensor& input, const at::Tensor& grid, int64_t mode, int64_t padding,
                   bool align_corners) {
-  return serve(GridSampleHook{input, grid, {mode, padding, align_corners}});
+  return serve(GridSampleHook<kAxes>{input, grid, {mode, padding, align_corners}});
+}
+
+template <int kAxes>
+Pair sample_backward(const at::Tensor& gradient, const at::Tensor& input, const at::Tensor& grid,
+                     int64_t mode, int64_t padding, bool align_corners,
+                     std::array<bool, 2> wanted) {
+  const GridSampleBackwardHook<kAxes> hook{
+      gradient, {input, grid, {mode, padding, align_corners}}, wanted};
+  if (!serving()) return hook.plain();
+  auto [of_input, of_grid] = serve(hook);
+  // Compiled programs expect a tensor here either way.
+  return {of_input, of_grid.defined() ? of_grid : at::zeros(grid.sizes(), grid.options())};
 }
 
 const Hooks grid_sample_hooks([](torch::Library& aten) {
-  aten.impl("grid_sampler_2d", TORCH_FN(sample));
+  aten.impl("grid_sampler_2d", TORCH_FN(sample<2>));
+  aten.impl("grid_sampler_3d", TORCH_FN(sample<3>));
+  aten.impl("grid_sampler_2d_backward", TORCH_FN(sample_backward<2>));
+  aten.impl("grid_sampler_3d_backward", TORCH_FN(sample_backward<3>));
 });
 
 // The definition, which also serves other devices and shape inference.
@@ -93,7 +160,7 @@ struct WarpHook {
     Borrower borrow;
     p.input = borrow(images);
     p.theta = borrow(theta);
-    return borrow.refusal() != nullptr ? borrow.refusal() : options.describe(p, height, width);
+    return borrow.refusal() != nullptr ? borrow.refusal() : options.describe(p, {height, width});
   }
 
   at::Tensor allocate(GridSampleProblem& p, Purpose /*purpose*/) const {

@@ -5,6 +5,7 @@
 //   Result stock(Purpose) const;               PyTorch's own kernel
 //   Refusal describe(Problem&) const;          fills in the problem, with planned outputs
 //   Result allocate(Problem&, Purpose) const;  gives those outputs memory
+//                                              (absent if the problem has an Allocate)
 //   double stock_seconds(const Problem&) const;
 //   void flags(Key&) const;                    optional: settings that change what stock is
 #pragma once
@@ -97,7 +98,12 @@ class HookedCall final : public Call {
 
   Result compute(int candidate, Purpose purpose) {
     if (candidate == kStock) return hook_.stock(purpose);
-    Result result = hook_.allocate(problem_, purpose);
+    Result result;
+    if constexpr (requires { problem_.allocate; }) {
+      problem_.allocate = allocate_into(result);
+    } else {
+      result = hook_.allocate(problem_, purpose);
+    }
     op_.algorithm(candidate).run(problem_);
     return result;
   }

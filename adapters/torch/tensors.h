@@ -6,27 +6,25 @@
 
 #include <algorithm>
 #include <optional>
+#include <tuple>
 
-#include "cliffless/view.h"
+#include "cliffless/ops.h"
 #include "select/op.h"
 
 namespace cliffless::adapter {
 
 using OptionalTensor = std::optional<at::Tensor>;
+using Pair = std::tuple<at::Tensor, at::Tensor>;
+
+// In the order of DType.
+inline constexpr std::array kScalarTypes = {at::kFloat, at::kDouble, at::kHalf, at::kBFloat16,
+                                            at::kBool,  at::kByte,   at::kChar, at::kShort,
+                                            at::kInt,   at::kLong};
 
 inline std::optional<DType> dtype_of(at::ScalarType type) {
-  switch (type) {
-    case at::kFloat:
-      return DType::kFloat32;
-    case at::kDouble:
-      return DType::kFloat64;
-    case at::kHalf:
-      return DType::kFloat16;
-    case at::kBFloat16:
-      return DType::kBFloat16;
-    default:
-      return std::nullopt;
-  }
+  const auto* found = std::find(kScalarTypes.begin(), kScalarTypes.end(), type);
+  if (found == kScalarTypes.end()) return std::nullopt;
+  return static_cast<DType>(found - kScalarTypes.begin());
 }
 
 // Stock's kernels pass on the names of dimensions, in the releases that have them.
@@ -57,7 +55,7 @@ class Borrower {
         tensor.is_nested() || tensor.is_neg() || tensor._is_zerotensor() || is_named(tensor)) {
       refusal_ = "a tensor is not a plain strided one on the CPU";
     } else if (!dtype) {
-      refusal_ = "the dtype is not a floating-point one";
+      refusal_ = "the dtype is not a plain real one";
     } else if (tensor.dim() < 1 || tensor.dim() > kMaxRank) {
       refusal_ = "a tensor has no dimensions, or more than 6";
     } else if (tensor.numel() == 0 || tensor.storage().nbytes() == 0) {
@@ -93,15 +91,31 @@ inline View planned(at::IntArrayRef sizes, DType dtype,
   return view;
 }
 
+// A planned view with the batch, channels and dtype of `like`, and up to three `spatial` sizes.
+inline View planned_like(const View& like, at::IntArrayRef spatial,
+                         at::MemoryFormat format = at::MemoryFormat::Contiguous) {
+  Extents sizes = like.size;
+  std::copy(spatial.begin(), spatial.end(), sizes.begin() + 2);
+  return planned({sizes.data(), spatial.size() + 2}, like.dtype, format);
+}
+
 // Gives a planned view its memory. An absent view gives an undefined tensor.
 inline at::Tensor allocate(View& view) {
   if (!view.present()) return {};
-  constexpr at::ScalarType kTypes[] = {at::kFloat, at::kDouble, at::kHalf, at::kBFloat16};
   const auto rank = static_cast<size_t>(view.rank);
-  at::Tensor tensor = at::detail::empty_strided_cpu(
-      {view.size.data(), rank}, {view.stride.data(), rank}, kTypes[static_cast<int>(view.dtype)]);
+  at::Tensor tensor =
+      at::detail::empty_strided_cpu({view.size.data(), rank}, {view.stride.data(), rank},
+                                    kScalarTypes[static_cast<int>(view.dtype)]);
   view.data = tensor.mutable_data_ptr();
   return tensor;
+}
+
+// For a kernel that learns its result's size as it runs. `result` must outlive the call.
+inline Allocate allocate_into(at::Tensor& result) {
+  return [&result](View view) {
+    result = allocate(view);
+    return view.data;
+  };
 }
 
 }  // namespace cliffless::adapter

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 
 #include "cliffless/error.h"
 #include "cliffless/view.h"
@@ -83,16 +84,110 @@ void affine_grid(const AffineGridProblem& problem);
 enum class Interpolation : uint8_t { kBilinear, kNearest, kBicubic };
 enum class Padding : uint8_t { kZeros, kBorder, kReflection };
 
+// Volumes have a depth before each height, three coordinates a point, and no bicubic mode.
 struct GridSampleProblem {
   View input;  // batch, channels, height, width
   // Exactly one of these two is present. With `theta` no grid is ever built.
   View grid;    // batch, output height, output width, 2
-  View theta;   // batch x 2 x 3
+  View theta;   // batch x 2 x 3; not for volumes
   View output;  // contiguous; batch, channels, output height, output width
   Interpolation interpolation = Interpolation::kBilinear;
   Padding padding = Padding::kZeros;
   bool align_corners = false;
 };
 void grid_sample(const GridSampleProblem& problem);
+
+struct GridSampleBackwardProblem {
+  GridSampleProblem forward;  // with a grid; `output` is the output's gradient, in any layout
+  // Each is computed if it is present, and must be contiguous.
+  View grad_input;
+  View grad_grid;
+};
+void grid_sample_backward(const GridSampleBackwardProblem& problem);
+
+// Each `_backward` function below reads `output` as the output's gradient, and writes the input's
+// gradient to `input`.
+
+enum class ResizeMode : uint8_t { kNearest, kNearestExact, kLinear, kCubic };
+
+struct ResizeProblem {
+  View input;  // batch, channels, then 1 to 3 spatial dimensions; uint8 too, but not backward
+  View output;
+  ResizeMode mode = ResizeMode::kLinear;
+  bool align_corners = false;
+  bool antialias = false;
+  // One entry per spatial dimension, from index 0; 0 stands for the ratio of the sizes.
+  std::array<double, 3> scale_factor{};
+};
+void resize(const ResizeProblem& problem);
+void resize_backward(const ResizeProblem& problem);
+
+// One entry per spatial dimension, from index 0. The output's size implies `ceil_mode`.
+struct PoolWindow {
+  std::array<int64_t, 3> size{1, 1, 1};
+  std::array<int64_t, 3> stride{1, 1, 1};
+  std::array<int64_t, 3> padding{0, 0, 0};
+  std::array<int64_t, 3> dilation{1, 1, 1};
+};
+
+struct AvgPoolProblem {
+  View input;  // batch, channels, then 1 to 3 spatial dimensions
+  View output;
+  PoolWindow window;      // without dilation
+  bool adaptive = false;  // the sizes then imply the windows
+  bool count_include_pad = true;
+  int64_t divisor = 0;  // 0 stands for the window's count
+};
+void avg_pool(const AvgPoolProblem& problem);
+void avg_pool_backward(const AvgPoolProblem& problem);
+
+struct MaxPoolProblem {
+  View input;  // batch, channels, then 1 to 3 spatial dimensions
+  View output;
+  View indices;  // int64, with the output's shape; the backward pass reads it
+  PoolWindow window;
+};
+void max_pool(const MaxPoolProblem& problem);
+void max_pool_backward(const MaxPoolProblem& problem);
+
+// Throws for a box whose image does not exist, or whose corners are not finite.
+struct RoiAlignProblem {
+  View input;   // batch, channels, height, width
+  View boxes;   // boxes x 5: image, x1, y1, x2, y2
+  View output;  // contiguous, except backward; boxes, channels, bins down, bins across
+  double spatial_scale = 1;
+  int64_t sampling_ratio = 0;  // adaptive unless it is positive
+  bool aligned = false;
+};
+void roi_align(const RoiAlignProblem& problem);
+void roi_align_backward(const RoiAlignProblem& problem);
+
+// For a result whose size depends on the data. It is called once, on the calling thread, with the
+// result's dtype, sizes and dense strides, and returns memory for its elements.
+using Allocate = std::function<void*(const View& layout)>;
+
+struct NmsProblem {
+  View boxes;   // boxes x 4: x1, y1, x2, y2; float32 or float64
+  View scores;  // one per box
+  double iou_threshold = 0.5;
+  Allocate allocate;  // the indices of the boxes that are kept, by falling score; int64
+};
+void nms(const NmsProblem& problem);
+
+struct NonzeroProblem {
+  View input;         // of any dtype
+  Allocate allocate;  // count x dimensions, column by column; int64
+};
+void nonzero(const NonzeroProblem& problem);
+
+// input[:, ..., mask], where the mask has the sizes of the input's dimensions from `dim` on, or of
+// some of them. A mask of the input's shape makes this PyTorch's masked_select.
+struct MaskedSelectProblem {
+  View input;  // of any dtype
+  View mask;   // bool
+  int dim = 0;
+  Allocate allocate;  // contiguous; the input's sizes, with the count in place of the mask's
+};
+void masked_select(const MaskedSelectProblem& problem);
 
 }  // namespace cliffless

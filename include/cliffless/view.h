@@ -7,11 +7,23 @@
 
 namespace cliffless {
 
-enum class DType : uint8_t { kFloat32, kFloat64, kFloat16, kBFloat16 };
+enum class DType : uint8_t {
+  kFloat32,
+  kFloat64,
+  kFloat16,
+  kBFloat16,
+  kBool,
+  kUInt8,
+  kInt8,
+  kInt16,
+  kInt32,
+  kInt64,
+};
 
-constexpr int64_t size_of(DType dtype) {
-  return dtype == DType::kFloat64 ? 8 : dtype == DType::kFloat32 ? 4 : 2;
-}
+constexpr bool is_float(DType dtype) { return dtype <= DType::kBFloat16; }
+
+inline constexpr uint8_t kDTypeSizes[] = {4, 8, 2, 2, 1, 1, 1, 2, 4, 8};
+constexpr int64_t size_of(DType dtype) { return kDTypeSizes[static_cast<int>(dtype)]; }
 
 inline constexpr int kMaxRank = 6;
 using Extents = std::array<int64_t, kMaxRank>;

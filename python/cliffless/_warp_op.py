@@ -13,7 +13,9 @@ def _remember(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
 
 
 def _backward(ctx: Any, grad: torch.Tensor) -> tuple[torch.Tensor | None, ...]:
-    images, theta = ctx.saved_tensors
+    # The forward pass never rounded its coordinates to 16 bits. Autograd narrows the results.
+    dtype = torch.promote_types(grad.dtype, torch.float32)
+    grad, images, theta = (tensor.to(dtype) for tensor in (grad, *ctx.saved_tensors))
     align_corners = ctx.options[-1]
     aten = torch.ops.aten
     grid = aten.affine_grid_generator(theta, grad.shape, align_corners)

@@ -6,8 +6,29 @@
 namespace cliffless {
 
 const char* name_of(DType dtype) {
-  constexpr const char* kNames[] = {"f32", "f64", "f16", "bf16"};
+  constexpr const char* kNames[] = {"f32", "f64", "f16", "bf16", "bool",
+                                    "u8",  "i8",  "i16", "i32",  "i64"};
   return kNames[static_cast<int>(dtype)];
+}
+
+int64_t read_integer(const View& view, int64_t offset) {
+  switch (view.dtype) {
+    case DType::kInt8:
+      return view.as<int8_t>()[offset];
+    case DType::kInt16:
+      return view.as<int16_t>()[offset];
+    case DType::kInt32:
+      return view.as<int32_t>()[offset];
+    case DType::kInt64:
+      return view.as<int64_t>()[offset];
+    default:
+      return view.as<uint8_t>()[offset];
+  }
+}
+
+void write_integer(const View& view, int64_t offset, int64_t value) {
+  with_word(view.dtype,
+            [&]<class Word>(Word) { view.as<Word>()[offset] = static_cast<Word>(value); });
 }
 
 float half_to_float(uint16_t bits, DType dtype) {

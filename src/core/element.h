@@ -22,9 +22,23 @@ float half_to_float(uint16_t bits, DType dtype);
 // Rounds to nearest, ties to even.
 uint16_t float_to_half(float value, DType dtype);
 
+// Calls `body` with a value of the unsigned type that has the size of `dtype`.
+template <class Body>
+void with_word(DType dtype, const Body& body) {
+  const int64_t size = size_of(dtype);
+  size == 1   ? body(uint8_t{})
+  : size == 2 ? body(uint16_t{})
+  : size == 4 ? body(uint32_t{})
+              : body(uint64_t{});
+}
+
+int64_t read_integer(const View& view, int64_t offset);
+void write_integer(const View& view, int64_t offset, int64_t value);
+
 inline double read(const View& view, int64_t offset) {
   if (view.dtype == DType::kFloat32) return view.as<float>()[offset];
   if (view.dtype == DType::kFloat64) return view.as<double>()[offset];
+  if (!is_float(view.dtype)) return static_cast<double>(read_integer(view, offset));
   return half_to_float(view.as<uint16_t>()[offset], view.dtype);
 }
 
@@ -33,8 +47,10 @@ inline void write(const View& view, int64_t offset, double value) {
     view.as<float>()[offset] = static_cast<float>(value);
   } else if (view.dtype == DType::kFloat64) {
     view.as<double>()[offset] = value;
-  } else {
+  } else if (is_float(view.dtype)) {
     view.as<uint16_t>()[offset] = float_to_half(static_cast<float>(value), view.dtype);
+  } else {
+    write_integer(view, offset, static_cast<int64_t>(value));
   }
 }
 

@@ -73,6 +73,36 @@ View permuted(const View& view, std::initializer_list<int> order) {
   return result;
 }
 
+View merged(const View& view) {
+  View result{view.data, view.dtype, 1, {1}, {1}};
+  for (int dim = 0; dim < view.rank; ++dim) {
+    if (view.size[dim] == 1) continue;
+    const int last = result.rank - 1;
+    if (result.size[last] == 1 || result.stride[last] == view.size[dim] * view.stride[dim]) {
+      result.size[last] *= view.size[dim];
+    } else {
+      result.size[result.rank++] = view.size[dim];
+    }
+    result.stride[result.rank - 1] = view.stride[dim];
+  }
+  return result;
+}
+
+View as_planes(const View& view) {
+  const View pixels = merged(view.sliced(0, 0, 1).sliced(1, 0, 1));
+  if (pixels.rank > 1) return {};
+  return {view.data,
+          view.dtype,
+          3,
+          {view.size[0], view.size[1], pixels.size[0]},
+          {view.stride[0], view.stride[1], pixels.stride[0]}};
+}
+
+View as_volumes(const View& view) {
+  if (view.rank == 3) return permuted(view, {0, 1, -1, -1, 2});
+  return view.rank == 4 ? permuted(view, {0, 1, -1, 2, 3}) : view;
+}
+
 int64_t offset_of(const View& view, int64_t index) {
   int64_t offset = 0;
   for (int dim = view.rank - 1; dim >= 0; --dim) {

@@ -27,6 +27,17 @@ View permuted(const View& view, std::initializer_list<int> order);
 // A row-major view of `data` with the shape of `view`.
 View contiguous_like(const View& view, void* data, DType dtype);
 
+// The same elements in the same row-major order, in as few dimensions as can be, and at least one.
+View merged(const View& view);
+
+// A batch-and-channels view with its spatial dimensions merged into one; absent if they do not
+// merge.
+View as_planes(const View& view);
+
+// A batch-and-channels view with exactly three spatial dimensions; those added in front have
+// size 1.
+View as_volumes(const View& view);
+
 // The offset of the element with row-major position `index`.
 int64_t offset_of(const View& view, int64_t index);
 

@@ -28,4 +28,22 @@ class Workspace {
   std::unique_ptr<T, Free> data_;
 };
 
+// A workspace that grows to the largest size asked of it, and loses its contents when it does.
+class Scratch {
+ public:
+  void* reserve(int64_t bytes) {
+    if (bytes > bytes_) {
+      memory_ = {};
+      bytes_ = 0;
+      memory_ = Workspace<char>(bytes);
+      bytes_ = bytes;
+    }
+    return memory_.data();
+  }
+
+ private:
+  Workspace<char> memory_;
+  int64_t bytes_ = 0;
+};
+
 }  // namespace cliffless

@@ -10,7 +10,7 @@
 namespace cliffless {
 
 // Every view that is present has elements and the dtype of the first.
-inline Refusal check_operands(std::initializer_list<const View*> views) {
+inline Refusal check_alike(std::initializer_list<const View*> views) {
   for (const View* view : views) {
     if (!view->present()) continue;
     if (view->dtype != (*views.begin())->dtype) return "the dtypes differ";
@@ -20,12 +20,27 @@ inline Refusal check_operands(std::initializer_list<const View*> views) {
   return nullptr;
 }
 
-inline Refusal check_full_precision(const View& view) {
-  return size_of(view.dtype) == 2 ? "the dtype is not float32 or float64" : nullptr;
+// The same, and that dtype is a floating-point one.
+inline Refusal check_operands(std::initializer_list<const View*> views) {
+  return is_float((*views.begin())->dtype) ? check_alike(views)
+                                           : "the dtype is not a floating-point one";
+}
+
+inline bool has_shape(const View& view, std::initializer_list<int64_t> sizes) {
+  return std::equal(sizes.begin(), sizes.end(), view.size.begin(), view.size.begin() + view.rank);
+}
+
+// For two batch-and-channels tensors whose other sizes may differ.
+inline bool same_batch_and_channels(const View& a, const View& b) {
+  return a.rank == b.rank && a.size[0] == b.size[0] && a.size[1] == b.size[1];
 }
 
 inline bool absent_or_vector_of(const View& view, int64_t count) {
   return !view.present() || (view.rank == 1 && view.size[0] == count);
+}
+
+inline std::span<const int64_t> spatial_sizes(const View& view) {
+  return {&view.size[2], static_cast<size_t>(std::max(view.rank - 2, 0))};
 }
 
 // For Key::shape: in a batch-and-channels tensor, all sizes vary but the channels.

@@ -18,7 +18,19 @@ Op<BatchNormProblem>& batch_norm_op();
 Op<BatchNormBackwardProblem>& batch_norm_backward_op();
 Op<AffineGridProblem>& affine_grid_op();
 Op<GridSampleProblem>& grid_sample_op();
+Op<GridSampleBackwardProblem>& grid_sample_backward_op();
 Op<GridSampleProblem>& warp_affine_op();
+Op<ResizeProblem>& resize_op();
+Op<ResizeProblem>& resize_backward_op();
+Op<AvgPoolProblem>& avg_pool_op();
+Op<AvgPoolProblem>& avg_pool_backward_op();
+Op<MaxPoolProblem>& max_pool_op();
+Op<MaxPoolProblem>& max_pool_backward_op();
+Op<RoiAlignProblem>& roi_align_op();
+Op<RoiAlignProblem>& roi_align_backward_op();
+Op<NmsProblem>& nms_op();
+Op<NonzeroProblem>& nonzero_op();
+Op<MaskedSelectProblem>& masked_select_op();
 
 std::span<OpInfo* const> all_ops();
 

@@ -12,6 +12,7 @@ constexpr int64_t kSamples = 1024;
 
 // Relative L2. Loose enough for stock's least exact kernel; a real fault is off by far more.
 double tolerance(DType dtype) {
+  if (!is_float(dtype)) return 0;
   return dtype == DType::kFloat64 ? 1e-9 : dtype == DType::kFloat32 ? 1e-3 : 3e-2;
 }
 

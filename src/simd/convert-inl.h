@@ -18,6 +18,8 @@ namespace cliffless::HWY_NAMESPACE {
 // Storage types: the bits of a 16-bit float.
 enum class Float16 : uint16_t {};
 enum class BFloat16 : uint16_t {};
+// Any 16 bits, which ride through a float unchanged. uint8_t converts whole numbers up to 255.
+enum class Bits16 : uint16_t {};
 
 template <class Stored>
 using ComputeType = std::conditional_t<std::is_same_v<Stored, double>, double, float>;
@@ -40,19 +42,36 @@ HWY_INLINE Stored narrow(ComputeType<Stored> value) {
   if constexpr (sizeof(Stored) == 2) {
     return static_cast<Stored>(float_to_half(value, kHalfDType<Stored>));
   } else {
-    return value;
+    return static_cast<Stored>(value);
   }
 }
 
-using HalfTag = hn::Rebind<uint16_t, Tag<float>>;
-using HalfBits = hn::Vec<HalfTag>;
+// One narrow element for each lane of a Vec<float>.
+template <class Stored>
+using BitsTag = hn::Rebind<hwy::UnsignedFromSize<sizeof(Stored)>, Tag<float>>;
+using HalfTag = BitsTag<Float16>;
+
+// Fewer than a vector's lanes, without the call that memcpy would be.
+template <class Bits>
+HWY_INLINE void copy_few(Bits* to, const Bits* from, int count) {
+  CLIFFLESS_UNROLL
+  for (int piece = kLanes<float> / 2; piece > 0; piece /= 2) {
+    if ((count & piece) == 0) continue;
+    std::memcpy(to, from, piece * sizeof(Bits));
+    to += piece, from += piece;
+  }
+}
 
 // Highway's own float16 emulation loses inf and NaN, and its bfloat16 conversion truncates.
 inline constexpr bool kConvertsFloat16 = HWY_TARGET != HWY_SSSE3;
 
 template <class Stored>
-HWY_INLINE Vec<float> widen_bits(HalfBits bits) {
-  if constexpr (std::is_same_v<Stored, BFloat16>) {
+HWY_INLINE Vec<float> widen_bits(hn::Vec<BitsTag<Stored>> bits) {
+  if constexpr (std::is_same_v<Stored, uint8_t>) {
+    return hn::ConvertTo(Tag<float>(), hn::PromoteTo(Tag<int32_t>(), bits));
+  } else if constexpr (std::is_same_v<Stored, Bits16>) {
+    return hn::BitCast(Tag<float>(), hn::PromoteTo(Tag<uint32_t>(), bits));
+  } else if constexpr (std::is_same_v<Stored, BFloat16>) {
     return hn::BitCast(Tag<float>(), hn::ShiftLeft<16>(hn::PromoteTo(Tag<uint32_t>(), bits)));
   } else if constexpr (kConvertsFloat16) {
     return hn::PromoteTo(Tag<float>(), hn::BitCast(hn::Rebind<hwy::float16_t, HalfTag>(), bits));
@@ -66,8 +85,13 @@ HWY_INLINE Vec<float> widen_bits(HalfBits bits) {
 }
 
 template <class Stored>
-HWY_INLINE HalfBits narrow_bits(Vec<float> value) {
-  if constexpr (std::is_same_v<Stored, BFloat16>) {
+HWY_INLINE hn::Vec<BitsTag<Stored>> narrow_bits(Vec<float> value) {
+  if constexpr (std::is_same_v<Stored, uint8_t>) {
+    return hn::U8FromU32(
+        hn::And(hn::BitCast(Tag<uint32_t>(), value + splat(0x1p23F)), splat<uint32_t>(0xFF)));
+  } else if constexpr (std::is_same_v<Stored, Bits16>) {
+    return hn::DemoteTo(HalfTag(), hn::BitCast(Tag<int32_t>(), value));
+  } else if constexpr (std::is_same_v<Stored, BFloat16>) {
     const auto bits = hn::BitCast(Tag<uint32_t>(), value);
     const auto odd = hn::And(hn::ShiftRight<16>(bits), splat<uint32_t>(1));
     const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(bits, splat<uint32_t>(0x7FFF)), odd));
@@ -90,37 +114,40 @@ HWY_INLINE HalfBits narrow_bits(Vec<float> value) {
 // `lanes` is a Whole or a Partial.
 template <class Lanes, class Stored>
 HWY_INLINE Vec<ComputeType<Stored>> load_as(const Lanes& lanes, const Stored* from) {
-  if constexpr (sizeof(Stored) != 2) {
+  if constexpr (sizeof(Stored) >= 4) {
     return lanes.load(from);
   } else {
-    const auto* bits = reinterpret_cast<const uint16_t*>(from);
-    if (lanes.count() == kLanes<float>) return widen_bits<Stored>(hn::LoadU(HalfTag(), bits));
+    const BitsTag<Stored> d;
+    using Bits = hn::TFromD<decltype(d)>;
+    const auto* bits = reinterpret_cast<const Bits*>(from);
+    if (lanes.count() == kLanes<float>) return widen_bits<Stored>(hn::LoadU(d, bits));
     if constexpr (HWY_TARGET == HWY_AVX3) {
-      const auto mask = hn::FirstN(HalfTag(), lanes.count());
-      return widen_bits<Stored>(hn::MaskedLoad(mask, HalfTag(), bits));
+      return widen_bits<Stored>(hn::MaskedLoad(hn::FirstN(d, lanes.count()), d, bits));
     } else {
-      uint16_t halves[kLanes<float>] = {};
-      std::memcpy(halves, bits, lanes.count() * sizeof(uint16_t));
-      return widen_bits<Stored>(hn::LoadU(HalfTag(), halves));
+      Bits some[kLanes<float>] = {};
+      copy_few(some, bits, lanes.count());
+      return widen_bits<Stored>(hn::LoadU(d, some));
     }
   }
 }
 
 template <class Lanes, class Stored>
 HWY_INLINE void store_as(const Lanes& lanes, Vec<ComputeType<Stored>> value, Stored* to) {
-  if constexpr (sizeof(Stored) != 2) {
+  if constexpr (sizeof(Stored) >= 4) {
     lanes.store(value, to);
   } else {
-    auto* bits = reinterpret_cast<uint16_t*>(to);
-    const HalfBits result = narrow_bits<Stored>(value);
+    const BitsTag<Stored> d;
+    using Bits = hn::TFromD<decltype(d)>;
+    auto* bits = reinterpret_cast<Bits*>(to);
+    const auto result = narrow_bits<Stored>(value);
     if (lanes.count() == kLanes<float>) {
-      hn::StoreU(result, HalfTag(), bits);
+      hn::StoreU(result, d, bits);
     } else if constexpr (HWY_TARGET == HWY_AVX3) {
-      hn::BlendedStore(result, hn::FirstN(HalfTag(), lanes.count()), HalfTag(), bits);
+      hn::BlendedStore(result, hn::FirstN(d, lanes.count()), d, bits);
     } else {
-      uint16_t halves[kLanes<float>];
-      hn::StoreU(result, HalfTag(), halves);
-      std::memcpy(bits, halves, lanes.count() * sizeof(uint16_t));
+      Bits all[kLanes<float>];
+      hn::StoreU(result, d, all);
+      copy_few(bits, all, lanes.count());
     }
   }
 }

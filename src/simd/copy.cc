@@ -30,10 +30,17 @@ struct Copier {
   using Kernel = void (*)(To*, const From*, Panel);
   static constexpr int64_t kN = kLanes<T>;
 
+  static To converted(From value) {
+    if constexpr (std::is_same_v<To, From>) {
+      return value;
+    } else {
+      return narrow<To>(widen(value));
+    }
+  }
+
   static void scalars(To* to, const From* from, Panel p) {
     for (int64_t r = 0; r < p.rows; ++r, to += p.to_row, from += p.from_row) {
-      for (int64_t c = 0; c < p.cols; ++c)
-        to[c * p.to_col] = narrow<To>(widen(from[c * p.from_col]));
+      for (int64_t c = 0; c < p.cols; ++c) to[c * p.to_col] = converted(from[c * p.from_col]);
     }
   }
 
@@ -64,7 +71,7 @@ struct Copier {
 
   static void fill(To* to, const From* from, Panel p) {
     for (int64_t r = 0; r < p.rows; ++r, to += p.to_row, from += p.from_row) {
-      const Vec<T> value = splat(widen(*from));
+      const Vec<T> value = splat(hn::GetLane(load_as(Partial<T>(1), from)));
       for_each_vector<T>(
           p.cols, [&](int64_t c, auto lanes) CLIFFLESS_BODY { store_as(lanes, value, to + c); });
     }
@@ -266,25 +273,30 @@ struct Copier {
   }
 };
 
-template <class Half>
-void copy_halves(const View& to, const View& from, Stores stores) {
-  if (to.dtype == DType::kFloat32) return Copier<float, Half>::run(to, from, stores);
-  if (from.dtype == DType::kFloat32) return Copier<Half, float>::run(to, from, stores);
-  Copier<Half, Half>::run(to, from, stores);
+template <class Narrow>
+void convert(const View& to, const View& from, Stores stores) {
+  if (to.dtype == DType::kFloat32) return Copier<float, Narrow>::run(to, from, stores);
+  Copier<Narrow, float>::run(to, from, stores);
 }
 
 }  // namespace
 
 void copy_any(const View& to, const View& from, Stores stores) {
-  switch (size_of(to.dtype) == 2 ? to.dtype : from.dtype) {
-    case DType::kFloat32:
+  if (to.dtype != from.dtype) {
+    const DType narrow = to.dtype == DType::kFloat32 ? from.dtype : to.dtype;
+    if (narrow == DType::kFloat16) return convert<Float16>(to, from, stores);
+    if (narrow == DType::kBFloat16) return convert<BFloat16>(to, from, stores);
+    return convert<uint8_t>(to, from, stores);
+  }
+  switch (size_of(to.dtype)) {
+    case 1:
+      return Copier<uint8_t, uint8_t>::run(to, from, stores);
+    case 2:
+      return Copier<Bits16, Bits16>::run(to, from, stores);
+    case 4:
       return Copier<float, float>::run(to, from, stores);
-    case DType::kFloat64:
+    default:
       return Copier<double, double>::run(to, from, stores);
-    case DType::kFloat16:
-      return copy_halves<Float16>(to, from, stores);
-    case DType::kBFloat16:
-      return copy_halves<BFloat16>(to, from, stores);
   }
 }
 
@@ -298,6 +310,24 @@ HWY_EXPORT(copy_any);
 
 void copy(const View& to, const View& from, Stores stores) {
   if (to.elements() > 0) CLIFFLESS_DISPATCH(copy_any, to, from, stores);
+}
+
+void copy_flat(void* to, DType dtype, const View& from, Range elements) {
+  const View flat = merged(from);
+  // As few boxes as possible: each step takes whole slabs of the outermost dimension that it can.
+  for (int64_t at = elements.first; at < elements.end();) {
+    View box = flat.shifted(offset_of(flat, at));
+    int64_t slab = 1;
+    bool whole = true;
+    for (int dim = flat.rank - 1; dim >= 0; --dim) {
+      const int64_t room = flat.size[dim] - at / slab % flat.size[dim];
+      box.size[dim] = whole ? std::clamp<int64_t>((elements.end() - at) / slab, 1, room) : 1;
+      whole = whole && box.size[dim] == flat.size[dim];
+      slab *= flat.size[dim];
+    }
+    copy(contiguous_like(box, to, dtype).shifted(at - elements.first), box);
+    at += box.elements();
+  }
 }
 
 double copy_seconds(const View& to, const View& from) {
@@ -337,6 +367,15 @@ void parallel_copy(const View& to, const View& from) {
     const auto [first, count] = split[piece];
     copy(to.sliced(dim, first, count), from.sliced(dim, first, count));
   });
+}
+
+void fill_zero(const View& view) {
+  int64_t zero = 0;
+  copy(view, {&zero, view.dtype, view.rank, view.size});
+}
+
+Stores stores_for(const View& output) {
+  return outgrows_cache(output) ? Stores::kStreaming : Stores::kCached;
 }
 
 void finish_streaming() { hwy::FlushStream(); }

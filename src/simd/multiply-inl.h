@@ -34,11 +34,14 @@ HWY_INLINE const T* opaque(const T* pointer) {
   return pointer;
 }
 
-// Keeps the compiler from loading a value again for each multiply-add that uses it.
+// Keeps the compiler from loading a value again for each multiply-add that uses it, and from fusing
+// a product into a sum.
 template <class T>
 HWY_INLINE Vec<T> in_register(Vec<T> value) {
 #if HWY_ARCH_X86
   asm("" : "+v"(value.raw));
+#else
+  asm("" : "+w"(value.raw));
 #endif
   return value;
 }

@@ -79,18 +79,31 @@ class Partial {
   }
 
   HWY_INLINE void store(Vec<T> value, T* to) const {
-    if constexpr (kMasksMemory) {
+    if constexpr (HWY_TARGET == HWY_AVX3) {
       hn::BlendedStore(value, mask_, Tag<T>(), to);
+    } else if (count_ == kLanes<T>) {
+      hn::StoreU(value, Tag<T>(), to);
     } else {
-      HWY_ALIGN T lanes[kLanes<T>];
-      hn::Store(value, Tag<T>(), lanes);
-      for (int i = 0; i < kLanes<T>; ++i) {
-        if (i < count_) to[i] = lanes[i];
-      }
+      store_by_halves(Tag<T>(), value, to);
     }
   }
 
  private:
+  // AVX2's masked store takes over 10 cycles on AMD's cores. These branches are predicted.
+  template <class D>
+  HWY_INLINE void store_by_halves(D /*d*/, hn::Vec<D> value, T* to) const {
+    if constexpr (hn::MaxLanes(D()) > 1) {
+      const hn::Half<D> half;
+      auto part = hn::LowerHalf(half, value);
+      if ((count_ & hn::MaxLanes(half)) != 0) {
+        hn::StoreU(part, half, to);
+        part = hn::UpperHalf(half, value);
+        to += hn::MaxLanes(half);
+      }
+      store_by_halves(half, part, to);
+    }
+  }
+
   int count_;
   Mask<T> mask_;
 };

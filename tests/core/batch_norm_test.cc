@@ -74,8 +74,8 @@ ON_EVERY_TARGET(BatchNormTest);
 
 TEST_P(BatchNormTest, MatchesTheReferenceOnRandomProblems) {
   for (int i = 0; i < 200; ++i) {
-    check_forward(random(random_sizes(), any_dtype(), any_layout()), coin());
-    check_backward(random(random_sizes(), any_dtype(), any_layout()), coin());
+    check_forward(random(random_sizes(), any_float(), any_layout()), coin());
+    check_backward(random(random_sizes(), any_float(), any_layout()), coin());
   }
 }
 
@@ -84,8 +84,8 @@ TEST_P(BatchNormTest, CrossesEveryKindOfTile) {
        {Sizes{1, 2, 130, 135}, {1, 1, 20000}, {40, 600}, {2, 300, 5, 5}, {1, 5, 30, 20, 19}}) {
     for (const Layout layout :
          {Layout::kContiguous, Layout::kChannelsLast, Layout::kPermuted, Layout::kSliced}) {
-      check_forward(random(sizes, any_dtype(), layout), true);
-      check_backward(random(sizes, any_dtype(), layout), true);
+      check_forward(random(sizes, any_float(), layout), true);
+      check_backward(random(sizes, any_float(), layout), true);
     }
   }
 }
@@ -105,7 +105,7 @@ TEST_P(BatchNormTest, VarianceSurvivesALargeMeanAnOutlierAndHugeValues) {
 TEST_P(BatchNormTest, KeepsNonFiniteValuesInTheirChannel) {
   for (int i = 0; i < 40; ++i) {
     const auto spoiled = [&] {
-      const View input = random(random_sizes(), any_dtype(), any_writable_layout());
+      const View input = random(random_sizes(), any_float(), any_writable_layout());
       set_element(input, between(0, input.elements() - 1), one_of<double>({NAN, INFINITY}));
       return input;
     };

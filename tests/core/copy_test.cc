@@ -18,9 +18,10 @@ TEST_P(CopyTest, MovesEveryElementBetweenAnyLayouts) {
     for (int64_t& size : sizes) size = between(1, 4);
     for (int k = 0; k < 2; ++k)
       sizes[between(0, static_cast<int64_t>(sizes.size()) - 1)] = near_edge(k == 0 ? 40 : 150);
-    const auto stored = static_cast<DType>(between(0, 3));
-    const DType computed = coin() ? stored : compute_dtype(stored);
-    const View from = random(sizes, stored, any_layout());
+    const auto stored = static_cast<DType>(one_of({0, 0, 1, 2, 3, 5, 5, 7, 9}));
+    const bool converts = is_float(stored) || stored == DType::kUInt8;
+    const DType computed = converts && coin() ? compute_dtype(stored) : stored;
+    const View from = random(sizes, stored, any_layout(), 0, 70);
     const View middle = blank(sizes, computed, any_writable_layout());
     const View back = blank(sizes, stored, any_writable_layout());
     copy(middle, from, coin() ? Stores::kStreaming : Stores::kCached);
@@ -28,6 +29,12 @@ TEST_P(CopyTest, MovesEveryElementBetweenAnyLayouts) {
     parallel_copy(back, middle);
     ASSERT_TRUE(close(middle, from, 0)) << i;
     ASSERT_TRUE(close(back, from, 0)) << i;
+    const int64_t first = between(0, from.elements() - 1);
+    const View flat =
+        blank({between(1, std::min<int64_t>(from.elements() - first, 500))}, computed);
+    copy_flat(flat.data, computed, from, {first, flat.size[0]});
+    for (int64_t k = 0; k < flat.size[0]; ++k)
+      ASSERT_EQ(element(flat, k), element(from, first + k)) << i;
     release();
   }
 }

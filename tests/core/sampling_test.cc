@@ -9,16 +9,23 @@ namespace cliffless::test {
 
 class SamplingTest : public KernelTest {
  protected:
-  GridSampleProblem random_problem(int64_t height, int64_t width) {
-    const DType dtype = any_dtype();
+  GridSampleProblem random_problem(int64_t height, int64_t width, bool volume = false) {
+    const DType dtype = any_float();
     const int64_t batch = between(1, 3);
+    Sizes input{batch, one_of<int64_t>({1, 2, 3, 3, 4, 16, near_edge(35)}), near_edge(20),
+                near_edge(20)};
+    Sizes grid{batch, height, width, volume ? 3 : 2};
+    Sizes output{batch, input[1], height, width};
+    if (volume) {
+      input.insert(input.begin() + 2, between(1, 4));
+      grid.insert(grid.begin() + 1, 2);
+      output.insert(output.begin() + 2, 2);
+    }
     GridSampleProblem p;
-    p.input = random(
-        {batch, one_of<int64_t>({1, 2, 3, 3, 4, near_edge(35)}), near_edge(20), near_edge(20)},
-        dtype, any_layout());
-    p.grid = random({batch, height, width, 2}, dtype, any_layout(), 0, one_of({0.4, 0.7, 3.0}));
-    p.output = blank({batch, p.input.size[1], height, width}, dtype);
-    p.interpolation = static_cast<Interpolation>(between(0, 2));
+    p.input = random(input, dtype, any_layout());
+    p.grid = random(grid, dtype, any_layout(), 0, one_of({0.4, 0.7, 3.0}));
+    p.output = blank(output, dtype);
+    p.interpolation = static_cast<Interpolation>(between(0, volume ? 1 : 2));
     p.padding = static_cast<Padding>(between(0, 2));
     p.align_corners = coin();
     // Coordinates on a coarse lattice are exact in float32, so ties fall the same way in float64.
@@ -27,32 +34,59 @@ class SamplingTest : public KernelTest {
     return p;
   }
 
-  void check(GridSampleProblem p) {
-    const auto& op = p.theta.present() ? warp_affine_op() : grid_sample_op();
-    GridSampleProblem expected = p;
-    expected.output = exact_copy(p.output);
-    sampling::reference(expected);
-    for (const auto& algorithm : accepting(op, p)) {
-      p.output = blank(sizes_of(p.output), p.output.dtype);
-      algorithm.run(p);
-      EXPECT_TRUE(close(p.output, expected.output, tolerance(p.output.dtype), 1))
-          << algorithm.name << " on " << op.key(p).text();
-    }
+  void check(const GridSampleProblem& p) {
+    check_against_reference(p.theta.present() ? warp_affine_op() : grid_sample_op(), p,
+                            &GridSampleProblem::output, 1);
+    release();
+  }
+
+  void check_backward(GridSampleProblem forward) {
+    const DType dtype = forward.input.dtype;
+    forward.output = random(sizes_of(forward.output), dtype, any_layout());
+    using Problem = GridSampleBackwardProblem;
+    check_against_reference(grid_sample_backward_op(),
+                            Problem{forward, blank(sizes_of(forward.input), dtype), {}},
+                            &Problem::grad_input);
+    check_against_reference(grid_sample_backward_op(),
+                            Problem{forward, {}, blank(sizes_of(forward.grid), dtype)},
+                            &Problem::grad_grid, 1);
     release();
   }
 };
 ON_EVERY_TARGET(SamplingTest);
 
 TEST_P(SamplingTest, MatchesTheReferenceOnRandomProblems) {
-  for (int i = 0; i < 600; ++i) check(random_problem(between(1, 5), near_edge(40)));
+  for (int i = 0; i < 600; ++i) check(random_problem(between(1, 5), near_edge(40), i % 4 == 0));
   for (int i = 0; i < 12; ++i) check(random_problem(37, 61));  // several blocks of points
   EXPECT_EQ(times_run("gather"), 612);
   EXPECT_GT(times_run("runs"), 150);
+  EXPECT_GT(times_run("channels"), 400);
+}
+
+TEST_P(SamplingTest, GradientsMatchTheReference) {
+  for (int i = 0; i < 200; ++i)
+    check_backward(random_problem(between(1, 5), near_edge(40), i % 4 == 0));
+  for (int i = 0; i < 12; ++i) check_backward(random_problem(29, 41));  // workers share the points
+  EXPECT_EQ(times_run("channels"), 2 * 212);
+}
+
+TEST_P(SamplingTest, WildCoordinatesAddNothingOutsideTheGradient) {
+  for (int i = 0; i < 100; ++i) {
+    GridSampleProblem p = random_problem(2, near_edge(40), coin());
+    for (int k = 0; k < 4; ++k)
+      set_element(p.grid, between(0, p.grid.elements() - 1), one_of({kNaN, kInf, -kInf}));
+    p.output = random(sizes_of(p.output), p.output.dtype);
+    const GridSampleBackwardProblem backward{p, blank(sizes_of(p.input), p.input.dtype),
+                                             blank(sizes_of(p.grid), p.input.dtype)};
+    check_against_reference(grid_sample_backward_op(), backward,
+                            &GridSampleBackwardProblem::grad_input);
+    release();
+  }
 }
 
 TEST_P(SamplingTest, SurvivesWildCoordinatesAndPixels) {
   for (int i = 0; i < 300; ++i) {
-    const GridSampleProblem p = random_problem(3, near_edge(40));
+    const GridSampleProblem p = random_problem(3, near_edge(40), i % 4 == 0);
     // Where a huge coordinate is reflected to is a matter of rounding.
     const double huge = p.padding == Padding::kReflection ? INFINITY : 0x1p100;
     for (int k = 0; k < 4; ++k) {
@@ -93,7 +127,7 @@ TEST_P(SamplingTest, AffineGridMatchesTheReference) {
     const int64_t axes = between(2, 3);
     Sizes sizes{between(1, 3), i < 5 ? 150 : near_edge(9), i < 5 ? 131 : near_edge(70), axes};
     if (axes == 3) sizes.insert(sizes.begin() + 1, between(1, 3));
-    const DType dtype = any_dtype();
+    const DType dtype = any_float();
     AffineGridProblem p{random({sizes[0], axes, axes + 1}, dtype, any_layout()),
                         blank(sizes, dtype), coin()};
     AffineGridProblem expected = p;

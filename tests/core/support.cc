@@ -18,7 +18,9 @@
 namespace cliffless::test {
 namespace {
 
-constexpr double kMarker = -31744;  // exact in every dtype
+constexpr double kMarker = -31744;  // exact in every floating-point dtype
+
+double gap_value(DType dtype) { return is_float(dtype) ? kNaN : 77; }
 
 // An odd count, so that work rarely divides evenly.
 class ThreeThreads final : public ThreadHost {
@@ -86,7 +88,7 @@ View KernelTest::blank(const Sizes& sizes, DType dtype, Layout layout) {
   mprotect(pages + page, usable, PROT_READ | PROT_WRITE);
   view.data = pages + page + (coin() ? 0 : usable - bytes);
   const View all = View::contiguous(view.data, dtype, {span});
-  for (int64_t i = 0; i < span; ++i) write(all, i, NAN);
+  for (int64_t i = 0; i < span; ++i) write(all, i, gap_value(dtype));
   mark(view);
   storages_.push_back({{pages, [mapped](void* p) { munmap(p, mapped); }}, all, view});
   return view;
@@ -101,6 +103,13 @@ View KernelTest::random(const Sizes& sizes, DType dtype, Layout layout, double m
   return view;
 }
 
+Allocate KernelTest::allocate_into(View& result) {
+  return [this, &result](const View& layout) {
+    result = layout;
+    return result.data = blank({std::max<int64_t>(layout.elements(), 1)}, layout.dtype).data;
+  };
+}
+
 View KernelTest::exact_copy(const View& view) {
   if (!view.present()) return {};
   const View copy = blank(sizes_of(view), DType::kFloat64);
@@ -111,9 +120,12 @@ View KernelTest::exact_copy(const View& view) {
 void KernelTest::release() {
   for (const auto& [pages, all, view] : storages_) {
     if (all.elements() == view.elements()) continue;
-    for (int64_t i = 0; i < view.elements(); ++i) set_element(view, i, NAN);
+    for (int64_t i = 0; i < view.elements(); ++i) set_element(view, i, gap_value(view.dtype));
     int64_t written = 0;
-    for (int64_t i = 0; i < all.elements(); ++i) written += std::isnan(read(all, i)) ? 0 : 1;
+    for (int64_t i = 0; i < all.elements(); ++i) {
+      const double value = read(all, i);
+      written += std::isnan(value) || value == gap_value(all.dtype) ? 0 : 1;
+    }
     EXPECT_EQ(written, 0) << "elements between those of a view were overwritten";
   }
   storages_.clear();
@@ -128,12 +140,13 @@ void set_element(const View& view, int64_t index, double value) {
 }
 
 void mark(const View& view) {
-  for (int64_t i = 0; i < view.elements(); ++i) set_element(view, i, kMarker);
+  for (int64_t i = 0; i < view.elements(); ++i)
+    set_element(view, i, is_float(view.dtype) ? kMarker : 99);
 }
 
 double tolerance(DType dtype) {
   constexpr double kTolerances[] = {2e-5, 1e-12, 1e-3, 8e-3};
-  return kTolerances[static_cast<int>(dtype)];
+  return is_float(dtype) ? kTolerances[static_cast<int>(dtype)] : 0;
 }
 
 testing::AssertionResult close(const View& actual, const View& expected, double allowed,

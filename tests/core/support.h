@@ -12,7 +12,7 @@
 #include <string>
 #include <vector>
 
-#include "cliffless/view.h"
+#include "cliffless/ops.h"
 #include "select/op.h"
 #include "simd/machine.h"
 
@@ -50,6 +50,8 @@ class KernelTest : public testing::TestWithParam<std::string> {
               double deviation = 1);
   // Filled with a marker that no kernel computes.
   View blank(const Sizes& sizes, DType dtype, Layout layout = Layout::kContiguous);
+  // For a result whose size depends on the data.
+  Allocate allocate_into(View& result);
   // Contiguous, in float64. An absent view stays absent.
   View exact_copy(const View& view);
   // Also checks that no gap was written to.
@@ -68,6 +70,10 @@ class KernelTest : public testing::TestWithParam<std::string> {
     }
     return rows;
   }
+  // Runs each of those on a marked `p.*written`, and compares that with the reference's.
+  template <class Problem>
+  void check_against_reference(const Op<Problem>& op, const Problem& p, View Problem::*written,
+                               double least_rms = 0.1);
   int64_t times_run(const std::string& name) const {
     return std::count(ran_.begin(), ran_.end(), name);
   }
@@ -103,6 +109,22 @@ testing::AssertionResult close(const View& actual, const View& expected, double 
                                double least_rms = 0);
 inline testing::AssertionResult close(const View& actual, const View& expected) {
   return close(actual, expected, tolerance(actual.dtype));
+}
+
+template <class Problem>
+void KernelTest::check_against_reference(const Op<Problem>& op, const Problem& p,
+                                         View Problem::*written, double least_rms) {
+  const View& result = p.*written;
+  Problem expected = p;
+  expected.*written =
+      is_float(result.dtype) ? exact_copy(result) : blank(sizes_of(result), result.dtype);
+  op.algorithms.back().run(expected);
+  for (const auto& algorithm : accepting(op, p)) {
+    mark(result);
+    algorithm.run(p);
+    EXPECT_TRUE(close(result, expected.*written, tolerance(result.dtype), least_rms))
+        << algorithm.name << " on " << op.key(p).text();
+  }
 }
 
 }  // namespace cliffless::test

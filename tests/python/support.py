@@ -24,34 +24,42 @@ def any_dtype():
     return random.choice([torch.float32, torch.float32, torch.float64])
 
 
+def any_float():
+    return random.choice([any_dtype(), any_dtype(), random.choice([torch.float16, torch.bfloat16])])
+
+
+def _normal(shape, dtype):
+    if dtype.is_floating_point:
+        return torch.randn(shape, dtype=dtype)
+    return torch.randint(2 if dtype == torch.bool else 256, shape).to(dtype)
+
+
 def near_edge(most):
     edge = random.choice([4, 8, 16]) * random.randint(1, 3) + random.randint(-1, 1)
     return min(random.choice([random.randint(1, most), edge]), most)
 
 
 def any_layout(shape, dtype=torch.float32):
-    """Normal values in a random view."""
+    """Normal values, or any bytes, in a random view."""
     shape = list(shape)
     rank = len(shape)
     kind = random.choice(
         ["plain", "plain", "last", "last", "offset", "sliced", "turned", "expanded"]
     )
     if kind == "offset":
-        return torch.randn(shape[0] + 2, *shape[1:], dtype=dtype)[2:]
+        return _normal([shape[0] + 2, *shape[1:]], dtype)[2:]
     if kind == "sliced":
         steps = [random.choice([1, 1, 2]) for _ in shape]
-        whole = torch.randn(
-            [n * step + 1 for n, step in zip(shape, steps, strict=True)], dtype=dtype
-        )
+        whole = _normal([n * step + 1 for n, step in zip(shape, steps, strict=True)], dtype)
         return whole[tuple(slice(1, None, step) for step in steps)]
     if kind == "expanded":
-        return torch.randn([random.choice([n, n, 1]) for n in shape], dtype=dtype).expand(shape)
+        return _normal([random.choice([n, n, 1]) for n in shape], dtype).expand(shape)
     order = list(range(rank))
     if kind == "turned":
         random.shuffle(order)
     elif kind == "last" and rank > 2:
         order = [0, *range(2, rank), 1]
-    stored = torch.randn([shape[dim] for dim in order], dtype=dtype)
+    stored = _normal([shape[dim] for dim in order], dtype)
     return stored.permute([order.index(dim) for dim in range(rank)])
 
 
@@ -71,7 +79,9 @@ def assert_same(ours, stock, exact, context=""):
     """Promise 1."""
     assert (ours.shape, ours.dtype) == (stock.shape, stock.dtype), context
     for size, a, b in zip(ours.shape, ours.stride(), stock.stride(), strict=True):
-        assert size <= 1 or a == b, f"strides {ours.stride()} and {stock.stride()}: {context}"
+        assert size <= 1 or a == b or not ours.numel(), (
+            f"strides {ours.stride()} and {stock.stride()}: {context}"
+        )
     if not ours.is_floating_point():
         assert torch.equal(ours, stock), context
     elif ours.numel():

@@ -34,6 +34,20 @@ def test_random_problems_match_stock(training):
         check(function, [any_layout(shape, dtype), *affine], BOTH, gradients=True)
 
 
+@pytest.mark.parametrize("training", [True, False])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("mixed", [True, False])
+def test_sixteen_bit_inputs_match_stock(training, dtype, mixed):
+    def function(x, weight, bias):
+        running = [torch.zeros_like(weight.detach()), torch.ones_like(weight.detach())]
+        return [*torch.native_batch_norm(x, weight, bias, *running, training, 0.3, 1e-5), *running]
+
+    for _ in range(30):
+        shape = [random.randint(2, 5), near_edge(35), random.randint(3, 9), near_edge(40)]
+        affine = torch.randn(2, shape[1], dtype=torch.float32 if mixed else dtype)
+        check(function, [any_layout(shape, dtype), *affine], BOTH, gradients=True)
+
+
 VIEWS = {
     "offset": lambda x: x[5:],
     "transposed": lambda x: x.mT,

@@ -12,6 +12,7 @@ from cliffless._cli import main
 from support import command
 
 CONV = "x=2x8x9x9 w=8x8x3x3 stride=2x1 padding=1x0 dilation=1x2 groups=1"
+POOL = "x=2x3x8x8 window=3x2 stride=2x1 padding=1x0"
 CANONICAL = [
     f"conv f32 {CONV} bias layout=sliced threads=1 no_onednn no_nnpack",
     f"conv f64 {CONV} transposed output_padding=1x0 layout=expanded w_layout=strided threads=2",
@@ -25,6 +26,20 @@ CANONICAL = [
     "grid_sample f32 x=2x3x8x8 size=5x6 mode=bicubic padding=border align_corners "
     "layout=channels_last grid_layout=expanded threads=2",
     "warp_affine f32 x=2x3x8x8 size=5x6 mode=nearest padding=zeros layout=contiguous threads=2",
+    "grid_sample_backward f32 x=2x3x4x8x8 size=3x5x6 mode=bilinear padding=zeros layout=contiguous "
+    "grad_layout=sliced grad_grid threads=2",
+    "resize u8 x=2x3x8x8 size=5x6 mode=cubic antialias layout=channels_last threads=2",
+    "resize_backward f32 x=2x3x8 size=19 mode=linear align_corners layout=contiguous "
+    "grad_layout=strided threads=2",
+    "avg_pool f32 x=2x3x8x8 size=3x5 layout=sliced threads=2",
+    f"avg_pool_backward f32 {POOL} ceil_mode layout=contiguous grad_layout=expanded threads=2",
+    f"max_pool bf16 {POOL} dilation=1x2 layout=channels_last threads=2",
+    f"max_pool_backward f32 {POOL} layout=contiguous grad_layout=contiguous threads=2",
+    "roi_align f32 x=2x3x8x8 boxes=5 size=2x3 sampling_ratio=0 layout=channels_last threads=2",
+    "roi_align_backward f64 x=2x3x8x8 boxes=5 size=2x3 sampling_ratio=2 layout=contiguous threads=2",
+    "nms f32 boxes=50 threads=2",
+    "nonzero i16 x=9x5 layout=expanded threads=2",
+    "masked_select i64 x=4x9x5 mask=9 dim=1 layout=contiguous mask_layout=strided threads=2 indexing",
 ]
 QUICK = ["bench", "--seconds", "0.01"]
 SMALL = "conv x=1x8x9x9 w=8x8x3x3"
@@ -71,7 +86,7 @@ def test_a_bad_line_is_named_and_the_others_run(encoding, tmp_path, capsys):
         (f"{SMALL} layout=nhwc", "layout=nhwc is not one of contiguous, channels_last"),
         ("conv x=1,8,9,9 w=8x8x3x3", "x=1,8,9,9 is not a number, or sizes such as"),
         ("matmul a=4x5 b=6x7", "cannot be multiplied"),
-        ("batch_norm f16 x=4x3x8", "the dtype is not float32 or float64"),
+        ("max_pool u8 x=4x3x8x8 window=2", "the dtype is not a floating-point one"),
     ],
 )
 def test_a_bad_problem_names_its_cause(text, message, capsys):

@@ -52,7 +52,7 @@ def test_other_torch_builds(source, wheel):
     python = prefix / "bin/python"
     if source == "oldest":
         run(sys.executable, "-m", "venv", prefix)
-        run(python, "-m", "pip", "install", "torch==2.9.*")
+        run(python, "-m", "pip", "install", "torch==2.9.*", "torchvision")
     elif not python.exists():
         if not shutil.which("micromamba"):
             pytest.skip("micromamba is not installed")
@@ -67,6 +67,7 @@ def test_other_torch_builds(source, wheel):
             "conda-forge",
             version,
             "pytorch-cpu",
+            "torchvision",
             "pip",
         )
     run(python, "-m", "pip", "install", "numpy", "pytest", "rich")

@@ -7,7 +7,18 @@ import torch
 import torch.nn.functional as F
 
 import cliffless
-from support import algorithms, any_dtype, any_layout, assert_same_error, calls, check, near_edge
+from support import (
+    TOLERANCE,
+    algorithms,
+    any_dtype,
+    any_layout,
+    assert_same_error,
+    calls,
+    check,
+    distance,
+    evaluate,
+    near_edge,
+)
 
 OPTIONS = [
     {"mode": mode, "padding_mode": padding, "align_corners": align}
@@ -15,6 +26,7 @@ OPTIONS = [
         ["bilinear", "nearest", "bicubic"], ["zeros", "border", "reflection"], [False, True]
     )
 ]
+sample = partial(F.grid_sample, align_corners=False)
 every_option = pytest.mark.parametrize(
     "options", OPTIONS, ids=lambda o: "-".join(map(str, o.values()))
 )
@@ -35,18 +47,73 @@ def test_grid_sample_matches_stock(options, algorithm):
         shape = [len(images), near_edge(9), near_edge(40), 2]
         grid = any_layout(shape, torch.bfloat16).to(images.dtype)
         function = partial(F.grid_sample, **options)
-        ran += check(function, [images, grid], {"grid_sample": algorithm}, True, must_run=False)
+        forced = {"grid_sample": algorithm, "grid_sample_backward": "channels"}
+        ran += check(function, [images, grid], forced, True, must_run=False)
     assert ran >= 2
+
+
+@pytest.mark.parametrize("options", [o for o in OPTIONS if o["mode"] != "bicubic"], ids=str)
+@pytest.mark.parametrize("algorithm", algorithms("grid_sample"))
+def test_volumes_match_stock(options, algorithm):
+    ran = 0
+    for _ in range(20):
+        shape = [random.randint(1, 2), random.choice([1, 3, 8, 18]), 3, near_edge(9), near_edge(9)]
+        volumes = any_layout(shape, any_dtype())
+        grid = any_layout([shape[0], 2, near_edge(5), near_edge(20), 3], torch.bfloat16)
+        forced = {"grid_sample": algorithm, "grid_sample_backward": "channels"}
+        function = partial(F.grid_sample, **options)
+        ran += check(function, [volumes, grid.to(volumes.dtype)], forced, True, must_run=False)
+    assert ran >= 1
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16])
+@pytest.mark.parametrize("algorithm", algorithms("grid_sample"))
+def test_sixteen_bit_sampling_is_float32_sampling_rounded(dtype, algorithm):
+    for axes in (2, 3):
+        x = any_layout([2, 5, *[20] * axes], dtype).requires_grad_()
+        theta = torch.randn(2, axes, axes + 1, dtype=dtype)
+        with cliffless.force("affine_grid", "rows"):
+            grid = F.affine_grid(theta, x.shape, align_corners=False).requires_grad_()
+        exact = F.affine_grid(theta.double(), x.shape, align_corners=False)
+        assert grid.dtype == dtype
+        assert distance(grid.detach(), exact) < TOLERANCE[dtype]
+        with (
+            cliffless.force("grid_sample", algorithm),
+            cliffless.force("grid_sample_backward", "channels"),
+        ):
+            ours = evaluate(sample, [x, grid], gradients=True)
+        for a, b in zip(ours, evaluate(sample, [x.double(), grid.double()], True), strict=True):
+            assert a.dtype == dtype
+            assert distance(a, b) < TOLERANCE[dtype]
+    assert calls("grid_sample", algorithm) == calls("grid_sample_backward", "channels") == 2
+
+
+@pytest.mark.parametrize("wanted", [0, 1])
+def test_only_the_wanted_gradient_is_computed_and_it_repeats_exactly(wanted):
+    inputs = [torch.randn(1, 3, 16, 16), torch.rand(1, 20000, 1, 2) * 2 - 1]
+    leaf = inputs[wanted].requires_grad_()
+    y = sample(*inputs)
+    seed = torch.randn_like(y)
+    stock = torch.autograd.grad(y, leaf, seed, retain_graph=True)[0]
+    with cliffless.force("grid_sample_backward", "channels"):
+        ours = [torch.autograd.grad(y, leaf, seed, retain_graph=True)[0] for _ in range(20)]
+    (row,) = cliffless.stats()
+    assert (row.algorithm, row.calls) == ("channels", 20)
+    assert [" grad_input" in row.problem, " grad_grid" in row.problem] == [wanted == 0, wanted == 1]
+    assert all(torch.equal(ours[0], other) for other in ours)
+    assert distance(ours[0], stock.double()) < 2e-5
 
 
 @every_option
 def test_non_finite_coordinates_give_stocks_result(options):
-    images = torch.randn(1, 3, 6, 7)
     values = [torch.nan, torch.inf, -torch.inf, 0.3]
     if options["padding_mode"] != "reflection":
         values += [3e30, -1e10]
-    grid = torch.cartesian_prod(torch.tensor(values), torch.tensor(values))[None, None]
-    check(partial(F.grid_sample, **options), [images, grid], {"grid_sample": "gather"})
+    for axes in (2,) if options["mode"] == "bicubic" else (2, 3):
+        images = torch.randn(1, 3, *[6, 7, 5][:axes])
+        grid = torch.cartesian_prod(*[torch.tensor(values)] * axes)[(None,) * axes]
+        for algorithm in ("gather", "channels"):
+            check(partial(F.grid_sample, **options), [images, grid], {"grid_sample": algorithm})
 
 
 @pytest.mark.filterwarnings("ignore:Since version 1.3.0")
@@ -106,9 +173,14 @@ def test_warp_affine_is_a_well_formed_op():
         torch.rand(2, 2, 3, requires_grad=True),
     )
     assert cliffless.warp_affine(images.to("meta"), theta.to("meta"), (5, 6)).shape == (2, 3, 5, 6)
-    torch.library.opcheck(
-        torch.ops.cliffless.warp_affine.default, (images, theta, 5, 6, 0, 0, False)
-    )
+    op = torch.ops.cliffless.warp_affine.default
+    torch.library.opcheck(op, (images, theta, 5, 6, 0, 0, False))
+    with cliffless.force("grid_sample_backward", "channels"):
+        torch.library.opcheck(op, (images, theta.detach(), 5, 6, 2, 1, True))
+        assert torch.autograd.gradcheck(
+            partial(cliffless.warp_affine, size=(5, 6)), (images.double(), theta.double())
+        )
+    assert calls("grid_sample_backward", "channels") > 0
 
 
 @pytest.mark.parametrize(
@@ -129,9 +201,6 @@ def test_warp_affine_names_a_bad_argument(change, message):
         cliffless.warp_affine(**{**arguments, **change})
 
 
-sample = partial(F.grid_sample, align_corners=False)
-
-
 @pytest.mark.parametrize(
     "call",
     [
@@ -139,6 +208,10 @@ sample = partial(F.grid_sample, align_corners=False)
         lambda: sample(torch.ones(1, 1, 4, 4), torch.ones(1, 4, 4, 3)),
         lambda: sample(torch.ones(1, 1, 4, 4), torch.ones(1, 4, 4, 2).double()),
         lambda: sample(torch.ones(1, 1, 0, 4), torch.ones(1, 4, 4, 2)),
+        lambda: torch.grid_sampler_2d(
+            torch.ones(1, 1, 4, 4, 4), torch.ones(1, 4, 4, 4, 3), 0, 0, False
+        ),
+        lambda: sample(torch.ones(1, 1, 4, 4, 4), torch.ones(1, 4, 4, 4, 2)),
         lambda: torch.grid_sampler_2d(torch.ones(1, 4, 4), torch.ones(1, 4, 2), 0, 0, False),
         lambda: torch.affine_grid_generator(torch.ones(2, 2, 3), [3, 1, 4, 4], False),
         lambda: torch.affine_grid_generator(torch.ones(2, 2, 3), [2, 1, 4], False),

@@ -3,7 +3,18 @@
 import re
 from collections.abc import Iterable
 
-DTYPES = {"f32": "float32", "f64": "float64", "f16": "float16", "bf16": "bfloat16"}
+DTYPES = {
+    "f32": "float32",
+    "f64": "float64",
+    "f16": "float16",
+    "bf16": "bfloat16",
+    "bool": "bool",
+    "u8": "uint8",
+    "i8": "int8",
+    "i16": "int16",
+    "i32": "int32",
+    "i64": "int64",
+}
 
 
 class ProblemError(ValueError):
@@ -28,6 +39,9 @@ class Problem:
         if len(dtypes) > 1:
             raise ProblemError("more than one dtype is given")
         self.dtype = dtypes[0] if dtypes else "float32"
+
+    def has(self, name: str) -> bool:
+        return name in self._words
 
     def flag(self, name: str) -> bool:
         if self._words.get(name) is not None:

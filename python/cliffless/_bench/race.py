@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 import torch
 
 from .. import _api, _core
+from .inputs import Workload
 from .problem import ProblemError
-from .workloads import Workload
 
 ROUNDS = 7
 # A candidate is not run if it is expected to take both this long and this many times the best.

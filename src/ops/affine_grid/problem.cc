@@ -16,8 +16,7 @@ Refusal invalid(const AffineGridProblem& p) {
     return "theta must be N x 2 x 3 for images or N x 3 x 4 for volumes";
   }
   if (const Refusal reason = check_operands({&p.theta, &p.grid})) return reason;
-  if (!is_contiguous(p.grid)) return "the grid must be contiguous";
-  return check_full_precision(p.theta);
+  return is_contiguous(p.grid) ? nullptr : "the grid must be contiguous";
 }
 
 void describe(const AffineGridProblem& p, Key& key) {

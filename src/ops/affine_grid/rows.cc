@@ -24,19 +24,21 @@ void run(const AffineGridProblem& p) {
   const GridGenerator<T, kAxes> generator(p.theta, sizes, p.align_corners);
   const int64_t images = p.grid.size[0];
   const Split split = Split::even(p.grid.elements() / (images * kAxes), kTaskPoints, 16);
-  const bool streaming = outgrows_cache(p.grid);
+  const Stores stores = stores_for(p.grid);
 
   const int workers = workers_for(memory_seconds(bytes_of(p.grid)));
   parallel_each(images * split.pieces(), workers, [&](int64_t task) HWY_ATTR {
     const Range points = split.take(task);
-    T* const image = p.grid.as<T>() + task * split.total * kAxes;
-    if (!streaming) return generator.generate(task, points, image + points.first * kAxes);
+    const View image = p.grid.sliced(0, task, 1);
+    if (stores == Stores::kCached && image.dtype == kDTypeOf<T>) {
+      return generator.generate(task, points, image.as<T>() + points.first * kAxes);
+    }
     HWY_ALIGN T stage[kBlockPoints * kAxes];
     for (int64_t first = points.first; first < points.end(); first += kBlockPoints) {
       const int64_t count = std::min(kBlockPoints, points.end() - first);
       generator.generate(task, {first, count}, stage);
-      copy(View::contiguous(image + first * kAxes, kDTypeOf<T>, {count * kAxes}),
-           View::contiguous(stage, kDTypeOf<T>, {count * kAxes}), Stores::kStreaming);
+      copy(View::contiguous(image.shifted(first * kAxes).data, image.dtype, {count * kAxes}),
+           View::contiguous(stage, kDTypeOf<T>, {count * kAxes}), stores);
     }
     finish_streaming();
   });

@@ -8,13 +8,19 @@ namespace {
 
 Refusal check_input(const View& input, std::initializer_list<const View*> per_channel) {
   if (input.rank < 2 || input.rank > 5) return "the input needs 2 to 5 dimensions";
+  const View* first = nullptr;
   for (const View* view : per_channel) {
     if (!absent_or_vector_of(*view, input.size[1])) {
       return "parameters and statistics need one value per channel";
     }
-    if (const Refusal reason = check_operands({&input, view})) return reason;
+    if (!view->present()) continue;
+    if (first == nullptr) first = view;
+    if (view->dtype != first->dtype ||
+        (view->dtype != input.dtype && view->dtype != compute_dtype(input.dtype))) {
+      return "parameters and statistics need one dtype: the input's, or float32 for a 16-bit input";
+    }
   }
-  return check_full_precision(input);
+  return nullptr;
 }
 
 void describe_input(const View& input, bool training, Key& key) {

@@ -7,6 +7,10 @@ namespace cliffless::sampling {
 
 Algorithm<GridSampleProblem> runs();
 Algorithm<GridSampleProblem> gather();
+Algorithm<GridSampleProblem> channels();
 void reference(const GridSampleProblem& problem);
+
+Algorithm<GridSampleBackwardProblem> channels_backward();
+void reference_backward(const GridSampleBackwardProblem& problem);
 
 }  // namespace cliffless::sampling

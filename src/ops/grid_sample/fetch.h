@@ -2,7 +2,6 @@
 #pragma once
 
 #include "cliffless/ops.h"
-#include "select/op.h"
 
 namespace cliffless::sampling {
 
@@ -16,8 +15,12 @@ enum class Fetch {
 // kGather if the strides allow no runs.
 Fetch runs_for(const GridSampleProblem& problem);
 
-// Pixel offsets are 32-bit, and positions must be exact in float32.
-Refusal refuse_large_image(const GridSampleProblem& problem);
+// One image of a batch that is expanded from it, and otherwise the batch.
+View distinct_images(const View& input);
+
+// The layout that taps are fetched from. A 16-bit input's distinct images are widened first, into
+// contiguous memory.
+View fetched_from(const GridSampleProblem& problem);
 
 // One core's time.
 double core_seconds(const GridSampleProblem& problem, Fetch fetch);

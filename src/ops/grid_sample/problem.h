@@ -6,12 +6,29 @@
 namespace cliffless::sampling {
 
 Refusal invalid(const GridSampleProblem& problem);
+Refusal invalid(const GridSampleBackwardProblem& problem);
 void describe(const GridSampleProblem& problem, Key& key);
+void describe(const GridSampleBackwardProblem& problem, Key& key);
+
+inline int axes_of(const GridSampleProblem& p) { return p.input.rank - 2; }
+// Of one image.
+inline int64_t points_of(const GridSampleProblem& p) {
+  return p.output.elements() / (p.output.size[0] * p.output.size[1]);
+}
 
 // Input elements per axis that one sample reads.
 constexpr int taps_of(Interpolation mode) {
   return mode == Interpolation::kNearest ? 1 : mode == Interpolation::kBilinear ? 2 : 4;
 }
+
+// Input elements of one channel that one sample reads.
+inline int footprint_of(const GridSampleProblem& p) {
+  const int taps = taps_of(p.interpolation);
+  return taps * taps * (axes_of(p) == 3 ? taps : 1);
+}
+
+// Pixel offsets are 32-bit, and positions must be exact in float32.
+Refusal refuse_large_image(const View& images);
 
 // The parameter of the cubic convolution kernel.
 inline constexpr double kCubicA = -0.75;

@@ -1,7 +1,9 @@
 #include <algorithm>
 #include <cmath>
+#include <vector>
 
 #include "core/element.h"
+#include "core/layout.h"
 #include "ops/affine_grid/problem.h"
 #include "ops/grid_sample/algorithms.h"
 #include "ops/grid_sample/problem.h"
@@ -9,81 +11,128 @@
 namespace cliffless::sampling {
 namespace {
 
-struct Tap {
-  double position;  // a whole number; it may be outside, or NaN
-  double weight;
+// A value, and how fast it changes with the coordinate or position that it was computed from.
+struct Sloped {
+  double value;
+  double slope;
 };
 
-double padded(const GridSampleProblem& p, double x, double size) {
-  if (p.padding == Padding::kZeros) return x;
+struct Tap {
+  double position;  // a whole number; it may be outside, or NaN
+  Sloped weight;
+};
+
+Sloped padded(const GridSampleProblem& p, double x, double size) {
+  double slope = 1;
+  if (p.padding == Padding::kZeros) return {x, slope};
   if (p.padding == Padding::kReflection) {
     const double low = p.align_corners ? 0 : -0.5;
     const double period = 2 * (p.align_corners ? size - 1 : size);
     const double folded = std::fmod(std::fabs(x - low), period);
+    if ((x < low) != (2 * folded > period)) slope = -1;
     x = low + std::min(folded, period - folded);
   }
-  return x > 0 ? std::min(x, size - 1) : 0;  // NaN goes to 0, as in PyTorch
+  if (x > 0 && x < size - 1) return {x, slope};
+  return {x > 0 ? size - 1 : 0, 0};  // NaN goes to 0, as in PyTorch
 }
 
-double cubic(double distance) {
-  const double d = std::fabs(distance);
-  return d <= 1 ? ((kCubicA + 2) * d - (kCubicA + 3)) * d * d + 1
-                : kCubicA * (((d - 5) * d + 8) * d - 4);
+// `side` is the sign of the distance from the tap, which is in the outer pair if `far`.
+Sloped cubic(double d, double side, bool far) {
+  if (far) return {kCubicA * (((d - 5) * d + 8) * d - 4), side * kCubicA * ((3 * d - 10) * d + 8)};
+  return {((kCubicA + 2) * d - (kCubicA + 3)) * d * d + 1,
+          side * (3 * (kCubicA + 2) * d - 2 * (kCubicA + 3)) * d};
 }
 
 Tap tap_at(const GridSampleProblem& p, double coordinate, int64_t extent, int index) {
   const auto size = static_cast<double>(extent);
-  const double x =
-      p.align_corners ? (coordinate + 1) * (size - 1) / 2 : (coordinate + 1) * size / 2 - 0.5;
-  if (p.interpolation == Interpolation::kBicubic) {
-    return {padded(p, std::floor(x) + index - 1, size), cubic(x - std::floor(x) - (index - 1))};
+  const double scale = (p.align_corners ? size - 1 : size) / 2;
+  double x = (coordinate + 1) * scale - (p.align_corners ? 0 : 0.5);
+  if (axes_of(p) == 3 && (p.padding == Padding::kBorder ? std::isnan(x) : !std::isfinite(x))) {
+    x = p.padding == Padding::kZeros ? size + 1 : size - 1;
   }
-  const double inside = padded(p, x, size);
-  if (p.interpolation == Interpolation::kNearest) return {std::nearbyint(inside), 1};
+  if (p.interpolation == Interpolation::kBicubic) {
+    const double distance = std::fabs(x - std::floor(x) - (index - 1));
+    return {padded(p, std::floor(x) + index - 1, size).value,
+            cubic(distance, index < 2 ? scale : -scale, index % 3 == 0)};
+  }
+  const auto [inside, slope] = padded(p, x, size);
+  if (p.interpolation == Interpolation::kNearest) return {std::nearbyint(inside), {1, 0}};
   const double fraction = inside - std::floor(inside);
-  return {std::floor(inside) + index, index == 0 ? 1 - fraction : fraction};
+  return {std::floor(inside) + index,
+          index == 0 ? Sloped{1 - fraction, -slope * scale} : Sloped{fraction, slope * scale}};
 }
 
 // Coordinate `axis` (0 is x) of an output point.
-double coordinate(const GridSampleProblem& p, int64_t n, int64_t row, int64_t col, int axis) {
-  if (p.grid.present()) {
-    const Extents& s = p.grid.stride;
-    return read(p.grid, n * s[0] + row * s[1] + col * s[2] + axis * s[3]);
-  }
-  const auto theta = [&](int j) {
-    return read(p.theta, n * p.theta.stride[0] + axis * p.theta.stride[1] + j * p.theta.stride[2]);
-  };
-  return theta(0) * affine::base_coordinate<double>(col, p.output.size[3], p.align_corners) +
-         theta(1) * affine::base_coordinate<double>(row, p.output.size[2], p.align_corners) +
+double coordinate(const GridSampleProblem& p, int64_t n, int64_t point, int axis) {
+  if (p.grid.present())
+    return read(p.grid, offset_of(p.grid, (n * points_of(p) + point) * axes_of(p) + axis));
+  const auto theta = [&](int j) { return read(p.theta, offset_of(p.theta, n * 6 + axis * 3 + j)); };
+  const int64_t width = p.output.size[3];
+  return theta(0) * affine::base_coordinate<double>(point % width, width, p.align_corners) +
+         theta(1) *
+             affine::base_coordinate<double>(point / width, p.output.size[2], p.align_corners) +
          theta(2);
+}
+
+struct Term {
+  int64_t input;  // in row-major order; -1 outside
+  double value;
+  double weight;
+  std::array<double, 3> slope;
+};
+
+// Tap `index` of an output, which counts in row-major order.
+Term term_of(const GridSampleProblem& p, int64_t output, int index) {
+  const int taps = taps_of(p.interpolation);
+  const int64_t plane = output / points_of(p);
+  Term term{0, 0, 1, {1, 1, 1}};
+  int64_t pixels = 1;
+  bool inside = true;
+  for (int axis = 0; axis < axes_of(p); ++axis, index /= taps) {
+    const int64_t size = p.input.size[p.input.rank - 1 - axis];
+    const Tap tap = tap_at(p, coordinate(p, plane / p.input.size[1], output % points_of(p), axis),
+                           size, index % taps);
+    term.weight *= tap.weight.value;
+    for (int a = 0; a < 3; ++a) term.slope[a] *= a == axis ? tap.weight.slope : tap.weight.value;
+    inside = inside && tap.position >= 0 && tap.position < static_cast<double>(size);
+    if (inside) term.input += static_cast<int64_t>(tap.position) * pixels;
+    pixels *= size;
+  }
+  term.input = inside ? plane * pixels + term.input : -1;
+  if (inside) term.value = read(p.input, offset_of(p.input, term.input));
+  return term;
 }
 
 }  // namespace
 
 void reference(const GridSampleProblem& p) {
-  const Extents& out = p.output.size;
-  const int taps = taps_of(p.interpolation);
   for (int64_t i = 0; i < p.output.elements(); ++i) {
-    const int64_t col = i % out[3];
-    const int64_t row = i / out[3] % out[2];
-    const int64_t channel = i / (out[3] * out[2]) % out[1];
-    const int64_t n = i / (out[3] * out[2] * out[1]);
     double sum = 0;
-    for (int t = 0; t < taps * taps; ++t) {
-      int64_t offset = n * p.input.stride[0] + channel * p.input.stride[1];
-      double weight = 1;
-      bool inside = true;
-      for (int axis = 0; axis < 2; ++axis) {
-        const int64_t size = p.input.size[3 - axis];
-        const Tap tap =
-            tap_at(p, coordinate(p, n, row, col, axis), size, axis == 0 ? t % taps : t / taps);
-        weight *= tap.weight;
-        inside = inside && tap.position >= 0 && tap.position < static_cast<double>(size);
-        if (inside) offset += static_cast<int64_t>(tap.position) * p.input.stride[3 - axis];
-      }
-      sum += weight * (inside ? read(p.input, offset) : 0);
+    for (int t = 0; t < footprint_of(p); ++t) {
+      const Term term = term_of(p, i, t);
+      sum += term.weight * term.value;
     }
     write(p.output, i, sum);
+  }
+}
+
+void reference_backward(const GridSampleBackwardProblem& problem) {
+  const GridSampleProblem& p = problem.forward;
+  std::vector<double> of_input(p.input.elements()), of_grid(p.grid.elements());
+  for (int64_t i = 0; i < p.output.elements(); ++i) {
+    const double gradient = read(p.output, offset_of(p.output, i));
+    const int64_t point = i / (points_of(p) * p.input.size[1]) * points_of(p) + i % points_of(p);
+    for (int t = 0; t < footprint_of(p); ++t) {
+      const Term term = term_of(p, i, t);
+      if (term.input >= 0) of_input[term.input] += term.weight * gradient;
+      for (int a = 0; a < axes_of(p) && p.interpolation != Interpolation::kNearest; ++a) {
+        of_grid[point * axes_of(p) + a] += term.slope[a] * term.value * gradient;
+      }
+    }
+  }
+  for (const auto& [view, sums] :
+       {std::pair(&problem.grad_input, &of_input), {&problem.grad_grid, &of_grid}}) {
+    for (int64_t i = 0; view->present() && i < view->elements(); ++i) write(*view, i, (*sums)[i]);
   }
 }
 

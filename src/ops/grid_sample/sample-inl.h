@@ -16,24 +16,24 @@ namespace cliffless::HWY_NAMESPACE {
 // Some channels of one image, and where their samples go.
 template <class T>
 struct Job {
-  Locator<T> along_x, along_y;
-  int64_t col_stride, row_stride, channel_stride;
+  Axes<T> axes;
+  int64_t channel_stride;
   const T* image;
   int64_t channels;
-  int64_t last;  // the offset of the last pixel
   T* out;
   int64_t out_pitch;
 };
 
 // How the taps of one vector of points are combined.
-template <class T, int kTaps>
+template <class T, int kTaps, int kRows>
 struct Blend {
-  HWY_INLINE void set(const Taps<T, kTaps>& x, const Taps<T, kTaps>& y) {
+  template <class Footprint>
+  HWY_INLINE void set(const Footprint& f) {
     CLIFFLESS_UNROLL
-    for (int i = 0; i < kTaps; ++i) {
-      x_weight[i] = x.weight[i], x_inside[i] = x.inside[i];
-      y_weight[i] = y.weight[i], y_inside[i] = y.inside[i];
-    }
+    for (int i = 0; i < kTaps; ++i)
+      x_weight[i] = f.taps[0].weight[i], x_inside[i] = f.taps[0].inside[i];
+    CLIFFLESS_UNROLL
+    for (int i = 0; i < kRows; ++i) y_weight[i] = f.row_weight(i), y_inside[i] = f.row_inside(i);
   }
 
   // Taps outside are zeroed rather than given no weight, as they may hold inf or NaN.
@@ -42,14 +42,9 @@ struct Blend {
     return kTaps == 1 ? value : hn::MulAdd(value, y_weight[i] * x_weight[j], sum);
   }
 
-  Vec<T> x_weight[kTaps], y_weight[kTaps];
-  Mask<T> x_inside[kTaps], y_inside[kTaps];
+  Vec<T> x_weight[kTaps], y_weight[kRows];
+  Mask<T> x_inside[kTaps], y_inside[kRows];
 };
-
-template <class T, int kTaps>
-HWY_INLINE Index<T> tap_offset(const Taps<T, kTaps>& taps, int i, int64_t stride) {
-  return Locator<T>::index(taps, i) * splat_index<T>(stride);
-}
 
 template <class T>
 HWY_INLINE bool any_above(Index<T> index, int64_t limit) {
@@ -59,18 +54,18 @@ HWY_INLINE bool any_above(Index<T> index, int64_t limit) {
 // Each of the three fetchers has plan(), which returns false for points that it cannot serve, and
 // fetch(), which writes all channels of one vector of points.
 
-template <class Element, int kTapCount>
+template <class Element, int kTapCount, int kAxisCount>
 struct Gathers {
   using T = Element;
-  static constexpr int kTaps = kTapCount;
+  static constexpr int kTaps = kTapCount, kAxes = kAxisCount;
+  static constexpr int kRows = Footprint<T, kTaps, kAxes>::kRows;
 
-  HWY_INLINE bool plan(const Job<T>& job, const Taps<T, kTaps>& x, const Taps<T, kTaps>& y) {
-    blend.set(x, y);
+  HWY_INLINE bool plan(const Job<T>& job, const Footprint<T, kTaps, kAxes>& f) {
+    blend.set(f);
     CLIFFLESS_UNROLL
-    for (int i = 0; i < kTaps; ++i) {
-      rows[i] = tap_offset(y, i, job.row_stride);
-      cols[i] = tap_offset(x, i, job.col_stride);
-    }
+    for (int i = 0; i < kRows; ++i) rows[i] = f.row_offset(job.axes, i);
+    CLIFFLESS_UNROLL
+    for (int i = 0; i < kTaps; ++i) cols[i] = f.offset(job.axes, 0, i);
     return true;
   }
 
@@ -80,7 +75,7 @@ struct Gathers {
       const T* plane = job.image + c * job.channel_stride;
       Vec<T> sum = zeros<T>();
       CLIFFLESS_UNROLL
-      for (int t = 0; t < kTaps * kTaps; ++t) {
+      for (int t = 0; t < kRows * kTaps; ++t) {
         sum =
             blend.add(t / kTaps, t % kTaps, gather(plane, rows[t / kTaps] + cols[t % kTaps]), sum);
       }
@@ -88,20 +83,22 @@ struct Gathers {
     }
   }
 
-  Blend<T, kTaps> blend;
-  Index<T> rows[kTaps], cols[kTaps];
+  Blend<T, kTaps, kRows> blend;
+  Index<T> rows[kRows], cols[kTaps];
 };
 
 // One load takes a row of taps: of one channel if kStep, the stride of a pixel, is 1, and of all
 // channels if it is 3 or 4. A run may reach into the next row, but never out of the image.
-template <class Element, int kTapCount, int kStep>
+template <class Element, int kTapCount, int kAxisCount, int kStep>
 struct RowRuns {
   using T = Element;
-  static constexpr int kTaps = kTapCount;
+  static constexpr int kTaps = kTapCount, kAxes = kAxisCount;
+  static constexpr int kRows = Footprint<T, kTaps, kAxes>::kRows;
   static constexpr int kRun = kStep == 1 ? kTaps : 4 * kTaps;
 
-  HWY_INLINE bool plan(const Job<T>& job, const Taps<T, kTaps>& x, const Taps<T, kTaps>& y) {
-    blend.set(x, y);
+  HWY_INLINE bool plan(const Job<T>& job, const Footprint<T, kTaps, kAxes>& f) {
+    blend.set(f);
+    const Taps<T, kTaps>& x = f.taps[0];
     const Mask<T> wanted = hn::Or(x.inside[0], x.inside[kTaps - 1]);
     const Mask<T> straight = x.position[kTaps - 1] - x.position[0] == splat<T>(kTaps - 1);
     if (kTaps > 2 && !hn::AllFalse(Tag<T>(), hn::AndNot(straight, wanted))) return false;
@@ -110,13 +107,13 @@ struct RowRuns {
     Index<T> lowest = splat_index<T>(0);
     Index<T> highest = lowest;
     CLIFFLESS_UNROLL
-    for (int i = 0; i < kTaps; ++i) {
-      const Index<T> offset = tap_offset(y, i, job.row_stride) + start;
+    for (int i = 0; i < kRows; ++i) {
+      const Index<T> offset = f.row_offset(job.axes, i) + start;
       lowest = hn::Min(lowest, offset);
       highest = hn::Max(highest, offset);
       hn::Store(offset, IndexTag<T>(), offsets[i]);
     }
-    const int64_t end = job.last + (kStep == 1 ? 1 : job.channels);
+    const int64_t end = job.axes.last + (kStep == 1 ? 1 : job.channels);
     return !any_above<T>(hn::Neg(lowest), 0) && !any_above<T>(highest, end - kRun);
   }
 
@@ -124,7 +121,7 @@ struct RowRuns {
     for (int64_t c = 0; c < job.channels; c += kStep) {
       Vec<T> sums[kStep];
       CLIFFLESS_UNROLL
-      for (int i = 0; i < kTaps; ++i) {
+      for (int i = 0; i < kRows; ++i) {
         Vec<T> values[kRun];
         gather_runs(job.image + c * job.channel_stride, offsets[i], values);
         CLIFFLESS_UNROLL
@@ -140,27 +137,27 @@ struct RowRuns {
     }
   }
 
-  Blend<T, kTaps> blend;
-  HWY_ALIGN int32_t offsets[kTaps][kLanes<T>];
+  Blend<T, kTaps, kRows> blend;
+  HWY_ALIGN int32_t offsets[kRows][kLanes<T>];
 };
 
 // One load takes four adjacent channels of a tap.
-template <class Element, int kTapCount>
+template <class Element, int kTapCount, int kAxisCount>
 struct ChannelRuns {
   using T = Element;
-  static constexpr int kTaps = kTapCount;
+  static constexpr int kTaps = kTapCount, kAxes = kAxisCount;
+  static constexpr int kRows = Footprint<T, kTaps, kAxes>::kRows;
 
-  HWY_INLINE bool plan(const Job<T>& job, const Taps<T, kTaps>& x, const Taps<T, kTaps>& y) {
-    blend.set(x, y);
+  HWY_INLINE bool plan(const Job<T>& job, const Footprint<T, kTaps, kAxes>& f) {
+    blend.set(f);
     Index<T> highest = splat_index<T>(0);
     CLIFFLESS_UNROLL
-    for (int t = 0; t < kTaps * kTaps; ++t) {
-      const Index<T> offset =
-          tap_offset(y, t / kTaps, job.row_stride) + tap_offset(x, t % kTaps, job.col_stride);
+    for (int t = 0; t < kRows * kTaps; ++t) {
+      const Index<T> offset = f.row_offset(job.axes, t / kTaps) + f.offset(job.axes, 0, t % kTaps);
       highest = hn::Max(highest, offset);
       hn::Store(offset, IndexTag<T>(), offsets[t]);
     }
-    return !any_above<T>(highest, job.last + std::min<int64_t>(job.channels - 4, 0));
+    return !any_above<T>(highest, job.axes.last + std::min<int64_t>(job.channels - 4, 0));
   }
 
   HWY_INLINE void fetch(const Job<T>& job, T* out) const {
@@ -169,7 +166,7 @@ struct ChannelRuns {
       const int64_t c = std::max<int64_t>(std::min(next, job.channels - 4), 0);
       Vec<T> sums[4] = {zeros<T>(), zeros<T>(), zeros<T>(), zeros<T>()};
       CLIFFLESS_UNROLL
-      for (int t = 0; t < kTaps * kTaps; ++t) {
+      for (int t = 0; t < kRows * kTaps; ++t) {
         Vec<T> values[4];
         gather_runs(job.image + c, offsets[t], values);
         CLIFFLESS_UNROLL
@@ -182,33 +179,25 @@ struct ChannelRuns {
     }
   }
 
-  Blend<T, kTaps> blend;
-  HWY_ALIGN int32_t offsets[kTaps * kTaps][kLanes<T>];
+  Blend<T, kTaps, kRows> blend;
+  HWY_ALIGN int32_t offsets[kRows * kTaps][kLanes<T>];
 };
 
-template <class Fetcher, class T>
-HWY_INLINE bool plan_points(Fetcher& fetcher, const Job<T>& job, Vec<T> low, Vec<T> high) {
-  Vec<T> point[2] = {low, high};
-  deinterleave<T>(point);
-  return fetcher.plan(job, job.along_x.template locate<Fetcher::kTaps>(point[0]),
-                      job.along_y.template locate<Fetcher::kTaps>(point[1]));
-}
-
 // Any number of points up to a vector's, from any strides.
-template <class T, int kTaps>
+template <class T, int kTaps, int kAxes>
 HWY_NOINLINE void sample_few(const Job<T>& job, const T* points, int64_t count, T* out) {
-  Gathers<T, kTaps> gathers;
-  plan_points(gathers, job, Partial<T>(2 * count).load(points),
-              Partial<T>(2 * count - kLanes<T>).load(points + kLanes<T>));
+  Gathers<T, kTaps, kAxes> gathers;
+  gathers.plan(job, {job.axes, points});
   gathers.fetch(job, out, Partial<T>(count));
 }
 
-// `points` holds x and y for each. Coordinate to result is a chain of some 150 cycles, too long for
-// the processor to overlap with the next, so a batch of vectors is planned first and fetched after.
-// Meanwhile the points that follow `points` in memory are prefetched.
+// `points` holds whole vectors of them. Coordinate to result is a chain of some 150 cycles, too
+// long for the processor to overlap with the next, so a batch of vectors is planned first and
+// fetched after. Meanwhile the points that follow `points` in memory are prefetched.
 template <class Fetcher, class T = typename Fetcher::T>
 void sample(const Job<T>& shared, const T* points, int64_t count) {
   constexpr int64_t kN = kLanes<T>;
+  constexpr int kAxes = Fetcher::kAxes;
   constexpr int64_t kBatch = 16;
   const Job<T> job = shared;  // which the stores cannot alias
   Fetcher fetchers[kBatch];
@@ -217,20 +206,19 @@ void sample(const Job<T>& shared, const T* points, int64_t count) {
   while (count >= kN) {
     const int64_t vectors = std::min(kBatch, count / kN);
     for (int64_t v = 0; v < vectors; ++v) {
-      planned[v] =
-          plan_points(fetchers[v], job, load(points + 2 * v * kN), load(points + (2 * v + 1) * kN));
+      planned[v] = fetchers[v].plan(job, {job.axes, points + kAxes * v * kN});
     }
-    for (int64_t v = 0; v < vectors; ++v, points += 2 * kN, out += kN, count -= kN) {
-      hwy::Prefetch(points + 4 * kBatch * kN);
-      hwy::Prefetch(points + 4 * kBatch * kN + kN);
+    for (int64_t v = 0; v < vectors; ++v, points += kAxes * kN, out += kN, count -= kN) {
+      CLIFFLESS_UNROLL
+      for (int a = 0; a < kAxes; ++a) hwy::Prefetch(points + (2 * kAxes * kBatch + a) * kN);
       if (HWY_LIKELY(planned[v])) {
         fetchers[v].fetch(job, out);
       } else {
-        sample_few<T, Fetcher::kTaps>(shared, points, kN, out);
+        sample_few<T, Fetcher::kTaps, kAxes>(shared, points, kN, out);
       }
     }
   }
-  if (count > 0) sample_few<T, Fetcher::kTaps>(shared, points, count, out);
+  if (count > 0) sample_few<T, Fetcher::kTaps, kAxes>(shared, points, count, out);
 }
 
 }  // namespace cliffless::HWY_NAMESPACE

@@ -8,7 +8,7 @@ namespace {
 Op<GridSampleProblem>* make_op(const char* name) {
   using namespace sampling;
   return new Op<GridSampleProblem>(name, &invalid, &describe,
-                                   {runs(), gather(), reference_algorithm(&reference)});
+                                   {runs(), gather(), channels(), reference_algorithm(&reference)});
 }
 
 }  // namespace
@@ -22,6 +22,18 @@ Op<GridSampleProblem>& grid_sample_op() {
 Op<GridSampleProblem>& warp_affine_op() {
   static auto* const op = make_op("warp_affine");
   return *op;
+}
+
+Op<GridSampleBackwardProblem>& grid_sample_backward_op() {
+  using namespace sampling;
+  static auto* const op = new Op<GridSampleBackwardProblem>(
+      "grid_sample_backward", &invalid, &describe,
+      {channels_backward(), reference_algorithm(&reference_backward)});
+  return *op;
+}
+
+void grid_sample_backward(const GridSampleBackwardProblem& problem) {
+  grid_sample_backward_op().run(problem);
 }
 
 void grid_sample(const GridSampleProblem& problem) {

@@ -1,0 +1,190 @@
+// The `upsample_*` ops behind `interpolate`, and their gradients.
+#include <ATen/core/Tensor.h>
+#include <ATen/ops/_upsample_bicubic2d_aa_backward_cpu_dispatch.h>
+#include <ATen/ops/_upsample_bicubic2d_aa_cpu_dispatch.h>
+#include <ATen/ops/_upsample_bilinear2d_aa_backward_cpu_dispatch.h>
+#include <ATen/ops/_upsample_bilinear2d_aa_cpu_dispatch.h>
+#include <ATen/ops/_upsample_nearest_exact1d_backward_cpu_dispatch.h>
+#include <ATen/ops/_upsample_nearest_exact1d_cpu_dispatch.h>
+#include <ATen/ops/_upsample_nearest_exact2d_backward_cpu_dispatch.h>
+#include <ATen/ops/_upsample_nearest_exact2d_cpu_dispatch.h>
+#include <ATen/ops/_upsample_nearest_exact3d_backward_cpu_dispatch.h>
+#include <ATen/ops/_upsample_nearest_exact3d_cpu_dispatch.h>
+#include <ATen/ops/upsample_bicubic2d_backward_cpu_dispatch.h>
+#include <ATen/ops/upsample_bicubic2d_cpu_dispatch.h>
+#include <ATen/ops/upsample_bilinear2d_backward_cpu_dispatch.h>
+#include <ATen/ops/upsample_bilinear2d_cpu_dispatch.h>
+#include <ATen/ops/upsample_bilinear2d_meta_dispatch.h>
+#include <ATen/ops/upsample_linear1d_backward_cpu_dispatch.h>
+#include <ATen/ops/upsample_linear1d_cpu_dispatch.h>
+#include <ATen/ops/upsample_nearest1d_backward_cpu_dispatch.h>
+#include <ATen/ops/upsample_nearest1d_cpu_dispatch.h>
+#include <ATen/ops/upsample_nearest2d_backward_cpu_dispatch.h>
+#include <ATen/ops/upsample_nearest2d_cpu_dispatch.h>
+#include <ATen/ops/upsample_nearest3d_backward_cpu_dispatch.h>
+#include <ATen/ops/upsample_nearest3d_cpu_dispatch.h>
+#include <ATen/ops/upsample_trilinear3d_backward_cpu_dispatch.h>
+#include <ATen/ops/upsample_trilinear3d_cpu_dispatch.h>
+
+#include <cmath>
+
+#include "ops/resample/problem.h"
+#include "serve.h"
+
+namespace cliffless::adapter {
+namespace {
+
+// The arguments that follow the sizes: `align_corners` unless the mode is a nearest one, then
+// scales.
+struct ResizeOptions {
+  ResizeMode mode;
+  bool antialias;
+  bool align_corners = false;
+  std::array<double, 3> factors{};
+  size_t axes = 0;
+
+  void take(bool corners) { align_corners = corners; }
+  void take(std::optional<double> factor) { factors[axes++] = factor > 0 ? *factor : 0; }
+};
+
+// Stock has a second way to compute the nearest input, which it takes for some sizes and layouts.
+bool nearest_is_certain(const ResizeProblem& p, int axis) {
+  const int64_t inputs = p.input.size[axis + 2], outputs = p.output.size[axis + 2];
+  const bool exact = p.mode == ResizeMode::kNearestExact;
+  const auto agrees = [&]<class P>(P step) {
+    if (step == 1 || step == P{0.5} || (!exact && sizeof(P) == 4 && outputs != 2 * inputs))
+      return true;
+    for (int64_t i = 0; i < outputs; ++i) {
+      const auto index = static_cast<P>(i);
+      const double position =
+          exact ? std::max(std::fma(step, index + P{0.5}, P{-0.5}), P{0}) + 0.5 : step * index;
+      const auto input =
+          static_cast<int64_t>(std::min<double>(static_cast<float>(position), real(inputs - 1)));
+      if (input != resampling::nearest_input(p, axis, i)) return false;
+    }
+    return true;
+  };
+  return p.input.dtype == DType::kFloat64 ? agrees(resampling::step_along<double>(p, axis))
+                                          : agrees(resampling::step_along<float>(p, axis));
+}
+
+template <bool kBackward>
+struct ResizeHook {
+  FunctionRef<at::Tensor()> kernel;
+  const at::Tensor& given;  // the input, or the output's gradient
+  at::IntArrayRef output_size;
+  at::IntArrayRef input_size;  // backward: all of them
+  ResizeOptions options;
+
+  static Op<ResizeProblem>& op() { return kBackward ? resize_backward_op() : resize_op(); }
+
+  at::Tensor stock(Purpose /*purpose*/) const { return kernel(); }
+
+  at::MemoryFormat result_format() const {
+    const bool nearest = options.mode <= ResizeMode::kNearestExact;
+    if (kBackward && (options.mode == ResizeMode::kCubic || (nearest && options.axes == 3)))
+      return at::MemoryFormat::Contiguous;
+    const at::MemoryFormat suggested = given.suggest_memory_format();
+    // Newer releases also see channels-last in a decoded uint8 image that was given a batch.
+    const bool doubtful = !kBackward && !nearest && options.axes == 2 &&
+                          given.scalar_type() == at::kByte && given.stride(1) == 1;
+    if (!doubtful || suggested != at::MemoryFormat::Contiguous) return suggested;
+    return at::meta::upsample_bilinear2d(given, output_size, false).suggest_memory_format();
+  }
+
+  Refusal describe(ResizeProblem& p) const {
+    Borrower borrow;
+    const View view = borrow(given);
+    if (borrow.refusal() != nullptr) return borrow.refusal();
+    const size_t axes = options.axes;
+    if (output_size.size() != axes || given.sizes().size() != axes + 2 ||
+        (kBackward && (input_size.size() != axes + 2 || given.sizes().slice(2) != output_size))) {
+      return "the sizes are not the op's";
+    }
+    if (options.antialias && size_of(view.dtype) == 2) return "stock has no 16-bit antialiasing";
+    const at::MemoryFormat format = result_format();
+    p = {kBackward ? planned(input_size, view.dtype, format) : view,
+         kBackward ? view : planned_like(view, output_size, format),
+         options.mode,
+         options.align_corners,
+         options.antialias,
+         options.factors};
+    if (kBackward || p.mode > ResizeMode::kNearestExact) return nullptr;
+    if (const Refusal reason = op().invalid(p)) return reason;
+    for (int axis = 0; axis < static_cast<int>(axes); ++axis) {
+      if (!nearest_is_certain(p, axis)) return "stock's kernels differ on which input is nearest";
+    }
+    return nullptr;
+  }
+
+  at::Tensor allocate(ResizeProblem& p, Purpose /*purpose*/) const {
+    return adapter::allocate(kBackward ? p.input : p.output);
+  }
+
+  // Stock has vector code for channels-last floats with few taps, and for uint8; the rest is
+  // scalar.
+  double stock_seconds(const ResizeProblem& p) const {
+    double taps = 1;
+    for (int axis = 0; axis < p.input.rank - 2; ++axis)
+      taps *= std::max(resampling::taps_along(p, axis), 1.0);
+    const bool across_channels = p.input.stride[1] == 1 && p.input.size[1] > 3 && !p.antialias &&
+                                 p.mode != ResizeMode::kCubic;
+    const bool bytes = p.input.dtype == DType::kUInt8 && taps > 1;
+    if (!kBackward && (p.antialias || bytes))
+      taps = std::sqrt(taps) * (1 + real(p.input.size[2]) / real(p.output.size[2]));
+    const double cycles = real(p.output.elements()) * (1 + taps) *
+                          (across_channels ? 0.2
+                           : kBackward     ? 2
+                           : bytes         ? 0.6
+                                           : 1);
+    return (across_channels ? 2e-6 : 8e-6) +
+           threaded(cycles * kCycle + memory_seconds(bytes_of(p.input) + bytes_of(p.output)));
+  }
+};
+
+template <auto kKernel, ResizeMode kMode, bool kAntialias, class = decltype(kKernel)>
+struct Resizer;
+
+template <auto kKernel, ResizeMode kMode, bool kAntialias, class... Options>
+struct Resizer<kKernel, kMode, kAntialias,
+               at::Tensor (*)(const at::Tensor&, at::IntArrayRef, Options...)> {
+  static at::Tensor call(const at::Tensor& given, at::IntArrayRef size, Options... rest) {
+    const auto stock = [&] { return kKernel(given, size, rest...); };
+    ResizeOptions options{kMode, kAntialias};
+    at::IntArrayRef input_size;
+    const auto take = [&]<class Option>(Option option) {
+      if constexpr (std::is_same_v<Option, at::IntArrayRef>) {
+        input_size = option;
+      } else {
+        options.take(option);
+      }
+    };
+    (take(rest), ...);
+    constexpr bool kBackward = (std::is_same_v<Options, at::IntArrayRef> || ...);
+    return serve(ResizeHook<kBackward>{stock, given, size, input_size, options});
+  }
+};
+
+#define CLIFFLESS_HOOK_ONE(name, mode, antialias) \
+  aten.impl(#name, TORCH_FN((Resizer<&at::cpu::name, ResizeMode::mode, antialias>::call)))
+#define CLIFFLESS_HOOK_RESIZE(name, mode, antialias) \
+  CLIFFLESS_HOOK_ONE(name, mode, antialias);         \
+  CLIFFLESS_HOOK_ONE(name##_backward, mode, antialias)
+
+const Hooks resize_hooks([](torch::Library& aten) {
+  CLIFFLESS_HOOK_RESIZE(upsample_nearest1d, kNearest, false);
+  CLIFFLESS_HOOK_RESIZE(upsample_nearest2d, kNearest, false);
+  CLIFFLESS_HOOK_RESIZE(upsample_nearest3d, kNearest, false);
+  CLIFFLESS_HOOK_RESIZE(_upsample_nearest_exact1d, kNearestExact, false);
+  CLIFFLESS_HOOK_RESIZE(_upsample_nearest_exact2d, kNearestExact, false);
+  CLIFFLESS_HOOK_RESIZE(_upsample_nearest_exact3d, kNearestExact, false);
+  CLIFFLESS_HOOK_RESIZE(upsample_linear1d, kLinear, false);
+  CLIFFLESS_HOOK_RESIZE(upsample_bilinear2d, kLinear, false);
+  CLIFFLESS_HOOK_RESIZE(upsample_trilinear3d, kLinear, false);
+  CLIFFLESS_HOOK_RESIZE(upsample_bicubic2d, kCubic, false);
+  CLIFFLESS_HOOK_RESIZE(_upsample_bilinear2d_aa, kLinear, true);
+  CLIFFLESS_HOOK_RESIZE(_upsample_bicubic2d_aa, kCubic, true);
+});
+
+}  // namespace
+}  // namespace cliffless::adapter

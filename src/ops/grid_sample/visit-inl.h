@@ -1,0 +1,145 @@
+// Sampling and its gradients with lanes across channels. Points are located a vector at a time,
+// into tables that the loops over channels then read.
+#if defined(CLIFFLESS_OPS_GRID_SAMPLE_VISIT_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef CLIFFLESS_OPS_GRID_SAMPLE_VISIT_INL_H_
+#undef CLIFFLESS_OPS_GRID_SAMPLE_VISIT_INL_H_
+#else
+#define CLIFFLESS_OPS_GRID_SAMPLE_VISIT_INL_H_
+#endif
+
+#include "ops/grid_sample/locate-inl.h"
+#include "simd/packs-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace cliffless::HWY_NAMESPACE {
+
+// Some points, a packed image, and a packed value for each point.
+template <class T>
+struct Visit {
+  Axes<T> axes;
+  T* image;
+  int64_t channels;  // rounded up to whole packs by the kernels
+  T* outside;        // a pixel that stands for those outside: zeros to read, or a sink to add to
+  const T* points;
+  int64_t count;
+  T* values;
+  int64_t pitch;  // of the values
+  T* slopes;      // for the grid's gradient: one for each coordinate
+};
+
+template <class T, int kTaps, int kAxes>
+struct Located {
+  static constexpr int kCount = Footprint<T, kTaps, kAxes>::kRows * kTaps;
+  static constexpr int64_t kPoints = 32;
+
+  // With kSlopes, table a holds the weights' slopes along axis a. Otherwise table 0 holds the
+  // weights.
+  template <bool kSlopes>
+  HWY_NOINLINE void fill(const Axes<T>& axes, const T* points, int64_t count) {
+    for (int64_t i = 0; i < count; i += kLanes<T>) {
+      const Footprint<T, kTaps, kAxes> f(axes, points + kAxes * i);
+      Vec<T> slope[kAxes][kTaps];
+      if constexpr (kSlopes) {
+        CLIFFLESS_UNROLL
+        for (int a = 0; a < kAxes; ++a) axes.along[a].slopes(f.position[a], slope[a]);
+      }
+      CLIFFLESS_UNROLL
+      for (int t = 0; t < kCount; ++t) {
+        const Mask<T> inside = hn::And(f.row_inside(t / kTaps), f.taps[0].inside[t % kTaps]);
+        const Index<T> absent = to_index<T>(hn::IfThenZeroElse(inside, splat<T>(-1)));
+        hn::Store(hn::Or(f.row_offset(axes, t / kTaps) + f.offset(axes, 0, t % kTaps), absent),
+                  IndexTag<T>(), offsets[t] + i);
+        CLIFFLESS_UNROLL
+        for (int table = 0; table < (kSlopes ? kAxes : 1); ++table) {
+          Vec<T> product = splat<T>(1);
+          CLIFFLESS_UNROLL
+          for (int a = kAxes - 1; a >= 0; --a) {
+            const int tap = (a == 0 ? t : a == 1 ? t / kTaps : t / kTaps / kTaps) % kTaps;
+            product = product * (kSlopes && a == table ? slope[a][tap] : f.taps[a].weight[tap]);
+          }
+          store(product, tables[table][t] + i);
+        }
+      }
+    }
+  }
+
+  // Calls body(point, slot, pixels) for each point; `slot` is its place in the tables.
+  template <bool kSlopes, class Body>
+  HWY_INLINE void for_each(const Visit<T>& v, const Body& body) {
+    for (int64_t first = 0; first < v.count; first += kPoints) {
+      const int64_t count = std::min(kPoints, v.count - first);
+      fill<kSlopes>(v.axes, v.points + kAxes * first, count);
+      for (int64_t i = 0; i < count; ++i) {
+        body(first + i, i, [&](int t) CLIFFLESS_BODY {
+          const int64_t offset = offsets[t][i];
+          return offset < 0 ? v.outside : v.image + offset;
+        });
+      }
+    }
+  }
+
+  HWY_ALIGN int32_t offsets[kCount][kPoints];  // -1 outside
+  HWY_ALIGN T tables[kAxes][kCount][kPoints];
+};
+
+template <class P, int kTaps, int kAxes, class T = typename P::T>
+void read_points(const Visit<T>& shared) {
+  const Visit<T> v = shared;  // which the stores cannot alias
+  Located<T, kTaps, kAxes> at;
+  at.template for_each<false>(
+      v, [&](int64_t point, int64_t slot, const auto& pixel) CLIFFLESS_BODY {
+        int64_t c = 0;
+        do {
+          P sum = P::load(pixel(0) + c).times(P::spread(at.tables[0][0][slot]));
+          CLIFFLESS_UNROLL
+          for (int t = 1; t < at.kCount; ++t)
+            sum = sum.plus(P::load(pixel(t) + c), P::spread(at.tables[0][t][slot]));
+          sum.store(v.values + point * v.pitch + c);
+        } while (P::kWidth == kWidestPack && (c += P::kWidth) < v.channels);
+      });
+}
+
+// The image has one pack of channels.
+template <class P, int kTaps, int kAxes, class T = typename P::T>
+void add_to_image(const Visit<T>& shared) {
+  const Visit<T> v = shared;
+  Located<T, kTaps, kAxes> at;
+  at.template for_each<false>(
+      v, [&](int64_t point, int64_t slot, const auto& pixel) CLIFFLESS_BODY {
+        const P gradient = P::load(v.values + point * v.pitch);
+        CLIFFLESS_UNROLL
+        for (int t = 0; t < at.kCount; ++t) {
+          T* const sum = pixel(t);
+          P::load(sum).plus(gradient, P::spread(at.tables[0][t][slot])).store(sum);
+        }
+      });
+}
+
+template <class P, int kTaps, int kAxes, class T = typename P::T>
+void find_slopes(const Visit<T>& shared) {
+  const Visit<T> v = shared;
+  Located<T, kTaps, kAxes> at;
+  at.template for_each<true>(v, [&](int64_t point, int64_t slot, const auto& pixel) CLIFFLESS_BODY {
+    typename P::V sums[kAxes];
+    CLIFFLESS_UNROLL
+    for (int a = 0; a < kAxes; ++a) sums[a] = P::spread(0);
+    int64_t c = 0;
+    do {
+      const P gradient = P::load(v.values + point * v.pitch + c);
+      CLIFFLESS_UNROLL
+      for (int t = 0; t < at.kCount; ++t) {
+        const auto dot = gradient.dot(P::load(pixel(t) + c));
+        CLIFFLESS_UNROLL
+        for (int a = 0; a < kAxes; ++a)
+          sums[a] = hn::MulAdd(dot, P::spread(at.tables[a][t][slot]), sums[a]);
+      }
+    } while (P::kWidth == kWidestPack && (c += P::kWidth) < v.channels);
+    CLIFFLESS_UNROLL
+    for (int a = 0; a < kAxes; ++a) v.slopes[point * kAxes + a] = P::total(sums[a]);
+  });
+}
+
+}  // namespace cliffless::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cliffless/ops.h"
+#include "select/op.h"
+
+namespace cliffless::masking {
+
+Algorithm<NonzeroProblem> nonzero_bits();
+Algorithm<MaskedSelectProblem> select_bits();
+void reference(const NonzeroProblem& problem);
+void reference(const MaskedSelectProblem& problem);
+
+}  // namespace cliffless::masking

@@ -1,0 +1,91 @@
+#include "core/layout.h"
+#include "ops/ops.h"
+#include "ops/resample/problem.h"
+#include "ops/resample/tiles.h"
+
+namespace cliffless {
+namespace {
+
+using namespace resampling;
+
+template <class Problem>
+Shape forward_shape(const Problem& p) {
+  Shape shape{as_volumes(p.input), as_volumes(p.output)};
+  for (int axis = 0; axis < p.input.rank - 2; ++axis)
+    shape.taps[axis + 5 - p.input.rank] = taps_along(p, axis);
+  return shape;
+}
+
+template <class Problem, bool kBackward>
+Shape shape_of(const Problem& p) {
+  return kBackward ? transposed(forward_shape(p)) : forward_shape(p);
+}
+
+template <class Problem, bool kBackward>
+Resampling resampling_of(const Problem& p) {
+  Resampling r{forward_shape(p)};
+  for (int i = 0; i < 3; ++i) {
+    r.filters[i] = r.taps[i] > 0 ? filter_along(p, i + p.input.rank - 5)
+                                 : Filter::identity(r.input.size[i + 2]);
+  }
+  if (kBackward) return transposed(r);
+  return r;
+}
+
+template <class Problem, bool kBackward, Lanes kLanes>
+Algorithm<Problem> row(const char* name) {
+  return {name,
+          [](const Problem& p) { return refuse_tiles(shape_of<Problem, kBackward>(p), kLanes); },
+          [](const Problem& p) { return tiles_seconds(shape_of<Problem, kBackward>(p), kLanes); },
+          [](const Problem& p) { run_tiles(resampling_of<Problem, kBackward>(p), kLanes); }};
+}
+
+template <class Problem, bool kBackward>
+Op<Problem>* make_op(const char* name) {
+  return new Op<Problem>(
+      name,
+      [](const Problem& p) {
+        return kBackward && !is_float(p.input.dtype) ? "a gradient needs a floating-point dtype"
+                                                     : invalid(p);
+      },
+      [](const Problem& p, Key& key) {
+        describe(p, key);
+        key.word(" layout=", layout_class(p.input));
+        if (kBackward) key.word(" grad_layout=", layout_class(p.output));
+      },
+      {
+          row<Problem, kBackward, Lanes::kRows>("rows"),
+          row<Problem, kBackward, Lanes::kChannels>("channels"),
+          reference_algorithm<Problem>(
+              [](const Problem& p) { reference(resampling_of<Problem, kBackward>(p)); }),
+      });
+}
+
+}  // namespace
+
+Op<ResizeProblem>& resize_op() {
+  static auto* const op = make_op<ResizeProblem, false>("resize");
+  return *op;
+}
+
+Op<ResizeProblem>& resize_backward_op() {
+  static auto* const op = make_op<ResizeProblem, true>("resize_backward");
+  return *op;
+}
+
+Op<AvgPoolProblem>& avg_pool_op() {
+  static auto* const op = make_op<AvgPoolProblem, false>("avg_pool");
+  return *op;
+}
+
+Op<AvgPoolProblem>& avg_pool_backward_op() {
+  static auto* const op = make_op<AvgPoolProblem, true>("avg_pool_backward");
+  return *op;
+}
+
+void resize(const ResizeProblem& problem) { resize_op().run(problem); }
+void resize_backward(const ResizeProblem& problem) { resize_backward_op().run(problem); }
+void avg_pool(const AvgPoolProblem& problem) { avg_pool_op().run(problem); }
+void avg_pool_backward(const AvgPoolProblem& problem) { avg_pool_backward_op().run(problem); }
+
+}  // namespace cliffless

@@ -1,0 +1,13 @@
+#pragma once
+
+#include "cliffless/ops.h"
+#include "select/op.h"
+
+namespace cliffless::roi {
+
+Algorithm<RoiAlignProblem> channels();
+Algorithm<RoiAlignProblem> channels_backward();
+void reference(const RoiAlignProblem& problem);
+void reference_backward(const RoiAlignProblem& problem);
+
+}  // namespace cliffless::roi

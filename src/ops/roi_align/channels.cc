@@ -1,0 +1,217 @@
+// Lanes run across channels. A planar input is turned channels-last a pack of channels at a time,
+// and only where boxes lie. The gradient has one worker for each image and pack, so its sums keep
+// their order.
+#include "core/layout.h"
+#include "core/parallel.h"
+#include "ops/roi_align/algorithms.h"
+#include "ops/roi_align/bins.h"
+#include "ops/roi_align/problem.h"
+#include "simd/copy.h"
+#include "simd/machine.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/roi_align/channels.cc"
+#include <hwy/foreach_target.h>
+
+#include "simd/packs-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace cliffless::HWY_NAMESPACE {
+namespace {
+
+using roi::Bins;
+
+// One box, the packed region that it lies in, and its packed bins.
+template <class T>
+struct Job {
+  const Bins<T>& bins;
+  int64_t box;
+  const typename Bins<T>::Region& region;
+  const View& pixels;
+  const View& values;
+};
+
+// A column of bins, for kTaps of its columns of pixels. Their weights stay in registers.
+template <class P, bool kBackward, int kTaps, class T = typename P::T>
+HWY_INLINE void column(const Job<T>& job, const typename Bins<T>::Tap* taps, T* values,
+                       bool first_taps) {
+  int64_t offsets[kTaps];
+  typename P::V weights[kTaps];
+  CLIFFLESS_UNROLL
+  for (int i = 0; i < kTaps; ++i) {
+    offsets[i] = (taps[i].pixel - job.region[1].first) * job.pixels.stride[3];
+    weights[i] = P::spread(taps[i].weight);
+  }
+  const int64_t top = job.region[0].first, pitch = job.pixels.stride[2];
+  const int64_t channels = job.pixels.size[1], down = job.values.size[2],
+                step = job.values.stride[2];
+  T* const pixels = job.pixels.template as<T>();
+  for (int64_t bin = 0; bin < down; ++bin, values += step) {
+    const auto rows = job.bins.taps(job.box, 0, bin);
+    for (int64_t c = 0; c < channels; c += P::kWidth) {
+      P value = first_taps && !kBackward ? P::zero() : P::load(values + c);
+      for (const auto [y, weight] : rows) {
+        T* const row = pixels + (y - top) * pitch + c;
+        if constexpr (kBackward) {
+          const P share = value.times(P::spread(weight));
+          CLIFFLESS_UNROLL
+          for (int i = 0; i < kTaps; ++i)
+            P::load(row + offsets[i]).plus(share, weights[i]).store(row + offsets[i]);
+        } else {
+          P sum = P::load(row + offsets[0]).times(weights[0]);
+          CLIFFLESS_UNROLL
+          for (int i = 1; i < kTaps; ++i) sum = sum.plus(P::load(row + offsets[i]), weights[i]);
+          value = value.plus(sum, P::spread(weight));
+        }
+      }
+      if constexpr (!kBackward) value.store(values + c);
+    }
+  }
+}
+
+template <class P, bool kBackward>
+void one_box(const Job<typename P::T>& job) {
+  for (int64_t bin = 0; bin < job.values.size[3]; ++bin) {
+    auto* const values = job.values.template as<typename P::T>() + bin * job.values.stride[3];
+    const auto taps = job.bins.taps(job.box, 1, bin);
+    if (taps.empty() && !kBackward) fill_zero(job.values.sliced(3, bin, 1));
+    for (size_t i = 0; i < taps.size(); i += 4) {
+      const size_t left = taps.size() - i;
+      left >= 4   ? column<P, kBackward, 4>(job, &taps[i], values, i == 0)
+      : left == 3 ? column<P, kBackward, 3>(job, &taps[i], values, i == 0)
+      : left == 2 ? column<P, kBackward, 2>(job, &taps[i], values, i == 0)
+                  : column<P, kBackward, 1>(job, &taps[i], values, i == 0);
+    }
+  }
+}
+
+template <class Region>
+View part_of(const View& view, int64_t image, Range channels, const Region& region) {
+  return view.sliced(0, image, 1)
+      .sliced(1, channels.first, channels.count)
+      .sliced(2, region[0].first, region[0].count)
+      .sliced(3, region[1].first, region[1].count);
+}
+
+template <class T>
+void forward(const RoiAlignProblem& p, int workers) {
+  const int width = pack_width(p.input.size[1]);
+  const auto kernel = for_width<T>(width, []<class P>() { return &one_box<P, false>; });
+  const bool in_place = lies_in_packs(p.input, width);
+  const Bins<T> bins(p);
+  const auto groups = bins.groups(!in_place);
+  const Split channels{p.input.size[1], in_place ? 4 * width : width};
+  const int64_t units = std::ssize(groups) * channels.pieces();
+  const int64_t parts = ceil_div(int64_t{in_place ? 8 : 1} * workers, units);
+  const Stores stores = stores_for(p.output);
+
+  parallel(units * parts, workers, [&](Tasks& tasks) {
+    std::array<Scratch, 3> scratch;
+    for (int64_t task = 0; tasks.next(task);) {
+      const auto& [image, region, boxes] = groups[task / parts % groups.size()];
+      const Range block = channels[task / parts / std::ssize(groups)];
+      const int64_t first = std::ssize(boxes) * (task % parts) / parts;
+      const int64_t end = std::ssize(boxes) * (task % parts + 1) / parts;
+      if (first == end) continue;
+      const View pixels = in_packs(part_of(p.input, image, block, region), width, scratch[0]);
+      const View outputs = p.output.sliced(0, 0, 1).sliced(1, block.first, block.count);
+      const View values = packs_like(outputs, width, scratch[1]);
+      const View planar =
+          contiguous_like(outputs, scratch[2].reserve(outputs.elements() * sizeof(T)), kDTypeOf<T>);
+      for (const int64_t box : boxes.subspan(first, end - first)) {
+        kernel({bins, box, region, pixels, values});
+        if (stores == Stores::kStreaming) copy(planar, values);
+        copy(outputs.shifted(box * p.output.stride[0]),
+             stores == Stores::kStreaming ? planar : values, stores);
+      }
+    }
+    finish_streaming();
+  });
+}
+
+template <class T>
+void backward(const RoiAlignProblem& p, int workers) {
+  const int64_t images = p.input.size[0];
+  int width = pack_width(p.input.size[1]);
+  while (width > 4 && images * ceil_div(p.input.size[1], width) < workers) width /= 2;
+  const auto kernel = for_width<T>(width, []<class P>() { return &one_box<P, true>; });
+  const Bins<T> bins(p);
+  const auto groups = bins.groups(false);
+  const Split channels{p.input.size[1], width};
+
+  parallel(images * channels.pieces(), workers, [&](Tasks& tasks) {
+    std::array<Scratch, 2> scratch;
+    for (int64_t task = 0; tasks.next(task);) {
+      const Range block = channels.take(task);
+      const View plane = p.input.sliced(0, task, 1).sliced(1, block.first, block.count);
+      const auto group = std::partition_point(groups.begin(), groups.end(),
+                                              [&](const auto& g) { return g.image < task; });
+      if (group == groups.end() || group->image != task) {
+        fill_zero(plane);
+        continue;
+      }
+      // Whole rows, so that the rest is two runs of zeros.
+      const std::array region{group->region[0], Range{0, plane.size[3]}};
+      fill_zero(plane.sliced(2, 0, region[0].first));
+      fill_zero(plane.sliced(2, region[0].end(), plane.size[2] - region[0].end()));
+      const View target = part_of(p.input, task, block, region);
+      const View sums = packs_like(target, width, scratch[0]);
+      fill_zero(with_padding(sums));
+      for (const int64_t box : group->boxes) {
+        const View gradient = p.output.sliced(0, box, 1).sliced(1, block.first, block.count);
+        kernel({bins, box, region, sums, in_packs(gradient, width, scratch[1])});
+      }
+      copy(target, sums);
+    }
+  });
+}
+
+}  // namespace
+
+void align_boxes(const RoiAlignProblem& p, bool is_backward, int workers) {
+  if (p.input.dtype == DType::kFloat64)
+    return (is_backward ? &backward<double> : &forward<double>)(p, workers);
+  (is_backward ? &backward<float> : &forward<float>)(p, workers);
+}
+
+}  // namespace cliffless::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace cliffless {
+
+HWY_EXPORT(align_boxes);
+
+namespace {
+
+double core_seconds(const RoiAlignProblem& p) {
+  const double vectors =
+      real(p.output.elements()) / real(std::min(p.input.size[1], machine().lanes(p.input.dtype)));
+  return vectors * 20 * kCycle +
+         memory_seconds(std::min(bytes_of(p.input), 16 * bytes_of(p.output)) + bytes_of(p.output));
+}
+
+template <bool kBackward>
+Algorithm<RoiAlignProblem> algorithm() {
+  return {"channels",
+          [](const RoiAlignProblem& p) {
+            return std::max(p.input.size[2], p.input.size[3]) > INT32_MAX
+                       ? "a side has 2^31 pixels or more"
+                       : nullptr;
+          },
+          [](const RoiAlignProblem& p) {
+            return 1e-6 + real(p.boxes.size[0]) * 0.3e-6 + threaded(core_seconds(p));
+          },
+          [](const RoiAlignProblem& p) {
+            const double clearing = kBackward ? memory_seconds(bytes_of(p.input)) : 0;
+            CLIFFLESS_DISPATCH(align_boxes, p, kBackward, workers_for(core_seconds(p) + clearing));
+          }};
+}
+
+}  // namespace
+
+Algorithm<RoiAlignProblem> roi::channels() { return algorithm<false>(); }
+Algorithm<RoiAlignProblem> roi::channels_backward() { return algorithm<true>(); }
+
+}  // namespace cliffless
+#endif
