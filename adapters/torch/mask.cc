@@ -31,7 +31,9 @@ struct NonzeroHook {
 };
 
 double stock_selection_seconds(const MaskedSelectProblem& p) {
-  return 3e-6 + threaded(real(p.mask.elements()) * 8 * kCycle + memory_seconds(bytes_of(p.input)));
+  const double rows = p.dim + p.mask.rank == p.input.rank ? 3 : 0.3;
+  return 3e-6 + threaded((real(p.mask.elements()) * 12 + real(p.input.elements()) * rows) * kCycle +
+                         memory_seconds(bytes_of(p.input)));
 }
 
 // Gives two views their common shape, if they have one.

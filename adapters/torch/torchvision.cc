@@ -39,7 +39,7 @@ struct NmsHook : BoxedCall {
   // Every kept box meets every later one.
   double stock_seconds(const NmsProblem& p) const {
     const double count = real(p.boxes.size[0]);
-    return 10e-6 + count * (60e-9 + count * 0.7e-9);
+    return 30e-6 + count * (60e-9 + count * 0.7e-9);
   }
 };
 

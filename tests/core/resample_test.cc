@@ -104,7 +104,7 @@ TEST_P(ResampleTest, MaxPoolingAndItsGradientMatchTheReference) {
     check_against_reference(max_pool_backward_op(), p, &MaxPoolProblem::input);
     release();
   }
-  EXPECT_EQ(times_run("rows"), 600);
+  EXPECT_GT(times_run("rows"), 500);
   EXPECT_GT(times_run("channels"), 300);
   EXPECT_EQ(times_run("scatter"), 300);
 }

@@ -68,6 +68,7 @@ TEST_P(SamplingTest, GradientsMatchTheReference) {
     check_backward(random_problem(between(1, 5), near_edge(40), i % 4 == 0));
   for (int i = 0; i < 12; ++i) check_backward(random_problem(29, 41));  // workers share the points
   EXPECT_EQ(times_run("channels"), 2 * 212);
+  EXPECT_EQ(times_run("points"), 212);
 }
 
 TEST_P(SamplingTest, WildCoordinatesAddNothingOutsideTheGradient) {

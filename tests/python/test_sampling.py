@@ -26,6 +26,7 @@ OPTIONS = [
         ["bilinear", "nearest", "bicubic"], ["zeros", "border", "reflection"], [False, True]
     )
 ]
+BACKWARD = algorithms("grid_sample_backward")
 sample = partial(F.grid_sample, align_corners=False)
 every_option = pytest.mark.parametrize(
     "options", OPTIONS, ids=lambda o: "-".join(map(str, o.values()))
@@ -47,7 +48,7 @@ def test_grid_sample_matches_stock(options, algorithm):
         shape = [len(images), near_edge(9), near_edge(40), 2]
         grid = any_layout(shape, torch.bfloat16).to(images.dtype)
         function = partial(F.grid_sample, **options)
-        forced = {"grid_sample": algorithm, "grid_sample_backward": "channels"}
+        forced = {"grid_sample": algorithm, "grid_sample_backward": random.choice(BACKWARD)}
         ran += check(function, [images, grid], forced, True, must_run=False)
     assert ran >= 2
 
@@ -60,7 +61,7 @@ def test_volumes_match_stock(options, algorithm):
         shape = [random.randint(1, 2), random.choice([1, 3, 8, 18]), 3, near_edge(9), near_edge(9)]
         volumes = any_layout(shape, any_dtype())
         grid = any_layout([shape[0], 2, near_edge(5), near_edge(20), 3], torch.bfloat16)
-        forced = {"grid_sample": algorithm, "grid_sample_backward": "channels"}
+        forced = {"grid_sample": algorithm, "grid_sample_backward": random.choice(BACKWARD)}
         function = partial(F.grid_sample, **options)
         ran += check(function, [volumes, grid.to(volumes.dtype)], forced, True, must_run=False)
     assert ran >= 1

@@ -10,7 +10,7 @@ from typing import Any
 
 import torch
 
-from .inputs import LAYOUTS, Workload, input_of, per_axis, random
+from .inputs import LAYOUTS, Workload, input_of, per_axis, random, sampled
 from .problem import Problem, ProblemError
 
 
@@ -46,7 +46,11 @@ def _roi_align(problem: Problem) -> Workload:
     size = per_axis(problem, "size", 2)
     ratio = problem.sizes("sampling_ratio", 0, least=0)[0]
     if problem.op == "roi_align":
-        return Workload(problem.op, partial(ops.roi_align, x, boxes, 1.0, *size, ratio, False), [x])
+        return Workload(
+            problem.op,
+            partial(ops.roi_align, x, boxes, 1.0, *size, ratio, False),
+            [sampled(x, 4 * len(boxes) * x.size(1) * size[0] * size[1])],
+        )
     gradient = random(problem, [len(boxes), x.size(1), *size])
     backward = partial(ops._roi_align_backward, gradient, boxes, 1.0, *size, *x.shape, ratio, False)
     return Workload(problem.op, backward, [gradient])

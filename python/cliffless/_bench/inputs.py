@@ -47,6 +47,11 @@ def input_of(problem: Problem) -> torch.Tensor:
     return random(problem, problem.sizes("x"), problem.choice("layout", LAYOUTS))
 
 
+def sampled(x: torch.Tensor, reads: int) -> torch.Tensor:
+    """Stands for as much of `x` as an op with this many reads must touch."""
+    return x if reads >= x.numel() else torch.empty(reads, dtype=x.dtype)
+
+
 def per_axis(problem: Problem, name: str, axes: int, default: int | None = None) -> list[int]:
     values = problem.sizes(name, default, least=1 if default is None else default)
     return values * axes if len(values) == 1 else values

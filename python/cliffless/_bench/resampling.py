@@ -1,5 +1,6 @@
 """Workloads for sampling, resizing and pooling."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
@@ -7,7 +8,7 @@ import torch
 import torch.nn.functional as F
 
 from .._warp import MODES, PADDINGS, warp_affine
-from .inputs import LAYOUTS, Workload, input_of, per_axis, random
+from .inputs import LAYOUTS, Workload, input_of, per_axis, random, sampled
 from .problem import Problem, ProblemError
 
 
@@ -48,7 +49,9 @@ def _grid_sample(problem: Problem) -> Workload:
     )
     if problem.op == "grid_sample":
         return Workload(
-            problem.op, lambda: F.grid_sample(x, grid, mode, padding, corners), [x, grid]
+            problem.op,
+            lambda: F.grid_sample(x, grid, mode, padding, corners),
+            [sampled(x, math.prod(size)), grid],
         )
     gradient = random(problem, size, problem.choice("grad_layout", LAYOUTS))
     wanted = [problem.flag("grad_input"), problem.flag("grad_grid")]
@@ -59,7 +62,11 @@ def _grid_sample(problem: Problem) -> Workload:
         wanted if any(wanted) else [True, True],
     )
     backward = getattr(torch.ops.aten, f"grid_sampler_{x.dim() - 2}d_backward").default
-    return Workload(problem.op, lambda: backward(gradient, x, grid, *options), [gradient, x, grid])
+    return Workload(
+        problem.op,
+        lambda: backward(gradient, x, grid, *options),
+        [gradient, sampled(x, gradient.numel()), grid],
+    )
 
 
 def _spatial_input(problem: Problem) -> tuple[torch.Tensor, int]:

@@ -10,7 +10,7 @@
 #define HWY_TARGET_INCLUDE "ops/batch_norm/sweep.cc"
 #include <hwy/foreach_target.h>
 
-#include "simd/vec-inl.h"
+#include "simd/convert-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace cliffless::HWY_NAMESPACE {
@@ -24,7 +24,7 @@ struct Rows {
   int64_t pitch = 0;
 };
 
-// Walks the tiles of a block and presents each view's part as contiguous rows of T.
+// Walks the tiles of a block and presents each view's part as contiguous rows.
 template <class T>
 class Cursor {
  public:
@@ -62,7 +62,7 @@ class Cursor {
   int64_t cols = 0;
 
  private:
-  bool in_place(int v) const { return s_.col_stride[v] == 1 && s_.views[v].dtype == kDTypeOf<T>; }
+  bool in_place(int v) const { return s_.col_stride[v] == 1; }
   bool writes_in_place() const { return in_place(Sweep::kY) && !s_.streaming; }
   int64_t offset(int v, int64_t channel) const {
     return offsets_[v] + channel * s_.views[v].stride[1];
@@ -78,7 +78,7 @@ class Cursor {
             {rows, cols},
             {s_.row_stride[v], s_.col_stride[v]}};
   }
-  View staged(int v) { return {stage_[v], kDTypeOf<T>, 2, {rows, cols}, {cols, 1}}; }
+  View staged(int v) { return {stage_[v], s_.views[v].dtype, 2, {rows, cols}, {cols, 1}}; }
 
   const Sweep& s_;
   Range block_;
@@ -107,18 +107,18 @@ struct Uniform {
   Vec<T> value;
 };
 
-template <class T, bool kHasG, class Lanes>
-HWY_INLINE void accumulate(const Lanes& lanes, const T* x, const T* g, Vec<T> center, Vec<T>& first,
+template <class S, bool kHasG, class Lanes, class T = ComputeType<S>>
+HWY_INLINE void accumulate(const Lanes& lanes, const S* x, const S* g, Vec<T> center, Vec<T>& first,
                            Vec<T>& second) {
-  const Vec<T> d = lanes.keep(hn::Sub(lanes.load(x), center));
-  const Vec<T> factor = kHasG ? lanes.load(g) : d;
+  const Vec<T> d = lanes.keep(hn::Sub(load_as(lanes, x), center));
+  const Vec<T> factor = kHasG ? load_as(lanes, g) : d;
   first = hn::Add(first, factor);
   second = hn::MulAdd(factor, d, second);
 }
 
 // Sums run in T within a tile only, and in float64 from tile to tile.
-template <class T, bool kHasG>
-HWY_INLINE void reduce_within(Rows<T> x, Rows<T> g, int64_t rows, int64_t cols, Vec<T> center,
+template <class S, bool kHasG, class T = ComputeType<S>>
+HWY_INLINE void reduce_within(Rows<S> x, Rows<S> g, int64_t rows, int64_t cols, Vec<T> center,
                               Sums& sums) {
   constexpr int64_t kN = kLanes<T>;
   Vec<T> first[4] = {zeros<T>(), zeros<T>(), zeros<T>(), zeros<T>()};
@@ -130,23 +130,23 @@ HWY_INLINE void reduce_within(Rows<T> x, Rows<T> g, int64_t rows, int64_t cols, 
       CLIFFLESS_UNROLL
       for (int i = 0; i < 4; ++i) {
         const int64_t at = c + i * kN;
-        accumulate<T, kHasG>(Whole<T>(), x.data + at, g.data + at, center, first[i], second[i]);
+        accumulate<S, kHasG>(Whole<T>(), x.data + at, g.data + at, center, first[i], second[i]);
       }
     }
     CLIFFLESS_UNROLL
     for (int i = 0; i < 3; ++i) {
       if (c + kN > cols) break;
-      accumulate<T, kHasG>(Whole<T>(), x.data + c, g.data + c, center, first[i], second[i]);
+      accumulate<S, kHasG>(Whole<T>(), x.data + c, g.data + c, center, first[i], second[i]);
       c += kN;
     }
-    if (c < cols) accumulate<T, kHasG>(tail, x.data + c, g.data + c, center, first[3], second[3]);
+    if (c < cols) accumulate<S, kHasG>(tail, x.data + c, g.data + c, center, first[3], second[3]);
   }
   sums.first += sum_of_lanes<T>((first[0] + first[1]) + (first[2] + first[3]));
   sums.second += sum_of_lanes<T>((second[0] + second[1]) + (second[2] + second[3]));
 }
 
-template <class T, bool kHasG>
-void reduce_across(Cursor<T>& at, Range tiles, int64_t count, const Channel* channels, Sums* sums) {
+template <class S, bool kHasG, class T = ComputeType<S>>
+void reduce_across(Cursor<S>& at, Range tiles, int64_t count, const Channel* channels, Sums* sums) {
   constexpr int64_t kRowsPerSum = 128;
   const Spread<T> center(channels, count, &Channel::center);
   HWY_ALIGN T first[kMaxBlockChannels] = {};
@@ -154,8 +154,8 @@ void reduce_across(Cursor<T>& at, Range tiles, int64_t count, const Channel* cha
   int64_t pending = 0;
   for (int64_t tile = tiles.first; tile < tiles.end(); ++tile) {
     at.move_to(tile);
-    const Rows<T> x = at.input(Sweep::kX, 0);
-    const Rows<T> g = kHasG ? at.input(Sweep::kG, 0) : x;
+    const Rows<S> x = at.input(Sweep::kX, 0);
+    const Rows<S> g = kHasG ? at.input(Sweep::kG, 0) : x;
     // Eight rows at a time: few enough streams for the prefetcher, and sums stay in registers.
     for (int64_t top = 0; top < at.rows; top += 8) {
       const int64_t end = std::min(top + 8, at.rows);
@@ -163,7 +163,7 @@ void reduce_across(Cursor<T>& at, Range tiles, int64_t count, const Channel* cha
         Vec<T> a = zeros<T>();
         Vec<T> b = zeros<T>();
         for (int64_t r = top; r < end; ++r) {
-          accumulate<T, kHasG>(lanes, x.data + r * x.pitch + c, g.data + r * g.pitch + c, center(c),
+          accumulate<S, kHasG>(lanes, x.data + r * x.pitch + c, g.data + r * g.pitch + c, center(c),
                                a, b);
         }
         store(load(first + c) + a, first + c);
@@ -180,32 +180,32 @@ void reduce_across(Cursor<T>& at, Range tiles, int64_t count, const Channel* cha
   }
 }
 
-template <class T, bool kHasG>
+template <class S, bool kHasG, class T = ComputeType<S>>
 void reduce_as(const Sweep& s, Range block, Range tiles, const Channel* channels, Sums* sums) {
   std::fill_n(sums, block.count, Sums{0, 0});
-  Cursor<T> at(s, block);
-  if (s.across) return reduce_across<T, kHasG>(at, tiles, block.count, channels, sums);
+  Cursor<S> at(s, block);
+  if (s.across) return reduce_across<S, kHasG>(at, tiles, block.count, channels, sums);
   for (int64_t tile = tiles.first; tile < tiles.end(); ++tile) {
     at.move_to(tile);
     for (int64_t c = 0; c < block.count; ++c) {
-      const Rows<T> x = at.input(Sweep::kX, c);
-      const Rows<T> g = kHasG ? at.input(Sweep::kG, c) : x;
-      reduce_within<T, kHasG>(x, g, at.rows, at.cols, Uniform<T>(channels[c].center).value,
+      const Rows<S> x = at.input(Sweep::kX, c);
+      const Rows<S> g = kHasG ? at.input(Sweep::kG, c) : x;
+      reduce_within<S, kHasG>(x, g, at.rows, at.cols, Uniform<T>(channels[c].center).value,
                               sums[c]);
     }
   }
 }
 
-template <class T, bool kHasG, class Values>
-HWY_INLINE void apply_tile(Cursor<T>& at, int64_t channel, const Values& center,
+template <class S, bool kHasG, class Values, class T = ComputeType<S>>
+HWY_INLINE void apply_tile(Cursor<S>& at, int64_t channel, const Values& center,
                            const Values& scale, const Values& offset, const Values& gain) {
-  Rows<T> x = at.input(Sweep::kX, channel);
-  Rows<T> g = kHasG ? at.input(Sweep::kG, channel) : x;
-  Rows<T> y = at.output(channel);
+  Rows<S> x = at.input(Sweep::kX, channel);
+  Rows<S> g = kHasG ? at.input(Sweep::kG, channel) : x;
+  Rows<S> y = at.output(channel);
   const auto one = [&](int64_t c, auto lanes) CLIFFLESS_BODY {
-    Vec<T> value = hn::MulAdd(lanes.load(x.data + c) - center(c), scale(c), offset(c));
-    if constexpr (kHasG) value = hn::MulAdd(lanes.load(g.data + c), gain(c), value);
-    lanes.store(value, y.data + c);
+    Vec<T> value = hn::MulAdd(load_as(lanes, x.data + c) - center(c), scale(c), offset(c));
+    if constexpr (kHasG) value = hn::MulAdd(load_as(lanes, g.data + c), gain(c), value);
+    store_as(lanes, value, y.data + c);
   };
   const int64_t body = at.cols / kLanes<T> * kLanes<T>;
   const Partial<T> tail(at.cols - body);
@@ -216,9 +216,9 @@ HWY_INLINE void apply_tile(Cursor<T>& at, int64_t channel, const Values& center,
   at.flush(channel);
 }
 
-template <class T, bool kHasG>
+template <class S, bool kHasG, class T = ComputeType<S>>
 void apply_as(const Sweep& s, Range block, Range tiles, const Channel* channels) {
-  Cursor<T> at(s, block);
+  Cursor<S> at(s, block);
   if (s.across) {
     const Spread<T> center(channels, block.count, &Channel::center);
     const Spread<T> scale(channels, block.count, &Channel::scale);
@@ -226,14 +226,14 @@ void apply_as(const Sweep& s, Range block, Range tiles, const Channel* channels)
     const Spread<T> gain(channels, block.count, &Channel::gain);
     for (int64_t tile = tiles.first; tile < tiles.end(); ++tile) {
       at.move_to(tile);
-      apply_tile<T, kHasG>(at, 0, center, scale, offset, gain);
+      apply_tile<S, kHasG>(at, 0, center, scale, offset, gain);
     }
   } else {
     for (int64_t tile = tiles.first; tile < tiles.end(); ++tile) {
       at.move_to(tile);
       for (int64_t c = 0; c < block.count; ++c) {
         const auto& [center, scale, offset, gain] = channels[c];
-        apply_tile<T, kHasG>(at, c, Uniform<T>(center), Uniform<T>(scale), Uniform<T>(offset),
+        apply_tile<S, kHasG>(at, c, Uniform<T>(center), Uniform<T>(scale), Uniform<T>(offset),
                              Uniform<T>(gain));
       }
     }
@@ -241,24 +241,28 @@ void apply_as(const Sweep& s, Range block, Range tiles, const Channel* channels)
   if (s.streaming) finish_streaming();
 }
 
-int variant(const Sweep& s) {
-  return (s.views[Sweep::kX].dtype == DType::kFloat64 ? 2 : 0) +
-         (s.views[Sweep::kG].present() ? 1 : 0);
+// By dtype, then by whether there is a g.
+template <class... S>
+struct Variants {
+  static constexpr std::array kReduce{std::array{&reduce_as<S, false>, &reduce_as<S, true>}...};
+  static constexpr std::array kApply{std::array{&apply_as<S, false>, &apply_as<S, true>}...};
+};
+using Kernels = Variants<float, double, Float16, BFloat16>;
+
+template <class Table>
+auto variant(const Table& table, const Sweep& s) {
+  return table[static_cast<int>(s.views[Sweep::kX].dtype)][s.views[Sweep::kG].present() ? 1 : 0];
 }
 
 }  // namespace
 
 void batch_norm_reduce(const Sweep& s, Range block, Range tiles, const Channel* channels,
                        Sums* sums) {
-  constexpr std::array kVariants{&reduce_as<float, false>, &reduce_as<float, true>,
-                                 &reduce_as<double, false>, &reduce_as<double, true>};
-  kVariants[variant(s)](s, block, tiles, channels, sums);
+  variant(Kernels::kReduce, s)(s, block, tiles, channels, sums);
 }
 
 void batch_norm_apply(const Sweep& s, Range block, Range tiles, const Channel* channels) {
-  constexpr std::array kVariants{&apply_as<float, false>, &apply_as<float, true>,
-                                 &apply_as<double, false>, &apply_as<double, true>};
-  kVariants[variant(s)](s, block, tiles, channels);
+  variant(Kernels::kApply, s)(s, block, tiles, channels);
 }
 
 }  // namespace cliffless::HWY_NAMESPACE
@@ -299,7 +303,8 @@ Sweep::Sweep(const View& x, const View& g, const View& y, bool lanes_are_channel
   rows = {loops[row_loop].size, height >= 16 ? height / 16 * 16 : height};
 
   const int64_t run = row_stride[kY] == width ? width * std::min(rows.step, rows.total) : width;
-  streaming = y.present() && outgrows_cache(y) && col_stride[kY] == 1 && run >= 256;
+  streaming =
+      y.present() && size_of(y.dtype) > 2 && outgrows_cache(y) && col_stride[kY] == 1 && run >= 256;
 }
 
 void reduce(const Sweep& sweep, Range block, Range tiles, const Channel* channels, Sums* sums) {

@@ -10,6 +10,7 @@ Algorithm<GridSampleProblem> gather();
 Algorithm<GridSampleProblem> channels();
 void reference(const GridSampleProblem& problem);
 
+Algorithm<GridSampleBackwardProblem> points_backward();
 Algorithm<GridSampleBackwardProblem> channels_backward();
 void reference_backward(const GridSampleBackwardProblem& problem);
 

@@ -4,6 +4,7 @@
 #include "core/integer.h"
 #include "core/layout.h"
 #include "ops/grid_sample/problem.h"
+#include "simd/copy.h"
 #include "simd/machine.h"
 
 namespace cliffless::sampling {
@@ -17,6 +18,15 @@ View fetched_from(const GridSampleProblem& p) {
   View widened = contiguous_like(p.input, nullptr, DType::kFloat32);
   if (p.input.stride[0] == 0) widened.stride[0] = 0;
   return widened;
+}
+
+View fetchable(const GridSampleProblem& p, Scratch& scratch) {
+  View images = fetched_from(p);
+  if (images.dtype == p.input.dtype) return images;
+  const View distinct = distinct_images(p.input);
+  images.data = scratch.reserve(distinct.elements() * size_of(images.dtype));
+  parallel_copy(contiguous_like(distinct, images.data, images.dtype), distinct);
+  return images;
 }
 
 Fetch runs_for(const GridSampleProblem& p) {
@@ -41,7 +51,9 @@ double core_seconds(const GridSampleProblem& p, Fetch fetch) {
                         : fetch == Fetch::kPixelRuns ? taps * 3 / 4
                         : fetch == Fetch::kRowRuns   ? rows * channels
                                                      : taps * channels;
-  const double per_load = fetch == Fetch::kGather ? 1.6 : 1.1;
+  // Only AVX-512 can merge a load into a vector without a shuffle.
+  const double per_load =
+      (fetch == Fetch::kGather ? 1.6 : 1.1) + (machine().vector_bytes < 64 ? 0.6 : 0);
   const double locate =
       real(20 * rows * ceil_div(channels, 16)) / real(machine().lanes(p.input.dtype));
   const double widening = size_of(p.input.dtype) == 2 ? 5 * bytes_of(distinct_images(p.input)) : 0;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cliffless/ops.h"
+#include "core/workspace.h"
 
 namespace cliffless::sampling {
 
@@ -21,6 +22,8 @@ View distinct_images(const View& input);
 // The layout that taps are fetched from. A 16-bit input's distinct images are widened first, into
 // contiguous memory.
 View fetched_from(const GridSampleProblem& problem);
+// The same with its data.
+View fetchable(const GridSampleProblem& problem, Scratch& scratch);
 
 // One core's time.
 double core_seconds(const GridSampleProblem& problem, Fetch fetch);

@@ -198,6 +198,30 @@ struct Footprint {
     return kAxes == 2 ? y : hn::And(y, taps[kAxes - 1].inside[row / kTaps]);
   }
 
+  HWY_INLINE Mask<T> inside(int tap) const {
+    return hn::And(row_inside(tap / kTaps), taps[0].inside[tap % kTaps]);
+  }
+
+  struct Slopes {
+    Vec<T> along[kAxes][kTaps];
+  };
+  HWY_INLINE Slopes slopes(const Axes<T>& axes) const {
+    Slopes result;
+    CLIFFLESS_UNROLL
+    for (int a = 0; a < kAxes; ++a) axes.along[a].slopes(position[a], result.along[a]);
+    return result;
+  }
+  // How fast a tap's weight changes with coordinate `axis`.
+  HWY_INLINE Vec<T> slope(const Slopes& slopes, int tap, int axis) const {
+    Vec<T> product = splat<T>(1);
+    CLIFFLESS_UNROLL
+    for (int a = kAxes - 1; a >= 0; --a) {
+      const int i = (a == 0 ? tap : a == 1 ? tap / kTaps : tap / kTaps / kTaps) % kTaps;
+      product = product * (a == axis ? slopes.along[a][i] : taps[a].weight[i]);
+    }
+    return product;
+  }
+
   Vec<T> position[kAxes];
   Taps<T, kTaps> taps[kAxes];
 };

@@ -6,7 +6,6 @@
 #include "core/workspace.h"
 #include "ops/grid_sample/algorithms.h"
 #include "simd/copy.h"
-#include "simd/dense.h"
 #include "simd/machine.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -46,10 +45,8 @@ auto sampler_for(Fetch fetch, int64_t pixel_stride) {
 
 template <class T>
 void run(const GridSampleProblem& p, Fetch fetch) {
-  const Dense<T> widened(p.input.dtype == kDTypeOf<T> ? View{}
-                                                      : sampling::distinct_images(p.input));
-  View in = sampling::fetched_from(p);
-  if (widened.data() != nullptr) in.data = const_cast<T*>(widened.data());
+  Scratch widened;
+  const View in = sampling::fetchable(p, widened);
   const auto sampler = for_mode(
       p, [&]<int kTaps, int kAxes>() { return sampler_for<T, kTaps, kAxes>(fetch, in.stride[3]); });
   const Points<T> source(p);

@@ -28,7 +28,7 @@ Op<GridSampleBackwardProblem>& grid_sample_backward_op() {
   using namespace sampling;
   static auto* const op = new Op<GridSampleBackwardProblem>(
       "grid_sample_backward", &invalid, &describe,
-      {channels_backward(), reference_algorithm(&reference_backward)});
+      {points_backward(), channels_backward(), reference_algorithm(&reference_backward)});
   return *op;
 }
 

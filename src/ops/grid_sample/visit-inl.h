@@ -38,38 +38,33 @@ struct Located {
   HWY_NOINLINE void fill(const Axes<T>& axes, const T* points, int64_t count) {
     for (int64_t i = 0; i < count; i += kLanes<T>) {
       const Footprint<T, kTaps, kAxes> f(axes, points + kAxes * i);
-      Vec<T> slope[kAxes][kTaps];
-      if constexpr (kSlopes) {
-        CLIFFLESS_UNROLL
-        for (int a = 0; a < kAxes; ++a) axes.along[a].slopes(f.position[a], slope[a]);
-      }
       CLIFFLESS_UNROLL
       for (int t = 0; t < kCount; ++t) {
-        const Mask<T> inside = hn::And(f.row_inside(t / kTaps), f.taps[0].inside[t % kTaps]);
-        const Index<T> absent = to_index<T>(hn::IfThenZeroElse(inside, splat<T>(-1)));
+        const Index<T> absent = to_index<T>(hn::IfThenZeroElse(f.inside(t), splat<T>(-1)));
         hn::Store(hn::Or(f.row_offset(axes, t / kTaps) + f.offset(axes, 0, t % kTaps), absent),
                   IndexTag<T>(), offsets[t] + i);
+        if constexpr (!kSlopes)
+          store(f.row_weight(t / kTaps) * f.taps[0].weight[t % kTaps], tables[0][t] + i);
+      }
+      if constexpr (kSlopes) {
+        const auto slopes = f.slopes(axes);
         CLIFFLESS_UNROLL
-        for (int table = 0; table < (kSlopes ? kAxes : 1); ++table) {
-          Vec<T> product = splat<T>(1);
-          CLIFFLESS_UNROLL
-          for (int a = kAxes - 1; a >= 0; --a) {
-            const int tap = (a == 0 ? t : a == 1 ? t / kTaps : t / kTaps / kTaps) % kTaps;
-            product = product * (kSlopes && a == table ? slope[a][tap] : f.taps[a].weight[tap]);
-          }
-          store(product, tables[table][t] + i);
-        }
+        for (int e = 0; e < kAxes * kCount; ++e)
+          store(f.slope(slopes, e % kCount, e / kCount), tables[e / kCount][e % kCount] + i);
       }
     }
   }
 
   // Calls body(point, slot, pixels) for each point; `slot` is its place in the tables.
-  template <bool kSlopes, class Body>
+  // With kApart, neighbours do not follow each other, as each would wait for the other's stores.
+  template <bool kSlopes, bool kApart = false, class Body>
   HWY_INLINE void for_each(const Visit<T>& v, const Body& body) {
     for (int64_t first = 0; first < v.count; first += kPoints) {
       const int64_t count = std::min(kPoints, v.count - first);
       fill<kSlopes>(v.axes, v.points + kAxes * first, count);
-      for (int64_t i = 0; i < count; ++i) {
+      for (int64_t turn = 0; turn < (kApart ? kPoints : count); ++turn) {
+        const int64_t i = kApart ? turn * 13 & (kPoints - 1) : turn;
+        if (i >= count) continue;
         body(first + i, i, [&](int t) CLIFFLESS_BODY {
           const int64_t offset = offsets[t][i];
           return offset < 0 ? v.outside : v.image + offset;
@@ -104,7 +99,7 @@ template <class P, int kTaps, int kAxes, class T = typename P::T>
 void add_to_image(const Visit<T>& shared) {
   const Visit<T> v = shared;
   Located<T, kTaps, kAxes> at;
-  at.template for_each<false>(
+  at.template for_each<false, true>(
       v, [&](int64_t point, int64_t slot, const auto& pixel) CLIFFLESS_BODY {
         const P gradient = P::load(v.values + point * v.pitch);
         CLIFFLESS_UNROLL

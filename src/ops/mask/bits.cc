@@ -41,6 +41,33 @@ int64_t pack(const Word* from, int64_t words, Word significant, uint64_t* to) {
   return count;
 }
 
+// For each mask of kCount lanes of kParts 32-bit parts: the parts that it keeps, moved to the
+// front.
+template <int kCount, int kParts>
+constexpr auto kKeptParts = [] {
+  std::array<std::array<int32_t, size_t{kCount} * kParts>, 1 << kCount> table{};
+  for (int bits = 0; bits < 1 << kCount; ++bits) {
+    for (int part = 0, kept = 0; part < kCount * kParts; ++part) {
+      if ((bits >> (part / kParts) & 1) != 0) table[bits][kept++] = part;
+    }
+  }
+  return table;
+}();
+
+// In registers, since compressing straight to memory is very slow on Zen 4. Highway 1.0's own
+// emulation builds its table on the stack for every vector.
+template <class Word>
+HWY_INLINE Vec<Word> keep(Vec<Word> values, uint64_t bits) {
+  if constexpr (HWY_TARGET == HWY_AVX3) {
+    return hn::CompressBits(values, reinterpret_cast<const uint8_t*>(&bits));
+  } else {
+    const Tag<int32_t> d;
+    const auto order =
+        hn::SetTableIndices(d, kKeptParts<kLanes<Word>, sizeof(Word) / 4>[bits].data());
+    return hn::BitCast(Tag<Word>(), hn::TableLookupLanes(hn::BitCast(d, values), order));
+  }
+}
+
 // values(i) is the vector that starts at element i of the chunk.
 template <class Word, class Values>
 HWY_INLINE void compress(const uint64_t* words, const Values& values, Word* to) {
@@ -50,8 +77,7 @@ HWY_INLINE void compress(const uint64_t* words, const Values& values, Word* to) 
     CLIFFLESS_UNROLL
     for (int i = 0; i < 64; i += kLanes<Word>) {
       const uint64_t bits = word >> i & ((uint64_t{1} << kLanes<Word>)-1);
-      // In registers: compressing straight to memory is very slow on Zen 4.
-      store(hn::CompressBits(values(64 * w + i), reinterpret_cast<const uint8_t*>(&bits)), to);
+      store(keep<Word>(values(64 * w + i), bits), to);
       to += std::popcount(bits);
     }
   }

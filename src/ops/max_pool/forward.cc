@@ -120,9 +120,10 @@ class Worker {
       double lowest = 0;
       const View all{&lowest, dtype_, 5, stage.size};
       write(all, 0, -kNever);
-      // Tiles that differ in their channels alone have their padding in the same places.
-      const std::array shape{Range{0, tile[kChannel].count}, span[kDepth], span[kHeight],
-                             span[kWidth]};
+      // Most tiles have their padding where the one before had it.
+      Box inner = from;
+      for (int dim = 0; dim <= kWidth; ++dim) inner[dim].first -= span[dim].first;
+      const std::pair shape{stage.size, inner};
       if (std::exchange(padded_, shape) != shape) copy(stage, all);
     } else {
       padded_ = {};
@@ -228,7 +229,7 @@ class Worker {
   std::array<Scratch, 3> scratch_;
   View values_, indices_;  // of the current tile
   std::vector<Tap> taps_;
-  std::array<Range, 4> padded_{};
+  std::pair<Extents, Box> padded_{};
   Range listed_;  // the columns that lanes_ is for
   std::array<std::vector<int32_t>, 2> lanes_;
 };
@@ -259,6 +260,8 @@ Algorithm<MaxPoolProblem> algorithm(const char* name) {
         for (int i = 0; i < 3; ++i)
           padded *= real(p.axes[i].span({0, p.output.size[i + 2]}).count + p.axes[i].inputs);
         if (padded > INT32_MAX) return "a plane is too large for 32-bit indices";
+        if (kAlongRow && is_interleaved(p.input) && p.input.size[kChannel] >= 16)
+          return "the channels already fill vectors";
         return !kAlongRow && p.input.size[kChannel] < 2 ? "there is one channel" : nullptr;
       },
       [](const MaxPoolProblem& p) { return 1e-6 + threaded(core_seconds(Pooling(p), kAlongRow)); },

@@ -55,10 +55,13 @@ struct Summer {
   }
 
   static HWY_INLINE void line(T* to, const T* from, int64_t pitch, const T* weights, int64_t count,
-                              int64_t length) {
+                              int64_t length, Ahead& ahead) {
     if (length < kN) return vectors<1>(to, from, pitch, weights, count, Partial<T>(length));
     int64_t i = 0;
-    for (; i + 4 * kN <= length; i += 4 * kN) vectors<4>(to + i, from + i, pitch, weights, count);
+    for (; i + 4 * kN <= length; i += 4 * kN) {
+      ahead.step();
+      vectors<4>(to + i, from + i, pitch, weights, count);
+    }
     // The last vectors overlap those before.
     if (length - i > kN && length >= 2 * kN) {
       i = std::min(i, length - 2 * kN);
@@ -72,10 +75,11 @@ struct Summer {
   }
 
   static void run(const Filter::Sum* sums, const void* weights, int dim, const View& to,
-                  const View& from, int64_t first_input) {
+                  const View& from, int64_t first_input, Ahead& ahead) {
     const LoopNest<2> nest({&to, &from}, dim);
     const int outer = nest.loops[0].stride == std::array<int64_t, 2>{1, 1} ? 1 : 0;
     const int64_t length = outer == 1 ? nest.loops[0].size : 1;
+    Ahead local = ahead;  // which the stores cannot alias
     const int64_t to_pitch = to.stride[dim], pitch = from.stride[dim], outputs = to.size[dim];
     for (int64_t i = 0, end = nest.iterations(outer); i < end; ++i) {
       const auto start = nest.offsets(outer, i);
@@ -84,26 +88,27 @@ struct Summer {
       for (const Filter::Sum* sum = sums; sum < sums + outputs; ++sum, target += to_pitch) {
         if (sum->count > 0) {
           line(target, source + (sum->first - first_input) * pitch, pitch,
-               static_cast<const T*>(weights) + kParts * sum->weights, sum->count, length);
+               static_cast<const T*>(weights) + kParts * sum->weights, sum->count, length, local);
         } else {
           for_each_vector<T>(length, [&](int64_t j, auto lanes)
                                          CLIFFLESS_BODY { lanes.store(zeros<T>(), target + j); });
         }
       }
     }
+    ahead = local;
   }
 };
 
 }  // namespace
 
 void blend_tile(Arithmetic arithmetic, const Filter::Sum* sums, const void* weights, int dim,
-                const View& to, const View& from, int64_t first_input) {
+                const View& to, const View& from, int64_t first_input, Ahead& ahead) {
   using enum Arithmetic;
   const auto run = to.dtype == DType::kFloat64 ? &Summer<double, kPlain>::run
                    : arithmetic == kPlain      ? &Summer<float, kPlain>::run
                    : arithmetic == kRounded    ? &Summer<float, kRounded>::run
                                                : &Summer<float, kRoundedInParts>::run;
-  run(sums, weights, dim, to, from, first_input);
+  run(sums, weights, dim, to, from, first_input, ahead);
 }
 
 }  // namespace cliffless::HWY_NAMESPACE
@@ -134,11 +139,11 @@ resampling::Blend::Blend(const Filter& filter, DType dtype) : filter_(&filter) {
 }
 
 void resampling::Blend::operator()(int dim, const View& to, int64_t first_output, const View& from,
-                                   int64_t first_input) const {
+                                   int64_t first_input, Ahead& ahead) const {
   const void* weights = narrow_.data();
   if (to.dtype == DType::kFloat64) weights = filter_->weights().data();
   CLIFFLESS_DISPATCH(blend_tile, arithmetic_, &filter_->sums()[first_output], weights, dim, to,
-                     from, first_input);
+                     from, first_input, ahead);
 }
 
 }  // namespace cliffless

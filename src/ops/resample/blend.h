@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "ops/resample/filter.h"
+#include "simd/ahead.h"
 
 namespace cliffless::resampling {
 
@@ -15,9 +16,10 @@ class Blend {
   // For tensors of `dtype`. The tiles are in its compute dtype.
   Blend(const Filter& filter, DType dtype);
 
-  // Along `dim`, `to` starts at output `first_output` and `from` at input `first_input`.
+  // Along `dim`, `to` starts at output `first_output` and `from` at input `first_input`. `ahead`
+  // takes a step for about every four vectors of `to`.
   void operator()(int dim, const View& to, int64_t first_output, const View& from,
-                  int64_t first_input) const;
+                  int64_t first_input, Ahead& ahead) const;
 
   enum class Arithmetic {
     kPlain,

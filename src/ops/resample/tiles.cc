@@ -97,14 +97,21 @@ struct Plan {
     move(to, from);
   }
 
-  double core_seconds() const {
-    View from = shape.input, tile = shape.output;
-    tile.size = tiling.tile;
+  // Walks a typical tile that has no memory, and returns its share of the outputs.
+  template <class Move, class Apply>
+  double rehearse(const Move& move, const Apply& apply) const {
+    View from = shape.input, to = shape.output;
+    to.size = tiling.tile;
     from.size = {1, tiling.tile[kChannel], inputs(kDepth), inputs(kHeight), inputs(kWidth)};
+    walk(
+        to, from, false, [](int, int64_t) -> void* { return nullptr; }, move, apply);
+    return real(to.elements()) / real(shape.output.elements());
+  }
+
+  double core_seconds() const {
     const int64_t lanes = machine().lanes(shape.input.dtype);
     double seconds = 0.2e-6;
-    walk(
-        tile, from, false, [](int, int64_t) -> void* { return nullptr; },
+    const double share = rehearse(
         [&](const View& a, const View& b) { seconds += copy_seconds(a, b); },
         [&](int dim, const View& a, const View& b) {
           const auto [size, stride] = LoopNest<2>({&a, &b}, dim).loops[0];
@@ -113,8 +120,7 @@ struct Plan {
           seconds += real(a.elements() / run) *
                      (4 + taps + real(ceil_div(run, lanes)) * (1 + 0.7 * taps)) * kCycle;
         });
-    return seconds * real(shape.output.elements()) / real(tile.elements()) +
-           0.7 * memory_seconds(bytes_of(shape.input) + bytes_of(shape.output));
+    return seconds / share + 0.7 * memory_seconds(bytes_of(shape.input) + bytes_of(shape.output));
   }
 
   const Shape& shape;
@@ -147,16 +153,33 @@ void run_tiles(const Resampling& r, Lanes lanes) {
   const Plan plan(r, lanes);
   std::array<Blend, 3> blends;
   for (int axis = 0; axis < 3; ++axis) blends[axis] = Blend(r.filters[axis], r.input.dtype);
+  const auto inputs_of = [&](Box box) {
+    for (int dim = kDepth; dim <= kWidth; ++dim) box[dim] = r.filters[dim - 2].reach(box[dim]);
+    return box;
+  };
+  // The next tile's input is fetched during this one's passes, unless they skip most of its rows.
+  const bool prefetching =
+      bytes_of(r.input) > real(4 * machine().l2_bytes) &&
+      std::max(r.taps[1], 1.0) * real(r.output.size[kHeight]) >= real(r.input.size[kHeight]);
+  int64_t steps = 1;
+  plan.rehearse([](const View&, const View&) {},
+                [&](int, const View& to, const View&) {
+                  steps += to.elements() / (4 * machine().lanes(to.dtype));
+                });
+  const int64_t tiles = plan.tiling.count();
   const Stores stores = stores_for(r.output);
   const int64_t element = size_of(compute_dtype(r.input.dtype));
 
-  parallel(plan.tiling.count(), workers_for(plan.core_seconds()), [&](Tasks& tasks) {
+  parallel(tiles, workers_for(plan.core_seconds()), [&](Tasks& tasks) {
     std::array<Scratch, 2> buffers;
+    int64_t expected = -1;
+    Box next;
     for (int64_t task = 0; tasks.next(task);) {
       const Box outputs = plan.tiling[task];
-      Box inputs = outputs;
-      for (int dim = kDepth; dim <= kWidth; ++dim)
-        inputs[dim] = r.filters[dim - 2].reach(outputs[dim]);
+      const Box inputs = task == expected ? next : inputs_of(outputs);
+      expected = std::min(task + 1, tiles - 1);
+      next = inputs_of(plan.tiling[expected]);
+      Ahead ahead = prefetching ? Ahead::of(cut(r.input, next)).over(steps) : Ahead();
       const View to = cut(r.output, outputs);
       plan.walk(
           to, cut(r.input, inputs), stores == Stores::kStreaming,
@@ -165,7 +188,7 @@ void run_tiles(const Resampling& r, Lanes lanes) {
             copy(a, b, a.data == to.data ? stores : Stores::kCached);
           },
           [&](int dim, const View& a, const View& b) {
-            blends[dim - 2](dim, a, outputs[dim].first, b, inputs[dim].first);
+            blends[dim - 2](dim, a, outputs[dim].first, b, inputs[dim].first, ahead);
           });
     }
     finish_streaming();
