@@ -45,8 +45,12 @@ class Schedule {
     // Small planes go several to a block, so that memory is still read in long runs.
     const int64_t plane = input.elements() / (input.size[0] * channels);
     // With one pass only, nothing needs to stay in cache.
-    const int64_t most = p_.reduce_x.present() ? std::min({8192 / (plane * size_of(input.dtype)), channels / (int64_t{4} * workers_), kMaxBlockChannels})
-       : std::min(ceil_div(channels, ceil_div(int64_t{8} * workers_, input.size[0])), kMaxBlockChannels);
+    const int64_t most =
+        p_.reduce_x.present()
+            ? std::min({8192 / (plane * size_of(input.dtype)), channels / (int64_t{4} * workers_),
+                        kMaxBlockChannels})
+            : std::min(ceil_div(channels, ceil_div(int64_t{8} * workers_, input.size[0])),
+                       kMaxBlockChannels);
     blocks_ = across_ ? Split::even(channels, kMaxBlockChannels, 16) : Split::even(channels, most);
     const int64_t count = blocks_.pieces();
     const bool enough = count >= int64_t{8} * workers_ || count % workers_ == 0;
