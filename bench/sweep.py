@@ -29,7 +29,7 @@ class Result:
 
 
 def problems(seed: int) -> Iterator[tuple[str, str]]:
-    """Pairs of a kind and a problem string: 1e6 to 4e9 multiply-adds, tensors of 16M values at most."""
+    """Kinds and problem strings: 1e6 to 4e9 multiply-adds, up to 16M values a tensor."""
     rng = random.Random(seed)
 
     def spread(low: int, high: int) -> int:
@@ -80,7 +80,7 @@ def measure(kind: str, text: str) -> Result:
         cliffless.reset_stats()
         work.call()
         algorithm = cliffless.stats()[0].algorithm
-        pairs = []
+        pairs: list[tuple[float, float]] = []
         while len(pairs) < (ROUNDS if not pairs or pairs[0][0] < 0.1 else 3):
             with cliffless.force("conv", "stock"):
                 stock = burst(work.call, BURST_SECONDS)
@@ -130,9 +130,8 @@ def main() -> None:
     for name, chosen in subsets.items():
         if ratios := [result.ratio for result in chosen]:
             mean = statistics.geometric_mean(ratios)
-            print(
-                f"{name:11}{len(ratios):4} problems, geometric mean {mean:.2f}x, least {min(ratios):.2f}x"
-            )
+            figures = f"geometric mean {mean:.2f}x, least {min(ratios):.2f}x"
+            print(f"{name:11}{len(ratios):4} problems, {figures}")
     if options.plot:
         plot(results, options.plot)
 

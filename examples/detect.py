@@ -34,9 +34,8 @@ with torch.inference_mode():
     for _ in range(options.repeats):
         start = time.perf_counter()
         (found,) = model([image])
-        print(
-            f"{time.perf_counter() - start:.2f} s, {len(found['boxes'])} boxes, mean score {found['scores'].mean():.2f}"
-        )
+        seconds, scores = time.perf_counter() - start, found["scores"]
+        print(f"{seconds:.2f} s, {len(scores)} boxes, mean score {scores.mean():.2f}")
 
 if options.pretrained:
     for box, label, score in zip(found["boxes"], found["labels"], found["scores"], strict=True):

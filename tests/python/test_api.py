@@ -166,7 +166,7 @@ def test_verbose_explains_decisions_and_refusals():
 
 def test_plans_last_from_run_to_run(tmp_path):
     env = {"CLIFFLESS_PLANS": tmp_path / "new" / "plans.json"}
-    assert python("-c", LOOP, env=env).stderr == ""
+    assert python("-c", LOOP, env={**env, "CLIFFLESS_TUNE": 1}).stderr == ""
     store = json.loads(env["CLIFFLESS_PLANS"].read_text())
     assert store["version"] == 1
     assert store["profiles"][0]["plans"][0]["problem"].startswith(

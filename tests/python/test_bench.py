@@ -36,7 +36,8 @@ CANONICAL = [
     f"max_pool bf16 {POOL} dilation=1x2 layout=channels_last threads=2",
     f"max_pool_backward f32 {POOL} layout=contiguous grad_layout=contiguous threads=2",
     "roi_align f32 x=2x3x8x8 boxes=5 size=2x3 sampling_ratio=0 layout=channels_last threads=2",
-    "roi_align_backward f64 x=2x3x8x8 boxes=5 size=2x3 sampling_ratio=2 layout=contiguous threads=2",
+    "roi_align_backward f64 x=2x3x8x8 boxes=5 size=2x3 sampling_ratio=2 layout=contiguous "
+    "threads=2",
     "nms f32 boxes=50 threads=2",
     "nonzero i16 x=9x5 layout=expanded threads=2",
     "masked_select i64 x=4x9x5 mask=9 dim=1 layout=contiguous mask_layout=strided threads=2 indexing",

@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 
 import cliffless
+from cliffless import _core
 from support import (
     TOLERANCE,
     algorithms,
@@ -96,11 +97,12 @@ def test_only_the_wanted_gradient_is_computed_and_it_repeats_exactly(wanted):
     y = sample(*inputs)
     seed = torch.randn_like(y)
     stock = torch.autograd.grad(y, leaf, seed, retain_graph=True)[0]
+    _core.start_survey()  # which names the problem even when the statistics are full
     with cliffless.force("grid_sample_backward", "channels"):
         ours = [torch.autograd.grad(y, leaf, seed, retain_graph=True)[0] for _ in range(20)]
-    (row,) = cliffless.stats()
-    assert (row.algorithm, row.calls) == ("channels", 20)
-    assert [" grad_input" in row.problem, " grad_grid" in row.problem] == [wanted == 0, wanted == 1]
+    problem, _ = _core.finish_survey()
+    assert calls("grid_sample_backward", "channels") == 20
+    assert [" grad_input" in problem, " grad_grid" in problem] == [wanted == 0, wanted == 1]
     assert all(torch.equal(ours[0], other) for other in ours)
     assert distance(ours[0], stock.double()) < 2e-5
 

@@ -69,7 +69,10 @@ def _masked_select(problem: Problem) -> Workload:
     mask = random(problem, shape, problem.choice("mask_layout", LAYOUTS), torch.bool)
     if not problem.flag("indexing"):
         return Workload(problem.op, partial(x.masked_select, mask), [x, mask])
-    index = (*[slice(None)] * min(problem.sizes("dim", 0, least=0)[0], x.dim()), mask)
+    index: tuple[slice | torch.Tensor, ...] = (
+        *[slice(None)] * min(problem.sizes("dim", 0, least=0)[0], x.dim()),
+        mask,
+    )
     return Workload(problem.op, lambda: x[index], [x, mask])
 
 

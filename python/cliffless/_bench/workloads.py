@@ -26,7 +26,7 @@ def prepared(text: str) -> Iterator[Workload]:
         if problem.flag("no_onednn"):
             _set_for(stack, onednn, "enabled", False)
         if problem.flag("no_nnpack"):
-            stack.enter_context(torch.backends.nnpack.flags(enabled=False))  # type: ignore[no-untyped-call]
+            stack.enter_context(torch.backends.nnpack.flags(enabled=False))  # type: ignore[no-untyped-call, unused-ignore]
         if problem.flag("low_precision"):
             for kind in ("conv", "matmul"):
                 _set_for(stack, getattr(onednn, kind), "fp32_precision", "bf16")
