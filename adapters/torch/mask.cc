@@ -94,8 +94,10 @@ struct MaskIndexHook {
     int64_t outer = INT64_MAX;
     for (int i = 0; i < p.input.rank; ++i) {
       const bool masked = i >= dim && i < dim + p.mask.rank;
-      if (masked || p.input.size[i] == 1) continue;
-      if (p.input.stride[i] == 0 || p.input.stride[i] >= outer)
+      if (masked) continue;
+      // Those of size 1 count too: they decide whether the result looks channels-last.
+      if (p.input.stride[i] == 0 || p.input.stride[i] > outer ||
+          (p.input.stride[i] == outer && p.input.size[i] > 1))
         return "the result would not be contiguous";
       outer = p.input.stride[i];
     }

@@ -86,6 +86,8 @@ struct PoolArguments {
     if (borrow.refusal() != nullptr) return borrow.refusal();
     if (gradient.dim() != input.dim() || !same_shape(given, p.output))
       return "the gradient does not have the output's shape";
+    if (!has_batch() && axes == 3 && !gradient.is_contiguous())
+      return "a volume without a batch is not contiguous";
     p.output = given;
     p.input = planned_like(p.input, input.sizes().slice(input.sizes().size() - axes), format());
     return nullptr;

@@ -24,8 +24,9 @@ def warp_affine(
 
     `images` is N x C x H x W. `theta` is N x 2 x 3, or 2 x 3 for all images. `size` is the output's
     height and width, or all four of its sizes. It is differentiable, and needs no `enable()`.
+    Under autocast, `torch.func` and forward-mode AD it does build the grid.
     """
-    from ._warp_op import op
+    from ._warp_op import needs_composition, op
 
     if mode not in MODES:
         raise ValueError(f"warp_affine: mode is {mode!r}, expected one of {MODES}")
@@ -42,7 +43,8 @@ def warp_affine(
         raise ValueError(
             f"warp_affine: theta is {tuple(theta.shape)}, expected ({batch}, 2, 3) or (2, 3)"
         )
-    if not images.is_floating_point() or theta.dtype != images.dtype:
+    composed = needs_composition(images.device.type)
+    if not images.is_floating_point() or (theta.dtype != images.dtype and not composed):
         raise TypeError(
             f"warp_affine: images is {images.dtype} and theta is {theta.dtype}, "
             "expected one floating-point dtype"
@@ -52,6 +54,11 @@ def warp_affine(
             f"warp_affine: size is {tuple(size)}, expected (height, width) or "
             f"({batch}, {channels}, height, width), with a positive height and width"
         )
+    if composed:
+        from torch.nn.functional import affine_grid, grid_sample
+
+        grid = affine_grid(theta, [batch, channels, *size[-2:]], align_corners)
+        return grid_sample(images, grid, mode, padding_mode, align_corners)
     result: Tensor = op(
         images,
         theta,

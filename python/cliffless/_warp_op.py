@@ -7,6 +7,15 @@ import torch
 from . import _adapter
 
 
+def needs_composition(device: str) -> bool:
+    """Whether a mode is active that has rules for PyTorch's two ops, and none for ours."""
+    return (
+        torch._C._are_functorch_transforms_active()
+        or torch.autograd.forward_ad._current_level >= 0
+        or (torch.amp.is_autocast_available(device) and torch.is_autocast_enabled(device))
+    )
+
+
 def _remember(ctx: Any, inputs: tuple[Any, ...], output: torch.Tensor) -> None:
     ctx.save_for_backward(*inputs[:2])
     ctx.options = inputs[4:]

@@ -66,6 +66,15 @@ def test_indexing_with_a_mask_equals_stock(dtype):
     assert ran >= 30
 
 
+def test_indexing_keeps_stocks_strides_beside_a_dimension_of_one():
+    for shape, dim in [((3, 1, 4, 5), 0), ((2, 3, 5, 1), 2)]:
+        x = torch.empty(shape, memory_format=torch.channels_last)
+        index = (*[slice(None)] * dim, torch.arange(shape[dim]) != 1)
+        stock = x[index]
+        with cliffless.force("masked_select", "bits"):
+            assert x[index].stride() == stock.stride()
+
+
 def test_other_indices_go_to_stock_whose_nonzero_is_served():
     x, mask = torch.randn(300, 5), torch.rand(300) < 0.5
     check(

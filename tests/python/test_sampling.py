@@ -186,6 +186,18 @@ def test_warp_affine_is_a_well_formed_op():
     assert calls("grid_sample_backward", "channels") > 0
 
 
+def test_warp_affine_works_under_func_transforms_and_autocast():
+    images, theta = torch.randn(2, 3, 6, 7), torch.randn(2, 2, 3)
+    results = []
+    for warp in (cliffless.warp_affine, through_grid):
+        function = partial(warp, size=(5, 4), align_corners=False)
+        with torch.autocast("cpu"):
+            mixed = function(images.bfloat16(), theta)
+        gradient = torch.func.grad(lambda t, f=function: f(images, t).sum())(theta)
+        results.append([mixed, gradient, torch.func.jacfwd(partial(function, theta=theta))(images)])
+    torch.testing.assert_close(*results)
+
+
 @pytest.mark.parametrize(
     ("change", "message"),
     [
