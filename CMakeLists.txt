@@ -33,7 +33,8 @@ target_include_directories(cliffless PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>
   $<INSTALL_INTERFACE:include>)
-target_link_libraries(cliffless PRIVATE ${hwy_target} nlohmann_json::nlohmann_json Threads::Threads)
+target_link_libraries(cliffless PRIVATE ${hwy_target} nlohmann_json::nlohmann_json ZLIB::ZLIB
+                      Threads::Threads)
 target_compile_definitions(cliffless PRIVATE CLIFFLESS_VERSION="${PROJECT_VERSION}")
 target_compile_options(cliffless PRIVATE -fno-math-errno -fno-semantic-interposition
                        -fvisibility-inlines-hidden)

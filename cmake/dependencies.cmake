@@ -2,6 +2,8 @@
 include(FetchContent)
 
 find_package(Threads REQUIRED)
+# Python itself needs zlib, so it is never downloaded. Debian: zlib1g-dev.
+find_package(ZLIB REQUIRED)
 
 macro(cliffless_fetch name debian_package repository tag)
   message(STATUS "${name} is not installed, so it is downloaded. "

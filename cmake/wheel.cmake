@@ -5,7 +5,7 @@ execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir
                 OUTPUT_STRIP_TRAILING_WHITESPACE OUTPUT_VARIABLE nanobind_ROOT)
 find_package(nanobind CONFIG REQUIRED)
 
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS python/core_module.cc)
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS python/core_module.cc python/doctor_module.cc)
 target_link_libraries(_core PRIVATE cliffless)
 target_compile_definitions(_core PRIVATE CLIFFLESS_VERSION="${PROJECT_VERSION}")
 

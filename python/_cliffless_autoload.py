@@ -1,7 +1,7 @@
 """The `torch.backends` entry point, which every `import torch` calls.
 
-It stands outside the package so that nothing of Cliffless is imported unless CLIFFLESS asks for
-it, and no fault of ours can break that import.
+It stands outside the package so that nothing of Cliffless is imported unless the environment asks
+for it, and no fault of ours can break that import.
 """
 
 import os
@@ -9,12 +9,15 @@ import sys
 
 
 def autoload() -> None:
-    if os.environ.get("CLIFFLESS", "").strip().lower() not in ("1", "true", "yes", "on"):
-        return
     try:
-        import cliffless
+        if os.environ.get("CLIFFLESS", "").strip().lower() in ("1", "true", "yes", "on"):
+            import cliffless
 
-        cliffless.enable()
+            cliffless.enable()
+        if settings := os.environ.get("_CLIFFLESS_DOCTOR"):
+            from cliffless._doctor import recording
+
+            recording.join(settings)
     except Exception as error:
         if sys.stderr is not None:
             print(f"cliffless: warning: running without Cliffless: {error}", file=sys.stderr)

@@ -62,7 +62,10 @@ auto finish_survey() {
 
 }  // namespace
 
+void add_doctor(nb::module_& m);
+
 NB_MODULE(_core, m) {
+  add_doctor(m);
   nb::set_leak_warnings(false);
   m.attr("version") = CLIFFLESS_VERSION;
 

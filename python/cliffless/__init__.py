@@ -15,13 +15,18 @@ from ._api import (
 )
 from ._build import BuildError
 from ._core import version as __version__
+from ._doctor.diagnose import diagnose
+from ._doctor.report import Finding, Report
 from ._warp import warp_affine
 
 __all__ = [
     "BuildError",
+    "Finding",
     "PoolUsage",
+    "Report",
     "Stat",
     "__version__",
+    "diagnose",
     "disable",
     "empty_pool",
     "enable",

@@ -7,23 +7,25 @@ import threading
 from . import _build
 
 _lock = threading.Lock()
-_loaded = False
+_loaded: ctypes.CDLL | None = None
 
 
-def load() -> None:
+def load() -> ctypes.CDLL:
     global _loaded
     if _loaded:
-        return
+        return _loaded
     torch_install = _build.find_torch()
     importlib.import_module("torch")  # before the lock, since CLIFFLESS=1 leads back here
     with _lock:
         if _loaded:
-            return
-        install = _open(torch_install).cliffless_install
+            return _loaded
+        library = _open(torch_install)
+        install = library.cliffless_install
         install.restype = ctypes.c_char_p
         if failure := install(torch_install.build.encode()):
             raise _build.BuildError(f"the adapter cannot hook this torch: {failure.decode()}")
-        _loaded = True
+        _loaded = library
+        return library
 
 
 def _open(torch_install: _build.Torch) -> ctypes.CDLL:

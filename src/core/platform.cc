@@ -3,13 +3,16 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <pwd.h>
+#include <sched.h>
 #include <sys/file.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cerrno>
 #include <chrono>
+#include <climits>
 #include <cstdlib>
 #include <fstream>
 #include <system_error>
@@ -29,6 +32,28 @@ size_t read_number(const fs::path& path) {
   size_t number = 0;
   std::ifstream(path) >> number;
   return number;
+}
+
+// read(folder, unified) gives one group's limit, or 0.
+size_t lowest_cgroup_limit(const fs::path& membership, const fs::path& root,
+                           const std::string& controller, size_t (*read)(const fs::path&, bool)) {
+  size_t limit = SIZE_MAX;
+  std::ifstream lines(membership);
+  for (std::string line; std::getline(lines, line);) {
+    const bool unified = line.starts_with("0::");
+    const auto lists = [&](char after) {
+      return line.find(':' + controller + after) != std::string::npos;
+    };
+    if (!unified && !lists(':') && !lists(',')) continue;
+    // A parent's limit binds too, and a container sees its own group as the root.
+    fs::path group = fs::path(line.substr(line.find(':', line.find(':') + 1) + 1)).relative_path();
+    for (;; group = group.parent_path()) {
+      const size_t found = read(unified ? root / group : root / controller / group, unified);
+      if (found > 0) limit = std::min(limit, found);
+      if (group.empty()) break;
+    }
+  }
+  return limit;
 }
 
 }  // namespace
@@ -57,21 +82,50 @@ void* map_pages(size_t bytes) {
 void unmap_pages(void* address, size_t bytes) { munmap(address, bytes); }
 
 size_t cgroup_memory_limit(const fs::path& membership, const fs::path& root) {
-  size_t limit = SIZE_MAX;
-  std::ifstream lines(membership);
-  for (std::string line; std::getline(lines, line);) {
-    const bool unified = line.starts_with("0::");
-    if (!unified && line.find(":memory:") == std::string::npos) continue;
-    // A parent's limit binds too, and a container sees its own group as the root.
-    fs::path group = fs::path(line.substr(line.find(':', line.find(':') + 1) + 1)).relative_path();
-    for (;; group = group.parent_path()) {
-      const size_t found = read_number(unified ? root / group / "memory.max"
-                                               : root / "memory" / group / "memory.limit_in_bytes");
-      if (found > 0) limit = std::min(limit, found);
-      if (group.empty()) break;
-    }
+  return lowest_cgroup_limit(membership, root, "memory", [](const fs::path& group, bool unified) {
+    return read_number(group / (unified ? "memory.max" : "memory.limit_in_bytes"));
+  });
+}
+
+int cgroup_cpu_quota(const fs::path& membership, const fs::path& root) {
+  const size_t quota = lowest_cgroup_limit(
+      membership, root, "cpu", [](const fs::path& group, bool unified) -> size_t {
+        int64_t share = 0, period = 0;
+        std::ifstream(group / (unified ? "cpu.max" : "cpu.cfs_quota_us")) >> share >> period;
+        if (!unified) std::ifstream(group / "cpu.cfs_period_us") >> period;
+        return share > 0 && period > 0 ? (share + period - 1) / period : 0;
+      });
+  return static_cast<int>(std::min<size_t>(quota, INT_MAX));
+}
+
+int cpu_quota() {
+  cpu_set_t allowed;
+  const int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                       ? CPU_COUNT(&allowed)
+                       : static_cast<int>(std::thread::hardware_concurrency());
+  return std::clamp(cpus, 1, cgroup_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup"));
+}
+
+int64_t process_id() { return getpid(); }
+
+int64_t page_faults() {
+  rusage usage{};
+  getrusage(RUSAGE_SELF, &usage);
+  return usage.ru_minflt + usage.ru_majflt;
+}
+
+double page_fault_seconds() {
+  constexpr size_t kBytes = kHugePage / 2;  // too small for a huge page
+  std::chrono::duration<double> best{1};
+  for (int round = 0; round < 8; ++round) {
+    const auto start = std::chrono::steady_clock::now();
+    void* pages = mmap(nullptr, kBytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) return 0;
+    for (size_t at = 0; at < kBytes; at += page_size()) static_cast<volatile char*>(pages)[at] = 1;
+    munmap(pages, kBytes);
+    best = std::min<decltype(best)>(best, std::chrono::steady_clock::now() - start);
   }
-  return limit;
+  return best.count() * static_cast<double>(page_size()) / kBytes;
 }
 
 size_t memory_limit() {

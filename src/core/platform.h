@@ -25,6 +25,17 @@ size_t memory_limit();
 size_t cgroup_memory_limit(const std::filesystem::path& membership,
                            const std::filesystem::path& root);
 
+// How many CPUs this process may use: its affinity, or its cgroup's quota where that is lower.
+int cpu_quota();
+// The lowest quota on `membership` under `root`, rounded up, or INT_MAX.
+int cgroup_cpu_quota(const std::filesystem::path& membership, const std::filesystem::path& root);
+
+int64_t process_id();
+// Of all this process's threads so far.
+int64_t page_faults();
+// Measured: the cost of touching a fresh page, and of giving it back.
+double page_fault_seconds();
+
 std::string cpu_name();
 // Whether the system lists a feature such as "amx_bf16" for the processor.
 bool cpu_has(const std::string& feature);

@@ -6,11 +6,22 @@ from collections.abc import Sequence
 
 from .. import _core
 from .._build import BuildError
+from .._doctor.report import ReportError
 from .._terminal import say
-from . import bench, build, demo, info, run, tune
+from . import bench, build, compare, demo, doctor, explain, info, run, tune
 from .program import UsageError, split_program
 
-COMMANDS = {"run": run, "demo": demo, "bench": bench, "tune": tune, "info": info, "build": build}
+COMMANDS = {
+    "run": run,
+    "doctor": doctor,
+    "explain": explain,
+    "compare": compare,
+    "demo": demo,
+    "bench": bench,
+    "tune": tune,
+    "info": info,
+    "build": build,
+}
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -36,7 +47,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         status: int = COMMANDS[options.command].main(options)
     except UsageError as error:
         parsers[options.command].error(str(error))
-    except BuildError as error:
+    except (BuildError, ReportError) as error:
         say(f"error: {error}")
         return 1
     except KeyboardInterrupt:

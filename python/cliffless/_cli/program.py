@@ -36,11 +36,15 @@ def command_for(program: list[str]) -> list[str]:
     return program[1:] if program[0] == "--" else [sys.executable, *program]
 
 
-def enabling_environment() -> dict[str, str]:
-    """An environment in which `import torch` enables Cliffless, in child processes too."""
+def loading_environment(**variables: str) -> dict[str, str]:
+    """An environment whose `variables` `import torch` acts on, in child processes too."""
     if os.environ.get("TORCH_DEVICE_BACKEND_AUTOLOAD", "1") != "1":
         say("warning: TORCH_DEVICE_BACKEND_AUTOLOAD keeps torch from loading Cliffless; unset it")
-    return {**os.environ, "CLIFFLESS": "1"}
+    return {**os.environ, **variables}
+
+
+def enabling_environment() -> dict[str, str]:
+    return loading_environment(CLIFFLESS="1")
 
 
 def cannot_run(command: list[str], error: Exception) -> int:

@@ -1,0 +1,64 @@
+// Follows one thread's nested ops, and works out what each outermost call did inside.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "doctor/profile.h"
+
+namespace cliffless::doctor {
+
+// One outermost call that has returned.
+struct Call {
+  Site* site = nullptr;
+  size_t place = 0;
+  double start = 0;
+  double host = 0;
+  double on_device = 0;
+  bool syncs = false;
+  const Op* fell_back = nullptr;
+  Tally copies, uploads, downloads;
+
+  // Adds it to its site. `waited` of its host time went to others' device work, and is in `waits`.
+  void file(double waited = 0) const;
+};
+
+class Nesting {
+ public:
+  bool empty() const { return frames_.empty(); }
+  // Whether an op entered now would be part of another's call.
+  bool in_call() const { return call_.site != nullptr; }
+  Call& call() { return call_; }
+  Op& innermost() { return *frames_.back().op; }
+
+  // With a site, this starts an outermost call.
+  void enter(Op& op, double now, Site* site = nullptr, size_t place = 0);
+  std::optional<Call> leave(double now);
+
+  // These describe the innermost op, which is a copy.
+  void transfer(bool upload, double bytes);
+  // Whether the outermost op makes it without being asked to. `of_view`: the source is known to be
+  // a view among that op's arguments.
+  bool copy_is_hidden(bool of_view) const;
+  void hidden_copy(double bytes, const char* reason);
+
+  // Device work that the innermost op launched.
+  void device_work(double seconds);
+  // Time that the innermost op did not spend itself, such as the recorder's.
+  void exclude(double seconds);
+
+ private:
+  struct Frame {
+    Op* op;
+    double start;
+    double inside = 0;  // host seconds of the ops in it
+    double on_device = 0;
+    Tally* tally = nullptr;  // which gets its time
+  };
+
+  std::vector<Frame> frames_;
+  size_t outermost_ = 0;
+  Call call_;
+};
+
+}  // namespace cliffless::doctor

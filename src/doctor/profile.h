@@ -1,0 +1,174 @@
+// What is known of a run: totals by op, and by site. Its size is bounded, however long the run.
+// The recorder and the trace reader both make one, and the rules read nothing else.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <map>
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "doctor/traits.h"
+
+namespace cliffless::doctor {
+
+// A tensor, a list of them, or another value.
+struct Argument {
+  std::string dtype;  // as PyTorch names it: "float32"; empty unless this is a tensor
+  std::string device;
+  std::vector<int64_t> sizes, strides;
+  int64_t offset = 0;
+  int64_t bytes = 0;    // of its distinct elements
+  std::string sample;   // a file with its first elements in memory, if speed depends on them
+  std::string literal;  // JSON, for a value that has such a form
+  std::vector<Argument> items;
+
+  bool is_tensor() const { return !dtype.empty(); }
+  double elements() const;
+};
+
+// Something that happens inside the calls of a site.
+struct Tally {
+  int64_t calls = 0;
+  double seconds = 0;
+  double bytes = 0;
+  std::string what;
+
+  void add(const Tally& other);
+};
+
+struct Place {
+  std::string where;   // file:line
+  std::string module;  // such as "ResNet.layer1.0.conv1"
+  int64_t calls = 0;
+  double seconds = 0;
+};
+
+// Times of one call of a site, measured afterwards in another process; 0 if not measured.
+struct Replay {
+  double stock = 0;
+  double pooled = 0;    // with Cliffless's memory pool alone
+  double ours = 0;      // with its kernels too
+  double retuned = 0;   // with as many threads as there are CPUs
+  double denormal = 0;  // with the site's share of denormal inputs
+  std::string algorithm;
+};
+
+// The outermost calls of one op with one signature. What they call in turn is charged to them.
+struct Site {
+  uint64_t key = 0;
+  std::string op, overload;
+  std::vector<Argument> arguments;
+  std::string device = "cpu";
+  std::string backend;
+  bool in_loader = false;
+  bool in_worker = false;  // a DataLoader's process
+  bool covered = false;    // Cliffless has a kernel for what it does
+  bool cliffless = false;  // and was enabled
+  bool onednn = true;
+  int threads = 0;
+
+  int64_t calls = 0;
+  double host = 0;  // seconds, as a profiler shows them: with the waits
+  double on_device = 0;
+  double own = 0;    // the true time: without the waits, and with host and device side by side
+  double first = 0;  // the first call's own time
+  std::map<uint64_t, double> waits;  // by the site whose device work was waited for
+  int64_t syncs = 0;
+  Tally fallback, copies, uploads, downloads;
+  int64_t faults = 0;  // page faults, after the first call
+  int64_t graph_nodes = 0;
+  double output_elements = 0, output_bytes = 0;
+  double denormal_share = 0;
+  int64_t verified = 0;
+  double error = 0;  // the largest of those checks that failed
+  std::vector<Place> places;
+  Replay replay;
+
+  double waited() const;
+  // Of one call, once it is warm.
+  double steady() const {
+    return calls > 1 ? std::max(own - first, 0.0) / static_cast<double>(calls - 1) : own;
+  }
+  bool on_cpu() const { return device == "cpu"; }
+
+  double bytes() const;  // read and written by one call, at least
+  double flops() const;  // of one call; 0 unless it is a convolution or a matrix product
+  std::string shapes() const;
+  std::string where() const;  // its costliest place
+
+  // The index of a place, which is added if need be.
+  size_t place(const std::string& where, const std::string& module);
+  void add(const Site& other);
+};
+
+// One name, at any depth of nesting.
+struct Op {
+  std::string name;
+  Traits traits;
+  uint64_t hash = 0;
+  int64_t sites = 0;
+
+  int64_t calls = 0;
+  double host = 0;       // without the ops inside it
+  double on_device = 0;  // of the work that it launched itself
+};
+
+// The op in which a run ended.
+struct Running {
+  uint64_t site = 0;
+  double seconds = 0;
+  std::string state;  // "running", "raised" or "finished"
+};
+
+// All 0 for a trace, whose machine is unknown.
+struct Limits {
+  int cpus = 0;
+  double core_flops = 0;  // a second, in float32
+  double bandwidth = 0;   // bytes a second, from memory to one core
+  double fault_seconds = 0;
+
+  static Limits measure();
+};
+
+struct Profile {
+  static constexpr size_t kMostOps = 8192, kMostSites = 4096, kMostSitesPerOp = 512;
+
+  // Names past the limit share one entry. References stay valid.
+  Op& op(std::string_view name);
+  // A site that is new has no `op` yet. Past the limits an op's signatures share one, named
+  // already.
+  Site& site(Op& op, uint64_t signature);
+  // Adds another process of the same run.
+  void add(const Profile& other);
+
+  struct NameHash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+  std::unordered_map<std::string, Op, NameHash, std::equal_to<>> ops;
+  std::unordered_map<uint64_t, Site> sites;
+
+  double seconds = 0;  // from the first op to the last, summed over processes but for workers
+  int processes = 0;   // likewise
+  int workers = 0;
+  Tally loader;  // waiting for batches
+  int64_t backward_nodes = 0;
+  std::vector<Running> ending;
+  std::vector<std::string> notes;
+  Limits limits;
+
+  void note(const std::string& text);
+};
+
+inline uint64_t mix(uint64_t hash, uint64_t value) {
+  hash = (hash ^ value) * 0x9E3779B97F4A7C15;
+  return hash ^ hash >> 29;
+}
+
+// The form in which processes hand each other profiles. It is not stored.
+std::string to_text(const Profile& profile);
+Profile from_text(std::string_view text);
+
+}  // namespace cliffless::doctor

@@ -1,0 +1,125 @@
+#include "doctor/findings.h"
+#include "doctor/json.h"
+
+namespace cliffless::doctor {
+namespace {
+
+using nlohmann::json;
+
+constexpr int kVersion = 1;
+
+json summary_of(const Case& c) {
+  double covered = 0, other = 0, saved = 0;
+  double most = 0;  // if covered ops and page faults took no time
+  for (const Site* site : c.sites) {
+    if (site->in_worker) continue;
+    (site->covered && site->on_cpu() ? covered : other) += site->own;
+    const Replay& r = site->replay;
+    const double with_us = r.ours > 0 ? r.ours : r.pooled;
+    const double replayed =
+        with_us > 0 && r.stock > 1.1 * with_us ? site->own * (1 - with_us / r.stock) : 0;
+    const double faulting =
+        std::min(static_cast<double>(site->faults) * c.profile.limits.fault_seconds, site->own);
+    saved += replayed;
+    most += site->covered && site->on_cpu() ? site->own : std::max(replayed, faulting);
+  }
+  // Threads and devices overlap, so the ops can add up to more than the run.
+  const double whole = std::max({c.profile.seconds, covered + other, 1e-12});
+  const auto gain = [&](double seconds) { return whole / std::max(whole - seconds, 1e-3 * whole); };
+  return {{"covered_seconds", covered},
+          {"other_seconds", other},
+          {"outside_seconds", whole - covered - other},
+          {"best_gain", gain(most)},
+          {"replayed_gain", saved > 0 ? json(gain(saved)) : json()}};
+}
+
+json ops_of(const Profile& profile) {
+  std::vector<const Op*> ops;
+  for (const auto& [name, op] : profile.ops) {
+    if (op.calls > 0) ops.push_back(&op);
+  }
+  std::sort(ops.begin(), ops.end(), [](const Op* a, const Op* b) {
+    return std::pair(b->host + b->on_device, a->name) < std::pair(a->host + a->on_device, b->name);
+  });
+  json rows = json::array();
+  for (const Op* op : ops)
+    rows.push_back({{"name", op->name},
+                    {"calls", op->calls},
+                    {"host_seconds", op->host},
+                    {"device_seconds", op->on_device}});
+  return rows;
+}
+
+json calls_of(const Case& c) {
+  json rows = json::array();
+  for (const Site* site : c.sites) {
+    rows.push_back({{"op", site->op},
+                    {"shapes", site->shapes()},
+                    {"device", site->device},
+                    {"where", site->where()},
+                    {"calls", site->calls},
+                    {"apparent_seconds", site->host},
+                    {"true_seconds", site->own},
+                    {"in_worker", site->in_worker}});
+  }
+  return rows;
+}
+
+json modules_of(const Case& c) {
+  std::map<std::string, Tally> modules;
+  for (const Site* site : c.sites) {
+    for (const Place& place : site->places)
+      modules[place.module].add({place.calls, place.seconds, 0, {}});
+  }
+  std::vector<std::pair<std::string, Tally>> sorted(modules.begin(), modules.end());
+  std::stable_sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) {
+    return a.second.seconds > b.second.seconds;
+  });
+  json rows = json::array();
+  for (const auto& [name, tally] : sorted)
+    rows.push_back({{"name", name}, {"calls", tally.calls}, {"true_seconds", tally.seconds}});
+  return rows;
+}
+
+json last_ops_of(const Profile& profile) {
+  json rows = json::array();
+  for (const auto& [key, seconds, state] : profile.ending) {
+    const auto found = profile.sites.find(key);
+    if (found == profile.sites.end()) continue;
+    const Site& site = found->second;
+    rows.push_back({{"op", site.op},
+                    {"shapes", site.shapes()},
+                    {"where", site.where()},
+                    {"seconds", seconds},
+                    {"state", state},
+                    {"in_worker", site.in_worker}});
+  }
+  return rows;
+}
+
+}  // namespace
+
+std::string report_of(const Profile& profile) {
+  const Case c = diagnose(profile);
+  json findings = json::array();
+  for (const Finding& f : c.findings) {
+    findings.push_back({{"kind", f.kind},
+                        {"op", f.op},
+                        {"shapes", f.shapes},
+                        {"seconds", f.seconds},
+                        {"where", f.where},
+                        {"evidence", f.evidence},
+                        {"fix", f.fix}});
+  }
+  return dump({{"version", kVersion},
+               {"seconds", profile.seconds},
+               {"summary", summary_of(c)},
+               {"findings", findings},
+               {"ops", ops_of(profile)},
+               {"calls", calls_of(c)},
+               {"modules", modules_of(c)},
+               {"last_ops", last_ops_of(profile)},
+               {"notes", c.notes}});
+}
+
+}  // namespace cliffless::doctor

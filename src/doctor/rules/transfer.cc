@@ -1,0 +1,26 @@
+// Traffic between the host and a device.
+#include "core/integer.h"
+#include "doctor/findings.h"
+
+namespace cliffless::doctor {
+
+void transfer(Case& c) {
+  for (const bool up : {true, false}) {
+    const auto member = up ? &Site::uploads : &Site::downloads;
+    // A few bytes cost a sync, not a transfer.
+    const Group g = c.all([&](const Site& s) {
+      return up || s.downloads.bytes >= 65536 * real(s.downloads.calls) ? (s.*member).seconds : 0;
+    });
+    if (!c.matters(g.seconds) || g.seconds < 0.15 * c.busy) continue;
+    const Tally all = g.tally(member);
+    c.report(g,
+             count_text(real(all.calls), "transfer") + (up ? " to the device" : " to the host") +
+                 (all.bytes > 0 ? ", of " + size_text(all.bytes) + " in all" : "") + ", take " +
+                 share_text(g.seconds / c.busy) + " of the time in ops.",
+             up ? "Move data once and keep it there; for batches, use pinned memory with "
+                  "non_blocking=True, and a narrow dtype such as uint8."
+                : "Reduce results on the device, and fetch them less often.");
+  }
+}
+
+}  // namespace cliffless::doctor

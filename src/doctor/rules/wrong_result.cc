@@ -1,0 +1,27 @@
+// A call whose result differs from the CPU's on fresh, contiguous copies.
+#include "doctor/findings.h"
+
+namespace cliffless::doctor {
+
+void wrong_result(Case& c) {
+  std::map<std::string, int> seen;
+  for (const Site* site : c.sites) {
+    if (site->error == 0 || seen[site->op]++ > 0) continue;
+    const bool of_view = site->shapes().find(" strides ") != std::string::npos ||
+                         site->shapes().find(" offset ") != std::string::npos;
+    const std::string error = site->error < 1e30
+                                  ? "is off by " + share_text(site->error) + " (relative L2)"
+                                  : "has NaN or inf in other places";
+    // A wrong answer wastes the whole run.
+    c.report(
+        {site, {}, std::max(c.profile.seconds, c.busy)},
+        "On " + site->device + " its result " + error +
+            ", against contiguous float64 copies of the same arguments on the CPU." +
+            (of_view ? " An argument is a view, which the back end may misread." : ""),
+        std::string(of_view ? "Pass a .clone(memory_format=torch.contiguous_format) of the view"
+                            : "Run this op on the CPU") +
+            ", and report the fault to the back end's maintainers.");
+  }
+}
+
+}  // namespace cliffless::doctor

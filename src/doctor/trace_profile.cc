@@ -1,0 +1,247 @@
+// Joins a trace's device work to the ops that launched it. The link is the correlation number and
+// the launch's place in time; `External id` is wrong in some traces, and is not used.
+#include <tuple>
+#include <utility>
+
+#include "doctor/nesting.h"
+#include "doctor/trace.h"
+
+namespace cliffless::doctor {
+namespace {
+
+using Event = Trace::Event;
+using Kind = Trace::Kind;
+
+constexpr double kMicrosecond = 1e-6;
+constexpr double kRounding = 0.002;  // microseconds: times have three decimals
+constexpr size_t kDeepestOps = 1024;
+
+// "train.py(12): step" gives "train.py:12".
+std::string line_of(const std::string& frame) {
+  const size_t open = frame.rfind(".py(") + 3;
+  return frame.substr(0, open) + ':' + frame.substr(open + 1, frame.find(')', open) - open - 1);
+}
+
+class Join {
+ public:
+  Join(Trace& trace, Window window) : trace_(trace), window_(window), owners_(trace.device.size()) {
+    std::sort(trace.host.begin(), trace.host.end(), [](const Event& a, const Event& b) {
+      return std::tuple(a.thread, a.start, b.duration, a.kind) <
+             std::tuple(b.thread, b.start, a.duration, b.kind);
+    });
+    std::sort(trace.device.begin(), trace.device.end(),
+              [](const Event& a, const Event& b) { return a.detail < b.detail; });
+    for (const Event& event : trace.host) {
+      if (event.kind == Kind::kOp) origin_ = std::min(origin_, event.start);
+    }
+    for (const auto* events : {&trace.host, &trace.device}) {
+      if (origin_ < kNone) break;
+      for (const Event& event : *events) origin_ = std::min(origin_, event.start);
+    }
+  }
+
+  Profile run() {
+    for (const Event& event : trace_.host) {
+      if (event.thread != thread_) close_before(nullptr), thread_ = event.thread;
+      close_before(&event);
+      visit(event);
+    }
+    close_before(nullptr);
+    charge_orphans();
+    charge_waits();
+    profile_.seconds = std::max(last_ - window_.skip, 0.0);
+    profile_.processes = 1;
+    profile_.notes.insert(profile_.notes.begin(), trace_.notes.begin(), trace_.notes.end());
+    return std::move(profile_);
+  }
+
+ private:
+  static constexpr double kNone = std::numeric_limits<double>::infinity();
+  struct Open {
+    const Event* event;
+    bool counted;
+  };
+  struct Owner {
+    Site* site = nullptr;
+    bool launched = false;
+  };
+
+  double seconds(double microseconds) const { return (microseconds - origin_) * kMicrosecond; }
+  bool in_window(const Event& event) const {
+    return window_.holds(std::max(seconds(event.start), 0.0));
+  }
+
+  void close_before(const Event* next) {
+    while (!open_.empty()) {
+      const auto [event, counted] = open_.back();
+      // Whole microseconds make an op that follows another seem to start as that one ends.
+      if (next != nullptr && next->end() <= event->end() + kRounding &&
+          (next->start < event->end() || next->kind != Kind::kOp))
+        return;
+      open_.pop_back();
+      if (!counted || event->kind != Kind::kOp) continue;
+      if (const auto call = nesting_.leave(seconds(event->start) + event->duration * kMicrosecond))
+        call->file();
+    }
+  }
+
+  void visit(const Event& event) {
+    // What is inside an op goes with that op.
+    const auto outer = std::find_if(open_.rbegin(), open_.rend(),
+                                    [](const Open& o) { return o.event->kind == Kind::kOp; });
+    const bool counted = outer != open_.rend() && (outer->counted || is_operator(*outer->event))
+                             ? outer->counted
+                             : in_window(event);
+    if (counted && event.kind != Kind::kPython) last_ = std::max(last_, seconds(event.end()));
+    if (event.kind == Kind::kLaunch || event.kind == Kind::kWait) return launch(event, counted);
+    if (open_.size() >= kDeepestOps) return;
+    if (counted && event.kind == Kind::kLoader)
+      profile_.loader.add({1, event.duration * kMicrosecond, 0, {}});
+    if (counted && event.kind == Kind::kOp) enter(event);
+    open_.push_back({&event, counted});
+  }
+
+  bool is_operator(const Event& event) {
+    return profile_.op(trace_.names[event.value]).traits.is_operator;
+  }
+
+  void enter(const Event& event) {
+    Op& op = profile_.op(trace_.names[event.value]);
+    if (op.name.starts_with("autograd::engine")) ++profile_.backward_nodes;
+    if (nesting_.in_call() || !op.traits.is_operator) {
+      nesting_.enter(op, seconds(event.start));
+      if (op.traits.is_copy && nesting_.copy_is_hidden(false))
+        nesting_.hidden_copy(0, "an argument");
+      return;
+    }
+    std::string where, module;
+    bool in_loader = false;
+    for (const Open& outer : open_) {
+      in_loader |= outer.event->kind == Kind::kLoader;
+      if (outer.event->kind != Kind::kPython) continue;
+      const std::string& frame = trace_.names[outer.event->value];
+      if (frame.starts_with("nn.Module: ")) {
+        module = frame.substr(frame.find(' ') + 1);
+      } else if (outer.event->value != 0) {
+        where = line_of(frame);
+      }
+    }
+    Site& site = profile_.site(op, mix(event.detail, in_loader ? 1 : 0));
+    if (site.op.empty()) {
+      site.op = op.name;
+      site.arguments = trace_.signatures[event.detail];
+      site.in_loader = in_loader;
+    }
+    nesting_.enter(op, seconds(event.start), &site, site.place(where, module));
+  }
+
+  // For work that no operator launched: a compiled kernel's, or that of "(no op)".
+  Site& site_named(Op& op) {
+    Site& site = profile_.site(op, 0);
+    site.op = op.name;
+    return site;
+  }
+
+  Site& charge(const Event& work) {
+    const double time = work.duration * kMicrosecond;
+    last_ = std::max(last_, seconds(work.end()));
+    if (nesting_.empty()) {
+      ++profile_.op("(no op)").calls;
+      profile_.op("(no op)").on_device += time;
+    } else {
+      if (work.kind != Kind::kKernel) nesting_.transfer(work.kind == Kind::kUpload, work.value);
+      nesting_.device_work(time);
+    }
+    Site& site = nesting_.in_call()
+                     ? *nesting_.call().site
+                     : site_named(nesting_.empty() ? profile_.op("(no op)") : nesting_.innermost());
+    if (!nesting_.in_call()) Call{.site = &site, .on_device = time}.file();
+    site.device = "gpu";
+    return site;
+  }
+
+  void launch(const Event& event, bool counted) {
+    auto work = std::partition_point(trace_.device.begin(), trace_.device.end(),
+                                     [&](const Event& e) { return e.detail < event.detail; });
+    for (; event.detail >= 0 && work != trace_.device.end() && work->detail == event.detail;
+         ++work) {
+      Owner& owner = owners_[work - trace_.device.begin()];
+      if (owner.launched) break;
+      owner = {counted ? &charge(*work) : nullptr, true};
+    }
+    if (event.kind == Kind::kWait && counted && nesting_.in_call())
+      waits_.emplace_back(&event, nesting_.call().site);
+  }
+
+  void charge_orphans() {
+    int64_t orphans = 0;
+    for (size_t i = 0; i < owners_.size(); ++i) {
+      if (owners_[i].launched || !in_window(trace_.device[i])) continue;
+      owners_[i].site = &charge(trace_.device[i]);
+      ++orphans;
+    }
+    if (orphans > 0)
+      profile_.note(std::to_string(orphans) +
+                    " device events have no launch in the trace, and count as \"(no op)\".");
+  }
+
+  // A blocked host waits for whatever others have running on the device meanwhile.
+  void charge_waits() {
+    struct Busy {
+      double start, end;
+      const Site* site;
+    };
+    std::deque<Busy> busy;
+    for (; !waits_.empty() && !trace_.device.empty();
+         trace_.device.pop_back(), owners_.pop_back()) {
+      if (const Site* site = owners_.back().site)
+        busy.push_back({trace_.device.back().start, trace_.device.back().end(), site});
+    }
+    // Where streams overlap, the time goes to the work that started first.
+    std::sort(busy.begin(), busy.end(),
+              [](const Busy& a, const Busy& b) { return a.start < b.start; });
+    for (size_t i = 1; i < busy.size(); ++i) {
+      busy[i].start = std::max(busy[i].start, busy[i - 1].end);
+      busy[i].end = std::max(busy[i].end, busy[i].start);
+    }
+    for (const auto& [wait, site] : waits_) {
+      auto work =
+          std::partition_point(busy.begin(), busy.end(),
+                               [start = wait->start](const Busy& b) { return b.end <= start; });
+      for (; work != busy.end() && work->start < wait->end(); ++work) {
+        const double overlap =
+            std::min(work->end, wait->end()) - std::max(work->start, wait->start);
+        if (work->site != site) site->waits[work->site->key] += overlap * kMicrosecond;
+      }
+    }
+    // Calls were filed before their waits were known.
+    for (auto& [key, site] : profile_.sites) {
+      if (site.waits.empty()) continue;
+      const double before =
+          std::exchange(site.own, std::max(site.own - site.waited(), site.on_device));
+      const double share = site.own / std::max(before, 1e-12);
+      site.first = site.own / static_cast<double>(std::max<int64_t>(site.calls, 1));
+      for (Place& place : site.places) place.seconds *= share;
+      for (Tally* tally : {&site.fallback, &site.uploads, &site.downloads})
+        tally->seconds = std::min(tally->seconds, site.own);
+    }
+  }
+
+  Trace& trace_;
+  Window window_;
+  std::deque<Owner> owners_;  // of the device events
+  std::deque<std::pair<const Event*, Site*>> waits_;
+  double origin_ = kNone;
+  double last_ = 0;  // seconds
+
+  Profile profile_;
+  uint16_t thread_ = 0;
+  std::vector<Open> open_;
+  Nesting nesting_;
+};
+
+}  // namespace
+
+Profile profile_of(Trace trace, Window window) { return Join(trace, window).run(); }
+
+}  // namespace cliffless::doctor

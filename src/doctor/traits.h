@@ -1,0 +1,31 @@
+// What an op's name says about it.
+#pragma once
+
+#include <string_view>
+
+namespace cliffless::doctor {
+
+struct Traits {
+  bool is_operator = false;  // a dispatcher op, as opposed to an autograd node or a compiled region
+  bool covered = false;      // Cliffless has a kernel for it
+  bool syncs = false;        // its result is needed on the host, so it waits for the device
+  bool asks_copy = false;    // whoever calls it expects a copy
+  bool lays_out = false;     // it copies only to change the layout
+  bool is_copy = false;      // aten::copy_
+  bool falls_back = false;   // it starts PyTorch's CPU fallback
+  bool heavy = false;        // its work is not bounded by its bytes or known FLOPs
+  bool by_value = false;     // its speed depends on the values of its floating-point arguments
+  const char* backend = nullptr;
+
+  static Traits of(std::string_view name);
+};
+
+// For the scope that PyTorch's DataLoader opens around each batch.
+inline bool is_loader_scope(std::string_view name) {
+  return name.starts_with("enumerate(DataLoader)");
+}
+
+// "aten::add_" gives "add". Other namespaces stay.
+std::string_view stem_of(std::string_view name);
+
+}  // namespace cliffless::doctor
