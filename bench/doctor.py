@@ -41,7 +41,7 @@ def overhead(name: str, call: Callable[[], object], count: int, rounds: int) -> 
 def models() -> None:
     model, image = torchvision.models.resnet50().eval(), torch.rand(1, 3, 224, 224)
     with torch.inference_mode():
-        overhead("ResNet-50 inference", lambda: model(image), 5, 41)
+        overhead("ResNet-50 inference", lambda: model(image), 5, 61)
 
     model, batch = torchvision.models.resnet18(), torch.rand(8, 3, 224, 224)
     optimizer = torch.optim.SGD(model.parameters(), 1e-4, momentum=0.9)

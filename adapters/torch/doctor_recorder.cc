@@ -7,14 +7,14 @@
 #include <bit>
 
 #include "core/platform.h"
-#include "select/selector.h"
 #include "settings.h"
 
 namespace cliffless::adapter {
 namespace {
 
-constexpr int64_t kExactPlaces = 32;         // the first calls of a site, which are all located
-constexpr double kSecondsPerLook = 2e-3;     // afterwards, on average
+// Every call is located while that has taken less than this, plus this share of the time so far.
+constexpr double kFreeLooks = 5e-3, kShareOfLooks = 0.002;
+constexpr double kSecondsPerLook = 4e-3;     // of a site's time otherwise, on average
 constexpr double kLongCall = 100e-6;         // for which a system call is not too much
 constexpr int64_t kSampledBytes = 16 << 10;  // smaller calls are never replayed
 constexpr size_t kMostPending = 2048;
@@ -184,7 +184,9 @@ void Recorder::start_call(const at::RecordFunction& function, doctor::Op& op, in
 
 doctor::Location Recorder::locate(Lock& lock) {
   const auto find = doctor::locator.load();
+  const double start = clock_now();
   doctor::Location location = find != nullptr ? unlocked(lock, find) : doctor::Location{};
+  session_->looking += clock_now() - start;
   session_->in_worker |= location.in_worker;
   return location;
 }
@@ -198,7 +200,10 @@ size_t Recorder::place_of(doctor::Site& site, Session::SiteFacts& facts, int64_t
   }
   // At random intervals, which cannot fall in step with the program's loop.
   random_ = doctor::mix(random_, 1) + 1;
-  if (facts.started < kExactPlaces ||
+  const bool affordable =
+      session_->looking <
+      kFreeLooks + kShareOfLooks * std::max(session_->latest - session_->began, 0.0);
+  if (facts.started == 0 || affordable ||
       facts.unplaced > kSecondsPerLook * static_cast<double>(random_ >> 56) / 64) {
     const doctor::Location location = locate(lock);
     facts.place = site.place(location.where, location.module);
@@ -266,9 +271,10 @@ bool Recorder::inspect_copy(Values arguments) {
   return true;
 }
 
-// Waits for a device without a timeline, and charges that to the innermost op.
-void Recorder::drain(Lock& lock) {
-  if (current_.timed == nullptr || current_.timed->timing != DeviceTiming::kDrain) return;
+// Waits for a device without a timeline, and charges the seconds, which it returns, to the
+// innermost op.
+double Recorder::drain(Lock& lock) {
+  if (current_.timed == nullptr || current_.timed->timing != DeviceTiming::kDrain) return 0;
   const double start = clock_now();
   unlocked(lock, [&] {
     c10::impl::VirtualGuardImpl(current_.device.type()).synchronizeDevice(current_.device.index());
@@ -280,6 +286,7 @@ void Recorder::drain(Lock& lock) {
   if (session_->options.trace)
     session_->trace(
         {&nesting_.innermost(), nullptr, 0, start, seconds, -1, thread_, frames_.back().start});
+  return seconds;
 }
 
 void Recorder::leave(const at::RecordFunction& function) {
@@ -294,10 +301,7 @@ void Recorder::leave(const at::RecordFunction& function) {
   const bool outermost =
       nesting_.in_call() && (frames_.size() == 1 || !frames_[frames_.size() - 2].is_operator);
   if (frame.timed_copy && !current_.copies.empty()) current_.copies.back().close();
-  if (current_.timed != nullptr && (outermost || frame.timed_copy)) {
-    drain(lock);
-    now = clock_now();
-  }
+  if (outermost || frame.timed_copy) now += drain(lock);
   frames_.pop_back();
   doctor::Op& op = nesting_.innermost();
   const auto call = nesting_.leave(now);

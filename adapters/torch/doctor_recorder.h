@@ -10,6 +10,7 @@
 #include "doctor/recording.h"
 #include "doctor_device.h"
 #include "doctor_verify.h"
+#include "select/selector.h"
 
 namespace cliffless::adapter {
 
@@ -57,6 +58,8 @@ struct Session : doctor::Recording {
   // The forward call that made each recent autograd node, by its sequence number.
   std::vector<Origin> origins = std::vector<Origin>(1 << 15);
   int threads = 0;
+  double began = Selector::steady_seconds();
+  double looking = 0;  // seconds spent on the stack
 };
 
 // One thread's recorder.
@@ -99,7 +102,7 @@ class Recorder {
   doctor::Location locate(Lock& lock);
   void watch_device(Lock& lock);
   bool inspect_copy(Values arguments);
-  void drain(Lock& lock);
+  double drain(Lock& lock);
   void finish_call(const at::RecordFunction& function, doctor::Op& op, doctor::Call call,
                    Lock& lock);
 

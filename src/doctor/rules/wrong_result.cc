@@ -9,9 +9,9 @@ void wrong_result(Case& c) {
     if (site->error == 0 || seen[site->op]++ > 0) continue;
     const bool of_view = site->shapes().find(" strides ") != std::string::npos ||
                          site->shapes().find(" offset ") != std::string::npos;
-    const std::string error = site->error < 1e30
+    const std::string error = site->error < 10
                                   ? "is off by " + share_text(site->error) + " (relative L2)"
-                                  : "has NaN or inf in other places";
+                                  : "has huge, NaN or inf values that do not belong";
     // A wrong answer wastes the whole run.
     c.report(
         {site, {}, std::max(c.profile.seconds, c.busy)},

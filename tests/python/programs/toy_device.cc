@@ -200,7 +200,9 @@ at::Tensor nonzero(const at::Tensor& t) {
 // Shapes come from the meta kernel now, and values from the CPU kernel later.
 void run_later(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   const at::DisableRecordFunctionGuard unseen;
-  torch::jit::Stack host = torch::jit::pop(*stack, op.schema().arguments().size()), meta = host;
+  // They are freed after the launch, and so after the kernel.
+  const torch::jit::Stack arguments = torch::jit::pop(*stack, op.schema().arguments().size());
+  torch::jit::Stack host = arguments, meta = arguments;
   for (size_t i = 0; i < host.size(); ++i) {
     if (!host[i].isTensor() || !host[i].toTensor().defined()) continue;
     const at::Tensor t = host[i].toTensor();
