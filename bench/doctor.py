@@ -1,6 +1,7 @@
 """What the doctor costs: recording's time and memory, and reading a large trace."""
 
 import argparse
+import ctypes
 import json
 import resource
 import statistics
@@ -26,7 +27,7 @@ def timed(call: Callable[[], object], count: int) -> float:
 
 
 def overhead(name: str, call: Callable[[], object], count: int, rounds: int) -> None:
-    """Each recording starts afresh, so its first calls, which cost the most, are included."""
+    """Each recording starts afresh, and has `count` calls."""
     ratios, plain = [], timed(call, count)
     for _ in range(rounds):
         with tempfile.TemporaryDirectory() as folder:
@@ -39,9 +40,15 @@ def overhead(name: str, call: Callable[[], object], count: int, rounds: int) -> 
 
 
 def models() -> None:
+    # Any small allocation can decide whether glibc trims its heap in each pass, which moves the
+    # time by a tenth either way. So it never does: M_TRIM_THRESHOLD is -1, and M_MMAP_MAX is 0.
+    libc = ctypes.CDLL(None)
+    libc.mallopt(-1, -1)
+    libc.mallopt(-4, 0)
     model, image = torchvision.models.resnet50().eval(), torch.rand(1, 3, 224, 224)
     with torch.inference_mode():
-        overhead("ResNet-50 inference", lambda: model(image), 5, 61)
+        overhead("ResNet-50 inference, 5 images", lambda: model(image), 5, 25)
+        overhead("ResNet-50 inference, 20 images", lambda: model(image), 20, 15)
 
     model, batch = torchvision.models.resnet18(), torch.rand(8, 3, 224, 224)
     optimizer = torch.optim.SGD(model.parameters(), 1e-4, momentum=0.9)
@@ -51,7 +58,7 @@ def models() -> None:
         model(batch).square().mean().backward()
         optimizer.step()
 
-    overhead("ResNet-18 training step", step, 1, 41)
+    overhead("ResNet-18 training step", step, 1, 15)
 
 
 def memory() -> None:
@@ -62,9 +69,8 @@ def memory() -> None:
             for i in range(500_000):
                 x[: 1 + i % len(x)].t()
             peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-            print(
-                f"{million + 1:2} million ops: {time.perf_counter() - start:.1f} us each, peak {peak:.0f} MiB"
-            )
+            each = time.perf_counter() - start
+            print(f"{million + 1:2} million ops: {each:.1f} us each, peak {peak:.0f} MiB")
 
 
 def trace() -> None:
@@ -102,7 +108,10 @@ def trace() -> None:
         file.write("{}]")
         file.flush()
         # A process inherits its peak from one that forks it, so it reports its own.
-        program = "import sys; from cliffless._cli import main; main(sys.argv[1:]); print(*(l for l in open('/proc/self/status') if 'VmHWM' in l))"
+        program = (
+            "import sys; from cliffless._cli import main; main(sys.argv[1:]); "
+            "print(*(line for line in open('/proc/self/status') if 'VmHWM' in line))"
+        )
         start = time.perf_counter()
         subprocess.run([sys.executable, "-c", program, "explain", file.name], check=True)
         print(f"{file.tell() / 1e9:.2f} GB in {time.perf_counter() - start:.1f} s")

@@ -12,9 +12,24 @@ namespace {
 
 namespace nb = nanobind;
 
-// Guarded by the GIL.
-std::vector<std::string> library_folders;
-std::string torch_folder;
+struct Code {
+  nb::object owner;  // which keeps its address from being reused
+  std::string file;  // empty for torch's own code and for generated code
+  bool installed, calls_module, runs_worker;
+};
+
+// Guarded by the GIL, and never destroyed. A look at the stack finds the caches cold, so as little
+// as possible is asked of Python.
+struct Known {
+  static constexpr size_t kMost = 20'000;
+
+  std::vector<std::string> library_folders;
+  std::string torch_folder;
+  nb::str locals{"f_locals"}, self{"self"};
+  std::unordered_map<const void*, Code> codes;
+  std::map<std::pair<const void*, const void*>, std::string> names;  // by parent and child module
+};
+Known* known = nullptr;
 
 // Nothing here runs bytecode, which would deliver signals and wake torch.compile inside an op.
 std::string text_of(nb::handle string) {
@@ -41,14 +56,36 @@ bool find_child(nb::handle parent, nb::handle child, int depth, std::string& pat
 
 // `modules` are those on the stack, innermost first.
 std::string module_path(const std::vector<nb::object>& modules) {
-  std::string path;
-  for (size_t i = modules.size(); i-- > 0;) {
-    bool named = false;
-    for (int depth = 0; depth < 3 && !named && i + 1 < modules.size(); ++depth)
-      named = find_child(modules[i + 1], modules[i], depth, path);
-    if (!named) path += (path.empty() ? "" : "/") + std::string(Py_TYPE(modules[i].ptr())->tp_name);
+  if (modules.empty()) return "";
+  if (known->names.size() > Known::kMost) known->names.clear();
+  std::string path = Py_TYPE(modules.back().ptr())->tp_name;
+  for (size_t i = modules.size() - 1; i-- > 0;) {
+    std::string& name = known->names[{modules[i + 1].ptr(), modules[i].ptr()}];
+    for (int depth = 0; depth < 3 && name.empty(); ++depth)
+      find_child(modules[i + 1], modules[i], depth, name);
+    if (name.empty()) name = std::string("/") + Py_TYPE(modules[i].ptr())->tp_name;
+    path += name;
   }
   return path;
+}
+
+const Code& code_of(PyFrameObject* frame) {
+  PyCodeObject* const code = PyFrame_GetCode(frame);
+  nb::object owner = nb::steal(reinterpret_cast<PyObject*>(code));
+  if (const auto found = known->codes.find(code); found != known->codes.end()) return found->second;
+  if (known->codes.size() > Known::kMost) known->codes.clear();
+  const auto is = [&](const char* name) {
+    return PyUnicode_CompareWithASCIIString(code->co_name, name) == 0;
+  };
+  std::string file = text_of(code->co_filename);
+  const bool installed =
+      std::any_of(known->library_folders.begin(), known->library_folders.end(),
+                  [&](const std::string& folder) { return file.starts_with(folder); });
+  if ((file.starts_with('<') && file != "<string>" && file != "<stdin>") ||
+      file.starts_with(known->torch_folder))
+    file.clear();
+  return known->codes[code] = {std::move(owner), file, installed, is("_call_impl"),
+                               is("_worker_loop")};
 }
 
 doctor::Location read_stack() {
@@ -57,23 +94,12 @@ doctor::Location read_stack() {
   std::vector<nb::object> modules;
   for (nb::object frame = nb::borrow(reinterpret_cast<PyObject*>(PyEval_GetFrame())); frame;) {
     auto* const raw = reinterpret_cast<PyFrameObject*>(frame.ptr());
-    PyCodeObject* const code = PyFrame_GetCode(raw);
-    const nb::object owner = nb::steal(reinterpret_cast<PyObject*>(code));
-    const auto is = [&](const char* name) {
-      return PyUnicode_CompareWithASCIIString(code->co_name, name) == 0;
-    };
-    if (is("_call_impl")) modules.push_back(frame.attr("f_locals")["self"]);
-    location.in_worker |= is("_worker_loop");
-    if (location.where.empty()) {
-      const std::string file = text_of(code->co_filename);
-      const bool generated = file.starts_with('<') && file != "<string>" && file != "<stdin>";
-      const bool installed =
-          std::any_of(library_folders.begin(), library_folders.end(),
-                      [&](const std::string& folder) { return file.starts_with(folder); });
-      std::string& line = installed ? in_library : location.where;
-      if (!generated && !file.starts_with(torch_folder) && line.empty())
-        line = file + ':' + std::to_string(PyFrame_GetLineNumber(raw));
-    }
+    const Code& code = code_of(raw);
+    location.in_worker |= code.runs_worker;
+    std::string& line = code.installed ? in_library : location.where;
+    if (!code.file.empty() && line.empty())
+      line = code.file + ':' + std::to_string(PyFrame_GetLineNumber(raw));
+    if (code.calls_module) modules.push_back(frame.attr(known->locals)[known->self]);
     frame = nb::steal(reinterpret_cast<PyObject*>(PyFrame_GetBack(raw)));
   }
   if (location.where.empty()) location.where = in_library;
@@ -100,8 +126,8 @@ void add_doctor(nb::module_& m) {
   m.attr("finding_kinds") = kinds;
 
   m.def("locate_in_python", [](std::vector<std::string> libraries, std::string torch) {
-    library_folders = std::move(libraries);
-    torch_folder = std::move(torch);
+    if (known == nullptr) known = new Known{std::move(libraries), std::move(torch)};
+    known->names.clear();
     doctor::locator = &locate;
   });
   const nb::call_guard<nb::gil_scoped_release> without_gil;

@@ -19,6 +19,7 @@ std::string literal_of(const c10::IValue& value) {
   if (value.isNone() || (value.isTensor() && !value.toTensor().defined())) return "null";
   if (value.isBool()) return value.toBool() ? "true" : "false";
   if (value.isInt()) return std::to_string(value.toInt());
+  if (value.isTensor()) return "";
   std::ostringstream text;
   text.imbue(std::locale::classic());
   if (value.isDouble()) text << std::scientific << std::setprecision(17) << value.toDouble();
@@ -119,7 +120,7 @@ std::vector<doctor::Argument> describe_arguments(Values values, doctor::Recordin
 }
 
 double denormal_share(Values values) {
-  constexpr int64_t kSamples = 64;
+  constexpr int64_t kSamples = 32;
   double most = 0;
   for_each_tensor(values, [&](const at::Tensor& tensor) {
     const bool single = tensor.scalar_type() == at::kFloat;

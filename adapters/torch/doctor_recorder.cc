@@ -14,8 +14,9 @@ namespace {
 
 // Every call is located while that has taken less than this, plus this share of the time so far.
 constexpr double kFreeLooks = 5e-3, kShareOfLooks = 0.002;
-constexpr double kSecondsPerLook = 4e-3;     // of a site's time otherwise, on average
-constexpr double kLongCall = 100e-6;         // for which a system call is not too much
+constexpr double kSecondsPerLook =
+    25e-3;                            // of a site otherwise, on average; one takes up to 0.1 ms
+constexpr double kLongCall = 100e-6;  // for which a system call is not too much
 constexpr int64_t kSampledBytes = 16 << 10;  // smaller calls are never replayed
 constexpr size_t kMostPending = 2048;
 
@@ -148,7 +149,7 @@ void Recorder::start_call(const at::RecordFunction& function, doctor::Op& op, in
   const size_t place = place_of(site, facts, node, lock);
   const auto turn = static_cast<uint64_t>(++facts.started);
   if (signature.bytes >= kSampledBytes && !s.op_facts[&op].is_view && !op.traits.asks_copy &&
-      std::has_single_bit(turn) && turn > 1) {
+      std::has_single_bit(turn) && std::countr_zero(turn) % 4 == 1) {
     site.denormal_share = denormal_share(arguments);
   }
 
@@ -198,16 +199,15 @@ size_t Recorder::place_of(doctor::Site& site, Session::SiteFacts& facts, int64_t
     const doctor::Place place = origin.site->places[origin.place];
     return site.place(place.where, place.module);
   }
-  // At random intervals, which cannot fall in step with the program's loop.
-  random_ = doctor::mix(random_, 1) + 1;
   const bool affordable =
       session_->looking <
       kFreeLooks + kShareOfLooks * std::max(session_->latest - session_->began, 0.0);
-  if (facts.started == 0 || affordable ||
-      facts.unplaced > kSecondsPerLook * static_cast<double>(random_ >> 56) / 64) {
+  if (facts.started == 0 || affordable || facts.until_look < 0) {
     const doctor::Location location = locate(lock);
     facts.place = site.place(location.where, location.module);
-    facts.unplaced = 0;
+    // At random intervals, which cannot fall in step with the program's loop.
+    random_ = doctor::mix(random_, 1) + 1;
+    facts.until_look = kSecondsPerLook * static_cast<double>(random_ >> 56) / 128;
   }
   return facts.place;
 }
@@ -320,7 +320,7 @@ void Recorder::finish_call(const at::RecordFunction& function, doctor::Op& op, d
   const Values results(function.outputs().data(), function.outputs().size());
   *activity_ = {};
   s.last = {site.key, call.host + call.on_device, raised ? "raised" : "finished"};
-  s.site_facts[&site].unplaced += call.host + call.on_device;
+  s.site_facts[&site].until_look -= call.host + call.on_device;
   if (current_.faults >= 0) site.faults += platform::page_faults() - current_.faults;
   if (site.output_bytes == 0 && !s.op_facts[&op].is_view) {
     for_each_tensor(results, [&](const at::Tensor& t) {

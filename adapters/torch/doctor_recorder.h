@@ -26,7 +26,7 @@ struct Session : doctor::Recording {
   struct SiteFacts {
     size_t place = 0;
     int64_t started = 0;
-    double unplaced = 0;  // seconds since the last look
+    double until_look = 0;  // seconds of its calls
   };
   struct Origin {
     int64_t sequence = -1;

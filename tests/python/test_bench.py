@@ -40,7 +40,8 @@ CANONICAL = [
     "threads=2",
     "nms f32 boxes=50 threads=2",
     "nonzero i16 x=9x5 layout=expanded threads=2",
-    "masked_select i64 x=4x9x5 mask=9 dim=1 layout=contiguous mask_layout=strided threads=2 indexing",
+    "masked_select i64 x=4x9x5 mask=9 dim=1 layout=contiguous mask_layout=strided threads=2 "
+    "indexing",
 ]
 QUICK = ["bench", "--seconds", "0.01"]
 SMALL = "conv x=1x8x9x9 w=8x8x3x3"

@@ -1,4 +1,4 @@
-"""`cliffless doctor` and `diagnose`. Where a test needs a cost, the program has one that dwarfs the rest."""
+"""`cliffless doctor` and `diagnose`. A cost that a test needs dwarfs all others."""
 
 import json
 import signal
@@ -140,7 +140,8 @@ def test_syncs_transfers_and_fallbacks_on_a_device_with_a_queue(doctor):
 
 def test_an_op_without_a_kernel_of_ours_is_held_against_the_limit(doctor):
     report = doctor(
-        "x = torch.ones(2, 2_000_000, dtype=torch.int8)\nfor _ in range(10): x.cumprod(0, dtype=x.dtype)"
+        "x = torch.ones(2, 2_000_000, dtype=torch.int8)\n"
+        "for _ in range(10): x.cumprod(0, dtype=x.dtype)"
     )
     assert "that this machine needs" in finding(report, "slow-kernel", "aten::cumprod")["evidence"]
 

@@ -227,7 +227,8 @@ def test_the_page_sorts_in_a_browser(explain, tmp_path):
           const page = frames[0].document;
           const first = () => page.querySelector("td").textContent.slice(0, 9);
           const click = () => (page.querySelectorAll("th button")[2].click(), first());
-          document.title = [first(), click(), click(), page.images.length, page.title.slice(0, 9)].join("|").replaceAll("<", "(");
+          const seen = [first(), click(), click(), page.images.length, page.title.slice(0, 9)];
+          document.title = seen.join("|").replaceAll("<", "(");
         }</script>""")
     flags = [
         "--headless",

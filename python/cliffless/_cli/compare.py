@@ -56,6 +56,10 @@ def _ops_in(path: Path) -> dict[str, tuple[int, float]]:
     return ops
 
 
+def _total(ops: dict[str, tuple[int, float]]) -> tuple[int, float]:
+    return sum(calls for calls, _ in ops.values()), sum(seconds for _, seconds in ops.values())
+
+
 def _change(before: float, after: float) -> str:
     if not (before and after):
         return "new" if after else "gone" if before else "same"
@@ -69,7 +73,7 @@ def main(options: argparse.Namespace) -> int:
         (op, *before.get(op, (0, 0)), *after.get(op, (0, 0))) for op in sorted({*before, *after})
     ]
     rows.sort(key=lambda row: -abs(row[4] - row[2]))
-    totals = [sum(side[i] for side in ops.values()) for ops in (before, after) for i in (0, 1)]
+    total = ("(all ops)", *_total(before), *_total(after))
     cells = [
         [
             ("+" if new >= old else "-") + text.duration(abs(new - old)),
@@ -81,7 +85,7 @@ def main(options: argparse.Namespace) -> int:
         ]
         for op, old_calls, old, new_calls, new in [
             *rows[: max(options.top, 0)],
-            ("(all ops)", *totals),
+            total,
         ]
     ]
     show(
