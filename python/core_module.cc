@@ -53,6 +53,7 @@ auto stats() {
 auto finish_survey() {
   const Selector::Survey survey = Selector::global().finish_survey();
   std::vector<std::tuple<std::string, double, std::optional<std::string>>> candidates;
+  candidates.reserve(survey.candidates.size());
   for (const auto& [name, estimate, refusal] : survey.candidates) {
     candidates.emplace_back(name, estimate,
                             refusal ? std::optional<std::string>(refusal) : std::nullopt);

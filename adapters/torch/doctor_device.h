@@ -14,6 +14,15 @@ enum class DeviceTiming {
   kDrain,     // waiting for the device after each op
 };
 
+template <class Flag = c10::EventFlag>
+constexpr Flag timed_flag() {
+  if constexpr (requires { Flag::TIMING; }) {
+    return Flag::TIMING;
+  } else {
+    return Flag::BACKEND_DEFAULT;  // its name in older releases
+  }
+}
+
 // Tries both ways once.
 inline DeviceTiming probe_timing(c10::Device device) {
   if (device.is_cpu() || device.is_lazy() || device.is_xla()) return DeviceTiming::kNone;
@@ -22,7 +31,7 @@ inline DeviceTiming probe_timing(c10::Device device) {
     // Timed events stall MPS.
     if (!device.is_mps()) {
       try {
-        c10::Event event(device.type(), c10::EventFlag::BACKEND_DEFAULT);
+        c10::Event event(device.type(), timed_flag());
         event.record(guard.getStream(device));
         event.synchronize();
         event.elapsedTime(event);
@@ -71,8 +80,8 @@ class DeviceSpan {
  private:
   explicit DeviceSpan(c10::Stream stream)
       : stream_(stream),
-        start_(stream.device_type(), c10::EventFlag::BACKEND_DEFAULT),
-        end_(stream.device_type(), c10::EventFlag::BACKEND_DEFAULT) {
+        start_(stream.device_type(), timed_flag()),
+        end_(stream.device_type(), timed_flag()) {
     start_.record(stream_);
   }
 

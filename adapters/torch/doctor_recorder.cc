@@ -338,11 +338,11 @@ void Recorder::finish_call(const at::RecordFunction& function, doctor::Op& op, d
   if (call.fell_back != nullptr)
     call.downloads.bytes = std::max(call.downloads.bytes, site.bytes() - call.uploads.bytes);
 
-  if (current_.span) {
-    current_.span->close();
+  if (auto span = std::exchange(current_.span, {})) {
+    span->close();
     if (!current_.copies.empty()) call.copies.seconds = 0;
-    current_.timed->pending.push_back({call, &op, thread_, *std::exchange(current_.span, {}),
-                                       std::exchange(current_.copies, {})});
+    current_.timed->pending.push_back(
+        {call, &op, thread_, std::move(*span), std::exchange(current_.copies, {})});
     s.settle(*current_.timed, kMostPending);
   } else if (current_.timed != nullptr) {
     call.start -= current_.timed->drained - call.on_device;

@@ -44,7 +44,7 @@ struct ResizeOptions {
   size_t axes = 0;
 
   void take(bool corners) { align_corners = corners; }
-  void take(std::optional<double> factor) { factors[axes++] = factor > 0 ? *factor : 0; }
+  void take(std::optional<double> factor) { factors[axes++] = factor > 0 ? factor.value_or(0) : 0; }
 };
 
 // Stock has a second way to compute the nearest input, which it takes for some sizes and layouts.

@@ -14,7 +14,8 @@ namespace {
 namespace fs = std::filesystem;
 
 constexpr int64_t kMostSampleBytes = 64 << 20;
-constexpr auto kPoll = std::chrono::milliseconds(25);
+// Each wake-up takes a core from a thread that the others then wait for.
+constexpr auto kPoll = std::chrono::milliseconds(200);
 
 double now() { return Selector::steady_seconds(); }
 

@@ -11,7 +11,7 @@ namespace cliffless::max_pooling {
 // The first of equal values wins, and the last NaN.
 void reference(const MaxPoolProblem& problem) {
   const Pooling p(problem);
-  const auto& [depth, height, width] = p.axes;
+  const Axis &depth = p.axes[0], &height = p.axes[1], &width = p.axes[2];
   const Extents& size = p.output.size;
   for (int64_t i = 0; i < p.output.elements(); ++i) {
     const int64_t x = i % size[4], y = i / size[4] % size[3], z = i / (size[4] * size[3]) % size[2];
