@@ -11,7 +11,7 @@
 namespace cliffless::doctor {
 
 // The bytes of a plain or gzipped file, for a JSON parser. Profilers copy names as they find them,
-// so what is not UTF-8 becomes a question mark.
+// so what is not UTF-8 becomes a question mark. A value of inf or nan becomes 0.
 class TraceFile {
  public:
   // Throws Error.
@@ -52,7 +52,7 @@ class TraceFile {
   std::vector<char> buffer_;
   gzFile file_;
   char *at_ = nullptr, *end_ = nullptr;
-  size_t held_ = 0;  // bytes after end_ that start a character
+  size_t held_ = 0;  // bytes after end_, which are not mended yet
   size_t since_progress_ = 0;
   bool ended_ = false;
   std::string fault_;

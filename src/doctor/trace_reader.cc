@@ -138,6 +138,7 @@ class Handler {
   bool number_integer(int64_t number) { return number_float(static_cast<double>(number), {}); }
   bool number_unsigned(uint64_t number) { return number_float(static_cast<double>(number), {}); }
   bool number_float(double number, const std::string& /*text*/) {
+    if (std::isnan(number)) return value();
     const auto whole = [&] { return static_cast<int64_t>(std::clamp(number, -9e18, 9e18)); };
     if (level() == 1) {
       if (key_ == "ts") event_.start = number;
@@ -167,6 +168,8 @@ class Handler {
       if (field != nullptr) *field = text;
       if (key_ == "ts" || key_ == "dur")
         return number_float(std::strtod(text.c_str(), nullptr), text);
+    } else if (level() == 2 && (key_ == "correlation" || key_ == "bytes")) {
+      return number_float(std::strtod(text.c_str(), nullptr), text);
     } else if (level() == 3 && key_ == "Input type") {
       if (Argument* a = event_.argument(item_); a != nullptr) a->dtype = text.substr(0, 32);
     }

@@ -171,8 +171,9 @@ def test_a_slow_loader_and_the_ops_in_its_workers(context, doctor):
 
 def test_a_healthy_program_gets_nothing_found(doctor):
     program = """
-        layer, x = torch.nn.Linear(256, 256), torch.rand(64, 256)
-        for _ in range(2000):
+        torch.set_num_threads(1)  # threads stall each other on a busy machine
+        layer, x = torch.nn.Linear(128, 128), torch.rand(64, 128)
+        for _ in range(10_000):
             layer(x).relu().sum().backward()
         print("done")
     """

@@ -90,8 +90,9 @@ def old_form(events):
         json.dumps(detection()).encode(),
         document(old_form(detection())),
         b"\xef\xbb\xbf" + document(detection()).replace(b"not work", b"caf\xe9 \xf0\x9f"),
+        document(detection()).replace(b'"bytes": 4', b'"bytes": "4", "GB/s": inf, "x":-nan'),
     ],
-    ids=["plain", "gzipped", "bare", "old", "not-utf-8"],
+    ids=["plain", "gzipped", "bare", "old", "not-utf-8", "inf"],
 )
 def test_a_wait_is_charged_to_its_cause(content, explain):
     report = explain(content, "--fail-on", "any")
@@ -126,7 +127,9 @@ def test_a_wait_is_charged_to_its_cause(content, explain):
 def test_real_traces_have_their_known_totals(name, total, parts, explain):
     if not SHARED.is_dir():
         pytest.skip("the public traces are not here")
-    times = device_times(explain(SHARED / f"{name}.json.gz"))
+    report = explain(SHARED / f"{name}.json.gz")
+    assert name != "alexnet" or "transfer" in [finding["kind"] for finding in report["findings"]]
+    times = device_times(report)
     assert sum(times.values()) == pytest.approx(total)
     assert {op: times[op] for op in parts} == pytest.approx(parts)
 

@@ -11,12 +11,17 @@ void transfer(Case& c) {
     const Group g = c.all([&](const Site& s) {
       return up || s.downloads.bytes >= 65536 * real(s.downloads.calls) ? (s.*member).seconds : 0;
     });
-    if (!c.matters(g.seconds) || g.seconds < 0.15 * c.busy) continue;
+    // Start-up on the host can hide transfers that outweigh all that the device computes.
+    const double computing =
+        c.all([&](const Site& s) { return (s.*member).calls > 0 ? 0 : s.on_device; }).seconds;
+    const bool outweighs = computing > 0 && g.seconds > std::max(computing, 0.01);
+    if (!outweighs && (!c.matters(g.seconds) || g.seconds < 0.15 * c.busy)) continue;
     const Tally all = g.tally(member);
     c.report(g,
              count_text(real(all.calls), "transfer") + (up ? " to the device" : " to the host") +
                  (all.bytes > 0 ? ", of " + size_text(all.bytes) + " in all" : "") + ", take " +
-                 share_text(g.seconds / c.busy) + " of the time in ops.",
+                 time_text(g.seconds) + ". The device's other work takes " + time_text(computing) +
+                 ".",
              up ? "Move data once and keep it there; for batches, use pinned memory with "
                   "non_blocking=True, and a narrow dtype such as uint8."
                 : "Reduce results on the device, and fetch them less often.");

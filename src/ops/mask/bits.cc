@@ -58,7 +58,7 @@ constexpr auto kKeptParts = [] {
 // emulation builds its table on the stack for every vector.
 template <class Word>
 HWY_INLINE Vec<Word> keep(Vec<Word> values, uint64_t bits) {
-  if constexpr (HWY_TARGET == HWY_AVX3) {
+  if constexpr (kLanes<Word> == 16) {
     return hn::CompressBits(values, reinterpret_cast<const uint8_t*>(&bits));
   } else {
     const Tag<int32_t> d;
