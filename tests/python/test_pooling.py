@@ -79,7 +79,7 @@ def test_average_pooling_and_its_gradient_match_stock(axes, algorithm, adaptive)
 @pytest.mark.parametrize("pool", [F.max_pool2d, F.avg_pool2d, F.max_pool3d, F.avg_pool3d])
 @pytest.mark.parametrize(
     "arguments",
-    [(0,), (9,), (2, 0), (2, -1), (2, 2, 2), (2, 2, -1), ([2] * 4,), (2, [1] * 4), (2**40,)],
+    [(0,), (9,), (2, 0), (2, -1), (2, 2, 2), (2, 2, -1), ([2] * 4,), (2, [1] * 4)],
     ids=str,
 )
 def test_invalid_windows_raise_stocks_error(pool, arguments):
@@ -92,6 +92,7 @@ def test_invalid_windows_raise_stocks_error(pool, arguments):
         lambda: F.avg_pool2d(torch.ones(2, 8, 8), 2, divisor_override=0),
         lambda: F.avg_pool3d(torch.ones(2, 2, 8, 8), 3, padding=1),
         lambda: F.max_pool2d(torch.ones(8, 8), 2),
+        lambda: F.max_pool2d(torch.ones(2, 8, 8), 2**40),
         lambda: F.max_pool2d(torch.ones(2, 8, 8), 2, dilation=0),
         lambda: F.adaptive_avg_pool2d(torch.ones(2, 8, 8), -1),
     ],

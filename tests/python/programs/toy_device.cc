@@ -95,7 +95,12 @@ struct Event {
   Clock::time_point time;
 };
 
-struct Guard final : c10::impl::NoOpDeviceGuardImpl<kToy> {
+struct Guard final : c10::impl::DeviceGuardImplInterface {
+  c10::DeviceType type() const override { return kToy; }
+  c10::DeviceIndex deviceCount() const noexcept override { return 1; }
+  void setDevice(c10::Device /*device*/) const override {}
+  void uncheckedSetDevice(c10::Device /*device*/) const noexcept override {}
+  c10::Stream exchangeStream(c10::Stream stream) const noexcept override { return stream; }
   c10::Device getDevice() const override { return {kToy, 0}; }
   c10::Device exchangeDevice(c10::Device /*device*/) const override { return getDevice(); }
   c10::Stream getStream(c10::Device /*device*/) const noexcept override {
