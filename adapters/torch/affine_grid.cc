@@ -1,7 +1,9 @@
 #include <ATen/core/Tensor.h>
+#include <ATen/ops/affine_grid_generator_backward_compositeimplicitautograd_dispatch.h>
 #include <ATen/ops/affine_grid_generator_compositeexplicitautograd_dispatch.h>
+#include <ATen/ops/affine_grid_generator_ops.h>
 
-#include "serve.h"
+#include "device.h"
 
 namespace cliffless::adapter {
 namespace {
@@ -31,6 +33,8 @@ struct AffineGridHook {
     return adapter::allocate(p.grid);
   }
 
+  at::Tensor lower(const AffineGridProblem& p) const { return lowering::affine_grid(p, theta); }
+
   // Stock fills a base grid one coordinate at a time, then multiplies it by theta.
   double stock_seconds(const AffineGridProblem& p) const {
     return 20e-6 + threaded(6 * memory_seconds(bytes_of(p.grid)));
@@ -41,8 +45,23 @@ at::Tensor generate_grid(const at::Tensor& theta, at::IntArrayRef size, bool ali
   return serve(AffineGridHook{theta, size, align_corners});
 }
 
+// Stock's is a composition above autograd, with the same views that fail on the lazy device.
+at::Tensor lazy_theta_gradient(const at::Tensor& gradient, c10::SymIntArrayRef size,
+                               bool align_corners) {
+  if (serving() && !affine_grid_op().excluded && gradient.dim() == std::ssize(size) &&
+      gradient.size(-1) == gradient.dim() - 2 && gradient.numel() > 0) {
+    return lowering::affine_grid_backward(gradient, align_corners);
+  }
+  return at::compositeimplicitautograd::affine_grid_generator_backward_symint(gradient, size,
+                                                                              align_corners);
+}
+
 const Hooks affine_grid_hooks([](torch::Library& aten) {
   aten.impl("affine_grid_generator", TORCH_FN(generate_grid));
+  hook_devices<at::_ops::affine_grid_generator, SameArguments<AffineGridHook>>();
+  static auto* const lazy = new torch::Library(torch::Library::IMPL, "aten",
+                                               c10::DispatchKey::AutogradLazy, __FILE__, __LINE__);
+  lazy->impl("affine_grid_generator_backward", TORCH_FN(lazy_theta_gradient));
 });
 
 }  // namespace

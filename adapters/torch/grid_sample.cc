@@ -3,16 +3,34 @@
 #include <ATen/ops/affine_grid_generator.h>
 #include <ATen/ops/grid_sampler_2d.h>
 #include <ATen/ops/grid_sampler_2d_backward_cpu_dispatch.h>
+#include <ATen/ops/grid_sampler_2d_backward_ops.h>
 #include <ATen/ops/grid_sampler_2d_cpu_dispatch.h>
 #include <ATen/ops/grid_sampler_3d_backward_cpu_dispatch.h>
+#include <ATen/ops/grid_sampler_3d_backward_ops.h>
 #include <ATen/ops/grid_sampler_3d_cpu_dispatch.h>
+#include <ATen/ops/grid_sampler_3d_ops.h>
 #include <ATen/ops/zeros.h>
 
+#include "device.h"
 #include "ops/grid_sample/problem.h"
-#include "serve.h"
 
 namespace cliffless::adapter {
 namespace {
+
+// Only newer releases have it.
+bool stock_has_bicubic_volumes() {
+  static const bool has = [] {
+    const at::DisableRecordFunctionGuard unseen;
+    try {
+      at::cpu::grid_sampler_3d(at::detail::empty_cpu({0, 1, 1, 1, 1}, at::kFloat),
+                               at::detail::empty_cpu({0, 1, 1, 1, 3}, at::kFloat), 2, 0, false);
+      return true;
+    } catch (const c10::Error&) {
+      return false;
+    }
+  }();
+  return has;
+}
 
 struct SamplingOptions {
   int64_t mode, padding;
@@ -22,6 +40,8 @@ struct SamplingOptions {
   Refusal describe(GridSampleProblem& p, at::IntArrayRef size) const {
     if (mode < 0 || mode > 2 || padding < 0 || padding > 2)
       return "the mode or the padding is unknown";
+    if (mode == 2 && size.size() == 3 && !stock_has_bicubic_volumes())
+      return "this torch has no bicubic mode for volumes";
     p.interpolation = static_cast<Interpolation>(mode);
     p.padding = static_cast<Padding>(padding);
     p.align_corners = align_corners;
@@ -65,6 +85,10 @@ struct GridSampleHook {
     return adapter::allocate(p.output);
   }
 
+  at::Tensor lower(const GridSampleProblem& p) const {
+    return lowering::grid_sample(p, input, grid);
+  }
+
   double stock_seconds(const GridSampleProblem& p) const {
     return stock_sampling_seconds(p, kAxes == 2 ? 2.2 : 4);
   }
@@ -105,6 +129,10 @@ struct GridSampleBackwardHook {
     return {adapter::allocate(p.grad_input), adapter::allocate(p.grad_grid)};
   }
 
+  Pair lower(const GridSampleBackwardProblem& p) const {
+    return lowering::grid_sample_backward(p, gradient, forward.input, forward.grid);
+  }
+
   double stock_seconds(const GridSampleBackwardProblem& p) const {
     return stock_sampling_seconds(p.forward, p.grad_input.present() ? 7 : 4) +
            threaded(memory_seconds(bytes_of(p.grad_input)));
@@ -129,11 +157,32 @@ Pair sample_backward(const at::Tensor& gradient, const at::Tensor& input, const 
   return {of_input, of_grid.defined() ? of_grid : at::zeros(grid.sizes(), grid.options())};
 }
 
+template <int kAxes>
+struct SampleOnDevice {
+  static at::Tensor call(const DeviceKernel<at::Tensor>& stock, const at::Tensor& input,
+                         const at::Tensor& grid, int64_t mode, int64_t padding,
+                         bool align_corners) {
+    return serve(GridSampleHook<kAxes>{input, grid, {mode, padding, align_corners}}, stock);
+  }
+  static Pair call(const DeviceKernel<Pair>& stock, const at::Tensor& gradient,
+                   const at::Tensor& input, const at::Tensor& grid, int64_t mode, int64_t padding,
+                   bool align_corners, std::array<bool, 2> wanted) {
+    return serve(
+        GridSampleBackwardHook<kAxes>{
+            gradient, {input, grid, {mode, padding, align_corners}}, wanted},
+        stock);
+  }
+};
+
 const Hooks grid_sample_hooks([](torch::Library& aten) {
   aten.impl("grid_sampler_2d", TORCH_FN(sample<2>));
   aten.impl("grid_sampler_3d", TORCH_FN(sample<3>));
   aten.impl("grid_sampler_2d_backward", TORCH_FN(sample_backward<2>));
   aten.impl("grid_sampler_3d_backward", TORCH_FN(sample_backward<3>));
+  hook_devices<at::_ops::grid_sampler_2d, SampleOnDevice<2>>();
+  hook_devices<at::_ops::grid_sampler_3d, SampleOnDevice<3>>();
+  hook_devices<at::_ops::grid_sampler_2d_backward, SampleOnDevice<2>>();
+  hook_devices<at::_ops::grid_sampler_3d_backward, SampleOnDevice<3>>();
 });
 
 // The definition, which also serves other devices and shape inference.

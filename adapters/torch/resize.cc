@@ -1,9 +1,13 @@
 // The `upsample_*` ops behind `interpolate`, and their gradients.
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/_upsample_bicubic2d_aa_backward_cpu_dispatch.h>
+#include <ATen/ops/_upsample_bicubic2d_aa_backward_ops.h>
 #include <ATen/ops/_upsample_bicubic2d_aa_cpu_dispatch.h>
+#include <ATen/ops/_upsample_bicubic2d_aa_ops.h>
 #include <ATen/ops/_upsample_bilinear2d_aa_backward_cpu_dispatch.h>
+#include <ATen/ops/_upsample_bilinear2d_aa_backward_ops.h>
 #include <ATen/ops/_upsample_bilinear2d_aa_cpu_dispatch.h>
+#include <ATen/ops/_upsample_bilinear2d_aa_ops.h>
 #include <ATen/ops/_upsample_nearest_exact1d_backward_cpu_dispatch.h>
 #include <ATen/ops/_upsample_nearest_exact1d_cpu_dispatch.h>
 #include <ATen/ops/_upsample_nearest_exact2d_backward_cpu_dispatch.h>
@@ -11,7 +15,9 @@
 #include <ATen/ops/_upsample_nearest_exact3d_backward_cpu_dispatch.h>
 #include <ATen/ops/_upsample_nearest_exact3d_cpu_dispatch.h>
 #include <ATen/ops/upsample_bicubic2d_backward_cpu_dispatch.h>
+#include <ATen/ops/upsample_bicubic2d_backward_ops.h>
 #include <ATen/ops/upsample_bicubic2d_cpu_dispatch.h>
+#include <ATen/ops/upsample_bicubic2d_ops.h>
 #include <ATen/ops/upsample_bilinear2d_backward_cpu_dispatch.h>
 #include <ATen/ops/upsample_bilinear2d_cpu_dispatch.h>
 #include <ATen/ops/upsample_bilinear2d_meta_dispatch.h>
@@ -28,8 +34,8 @@
 
 #include <cmath>
 
+#include "device.h"
 #include "ops/resample/problem.h"
-#include "serve.h"
 
 namespace cliffless::adapter {
 namespace {
@@ -88,7 +94,7 @@ struct ResizeHook {
     // Newer releases also see channels-last in a decoded uint8 image that was given a batch.
     const bool doubtful = !kBackward && !nearest && options.axes == 2 &&
                           given.scalar_type() == at::kByte && given.stride(1) == 1;
-    if (!doubtful || suggested != at::MemoryFormat::Contiguous) return suggested;
+    if (!doubtful || !given.is_cpu() || suggested != at::MemoryFormat::Contiguous) return suggested;
     return at::meta::upsample_bilinear2d(given, output_size, false).suggest_memory_format();
   }
 
@@ -121,6 +127,8 @@ struct ResizeHook {
     return adapter::allocate(kBackward ? p.input : p.output);
   }
 
+  at::Tensor lower(const ResizeProblem& p) const { return lowering::resize(p, given, kBackward); }
+
   // Stock has vector code for channels-last floats with few taps, and for uint8; the rest is
   // scalar.
   double stock_seconds(const ResizeProblem& p) const {
@@ -142,34 +150,53 @@ struct ResizeHook {
   }
 };
 
-template <auto kKernel, ResizeMode kMode, bool kAntialias, class = decltype(kKernel)>
-struct Resizer;
-
-template <auto kKernel, ResizeMode kMode, bool kAntialias, class... Options>
-struct Resizer<kKernel, kMode, kAntialias,
-               at::Tensor (*)(const at::Tensor&, at::IntArrayRef, Options...)> {
-  static at::Tensor call(const at::Tensor& given, at::IntArrayRef size, Options... rest) {
-    const auto stock = [&] { return kKernel(given, size, rest...); };
-    ResizeOptions options{kMode, kAntialias};
-    at::IntArrayRef input_size;
+template <ResizeMode kMode, bool kAntialias>
+struct Resizing {
+  template <class... Options>
+  static auto hook(FunctionRef<at::Tensor()> stock, const at::Tensor& given, at::IntArrayRef size,
+                   Options... rest) {
+    constexpr bool kBackward = (std::is_same_v<Options, at::IntArrayRef> || ...);
+    ResizeHook<kBackward> result{stock, given, size, {}, {kMode, kAntialias}};
     const auto take = [&]<class Option>(Option option) {
       if constexpr (std::is_same_v<Option, at::IntArrayRef>) {
-        input_size = option;
+        result.input_size = option;
       } else {
-        options.take(option);
+        result.options.take(option);
       }
     };
     (take(rest), ...);
-    constexpr bool kBackward = (std::is_same_v<Options, at::IntArrayRef> || ...);
-    return serve(ResizeHook<kBackward>{stock, given, size, input_size, options});
+    return result;
+  }
+
+  template <class... Arguments>
+  static at::Tensor call(const DeviceKernel<at::Tensor>& stock, const Arguments&... arguments) {
+    return serve(hook(stock.run, arguments...), stock);
+  }
+};
+
+template <auto kKernel, class Kind, class = decltype(kKernel)>
+struct CpuResizer;
+
+template <auto kKernel, class Kind, class... Arguments>
+struct CpuResizer<kKernel, Kind, at::Tensor (*)(Arguments...)> {
+  static at::Tensor call(Arguments... arguments) {
+    const auto stock = [&] { return kKernel(arguments...); };
+    return serve(Kind::hook(stock, arguments...));
   }
 };
 
 #define CLIFFLESS_HOOK_ONE(name, mode, antialias) \
-  aten.impl(#name, TORCH_FN((Resizer<&at::cpu::name, ResizeMode::mode, antialias>::call)))
+  aten.impl(#name,                                \
+            TORCH_FN((CpuResizer<&at::cpu::name, Resizing<ResizeMode::mode, antialias>>::call)))
 #define CLIFFLESS_HOOK_RESIZE(name, mode, antialias) \
   CLIFFLESS_HOOK_ONE(name, mode, antialias);         \
   CLIFFLESS_HOOK_ONE(name##_backward, mode, antialias)
+
+template <class Forward, class Backward, ResizeMode kMode, bool kAntialias>
+void hook_device_resize() {
+  hook_devices<Forward, Resizing<kMode, kAntialias>>();
+  hook_devices<Backward, Resizing<kMode, kAntialias>>();
+}
 
 const Hooks resize_hooks([](torch::Library& aten) {
   CLIFFLESS_HOOK_RESIZE(upsample_nearest1d, kNearest, false);
@@ -184,6 +211,13 @@ const Hooks resize_hooks([](torch::Library& aten) {
   CLIFFLESS_HOOK_RESIZE(upsample_bicubic2d, kCubic, false);
   CLIFFLESS_HOOK_RESIZE(_upsample_bilinear2d_aa, kLinear, true);
   CLIFFLESS_HOOK_RESIZE(_upsample_bicubic2d_aa, kCubic, true);
+  namespace ops = at::_ops;
+  hook_device_resize<ops::upsample_bicubic2d, ops::upsample_bicubic2d_backward, ResizeMode::kCubic,
+                     false>();
+  hook_device_resize<ops::_upsample_bicubic2d_aa, ops::_upsample_bicubic2d_aa_backward,
+                     ResizeMode::kCubic, true>();
+  hook_device_resize<ops::_upsample_bilinear2d_aa, ops::_upsample_bilinear2d_aa_backward,
+                     ResizeMode::kLinear, true>();
 });
 
 }  // namespace

@@ -60,6 +60,14 @@ bool agree(const std::tuple<Tensors...>& a, const std::tuple<Tensors...>& b) {
   }(std::index_sequence_for<Tensors...>());
 }
 
+// Fills in the problem, or says why only stock can serve the call.
+template <class Hook, class Problem>
+Refusal describe_call(const Hook& hook, const Op<Problem>& op, Problem& problem) {
+  if (op.excluded.load(std::memory_order_relaxed)) return "the op is excluded";
+  if (const Refusal reason = hook.describe(problem)) return reason;
+  return op.invalid(problem);
+}
+
 template <class Hook, class Problem>
 class HookedCall final : public Call {
  public:
@@ -69,10 +77,7 @@ class HookedCall final : public Call {
 
   Result serve() {
     const Bypass bypass;
-    Refusal reason = op_.excluded.load(std::memory_order_relaxed) ? "the op is excluded"
-                                                                  : hook_.describe(problem_);
-    if (reason == nullptr) reason = op_.invalid(problem_);
-    if (reason != nullptr) {
+    if (const Refusal reason = describe_call(hook_, op_, problem_)) {
       Selector::global().decline(op_, reason, [&] { run(kStock); });
     } else {
       Key key = op_.key(problem_);
@@ -85,7 +90,7 @@ class HookedCall final : public Call {
 
  private:
   Refusal refusal(int candidate) override {
-    return candidate == kStock ? nullptr : op_.algorithm(candidate).refuse(problem_);
+    return candidate == kStock ? nullptr : op_.algorithm(candidate).refuse_on_cpu(problem_);
   }
   double estimate(int candidate) override {
     return candidate == kStock ? hook_.stock_seconds(problem_)

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <optional>
 #include <tuple>
+#include <utility>
 
 #include "cliffless/ops.h"
 #include "select/op.h"
@@ -34,45 +35,6 @@ bool is_named(const Tensor& tensor) {
   return false;
 }
 
-// Makes views of a call's arguments, and remembers the first reason why one cannot be had.
-class Borrower {
- public:
-  // An undefined tensor gives an absent view.
-  View operator()(const at::Tensor& tensor) { return borrow(tensor, false); }
-  View operator()(const OptionalTensor& tensor) { return tensor ? borrow(*tensor, false) : View{}; }
-  // Writing needs a tensor that shares no memory lazily.
-  View writable(const at::Tensor& tensor) { return borrow(tensor, true); }
-  View writable(const OptionalTensor& tensor) { return tensor ? borrow(*tensor, true) : View{}; }
-
-  Refusal refusal() const { return refusal_; }
-
- private:
-  View borrow(const at::Tensor& tensor, bool writable) {
-    View view;
-    if (!tensor.defined() || refusal_ != nullptr) return view;
-    const auto dtype = dtype_of(tensor.scalar_type());
-    if (!tensor.is_cpu() || tensor.layout() != at::kStrided || !tensor.has_storage() ||
-        tensor.is_nested() || tensor.is_neg() || tensor._is_zerotensor() || is_named(tensor)) {
-      refusal_ = "a tensor is not a plain strided one on the CPU";
-    } else if (!dtype) {
-      refusal_ = "the dtype is not a plain real one";
-    } else if (tensor.dim() < 1 || tensor.dim() > kMaxRank) {
-      refusal_ = "a tensor has no dimensions, or more than 6";
-    } else if (tensor.numel() == 0 || tensor.storage().nbytes() == 0) {
-      refusal_ = "a tensor is empty";
-    } else {
-      view.data = writable ? tensor.mutable_data_ptr() : const_cast<void*>(tensor.const_data_ptr());
-      view.dtype = *dtype;
-      view.rank = static_cast<int>(tensor.dim());
-      std::copy_n(tensor.sizes().begin(), view.rank, view.size.begin());
-      std::copy_n(tensor.strides().begin(), view.rank, view.stride.begin());
-    }
-    return view;
-  }
-
-  Refusal refusal_ = nullptr;
-};
-
 // The view of an output that is not allocated yet.
 inline View planned(at::IntArrayRef sizes, DType dtype,
                     at::MemoryFormat format = at::MemoryFormat::Contiguous) {
@@ -90,6 +52,71 @@ inline View planned(at::IntArrayRef sizes, DType dtype,
   }
   return view;
 }
+
+// While one lives, this thread borrows that device's tensors in place of the CPU's.
+class OnDevice {
+ public:
+  explicit OnDevice(c10::Device device) : outer_(std::exchange(chosen(), device)) {}
+  ~OnDevice() { chosen() = outer_; }
+  OnDevice(const OnDevice&) = delete;
+  OnDevice& operator=(const OnDevice&) = delete;
+
+  static c10::Device current() { return chosen(); }
+
+ private:
+  static c10::Device& chosen() {
+    thread_local c10::Device device = c10::kCPU;
+    return device;
+  }
+  c10::Device outer_;
+};
+
+// Makes views of a call's arguments, and remembers the first reason why one cannot be had.
+class Borrower {
+ public:
+  // An undefined tensor gives an absent view.
+  View operator()(const at::Tensor& tensor) { return borrow(tensor, false); }
+  View operator()(const OptionalTensor& tensor) { return tensor ? borrow(*tensor, false) : View{}; }
+  // Writing needs a tensor that shares no memory lazily.
+  View writable(const at::Tensor& tensor) { return borrow(tensor, true); }
+  View writable(const OptionalTensor& tensor) { return tensor ? borrow(*tensor, true) : View{}; }
+
+  Refusal refusal() const { return refusal_; }
+
+ private:
+  View borrow(const at::Tensor& tensor, bool writable) {
+    View view;
+    if (!tensor.defined() || refusal_ != nullptr) return view;
+    const auto dtype = dtype_of(tensor.scalar_type());
+    const c10::Device device = OnDevice::current();
+    // Other devices' tensors may have no memory yet, or none that a pointer reaches.
+    const bool addressed = device.is_cpu() || device.is_cuda();
+    if (device.is_cpu() ? !tensor.is_cpu() : tensor.device() != device) {
+      refusal_ = "the tensors are on different devices";
+    } else if (tensor.layout() != at::kStrided || (addressed && !tensor.has_storage()) ||
+               tensor.is_nested() || tensor.is_neg() || tensor._is_zerotensor() ||
+               is_named(tensor)) {
+      refusal_ = "a tensor is not a plain strided one";
+    } else if (!dtype) {
+      refusal_ = "the dtype is not a plain real one";
+    } else if (tensor.dim() < 1 || tensor.dim() > kMaxRank) {
+      refusal_ = "a tensor has no dimensions, or more than 6";
+    } else if (tensor.numel() == 0 || (addressed && tensor.storage().nbytes() == 0)) {
+      refusal_ = "a tensor is empty";
+    } else if (!addressed) {
+      view = planned(tensor.sizes(), *dtype);
+    } else {
+      view.data = writable ? tensor.mutable_data_ptr() : const_cast<void*>(tensor.const_data_ptr());
+      view.dtype = *dtype;
+      view.rank = static_cast<int>(tensor.dim());
+      std::copy_n(tensor.sizes().begin(), view.rank, view.size.begin());
+      std::copy_n(tensor.strides().begin(), view.rank, view.stride.begin());
+    }
+    return view;
+  }
+
+  Refusal refusal_ = nullptr;
+};
 
 // A planned view with the batch, channels and dtype of `like`, and up to three `spatial` sizes.
 inline View planned_like(const View& like, at::IntArrayRef spatial,

@@ -5,8 +5,8 @@
 #include <ATen/core/dispatch/Dispatcher.h>
 
 #include "core/integer.h"
+#include "device.h"
 #include "ops/roi_align/problem.h"
-#include "serve.h"
 
 namespace cliffless::adapter {
 namespace {
@@ -68,6 +68,7 @@ struct RoiAlignHook : BoxedCall {
                    ? given
                    : planned({p.boxes.size[0], given.size[1], number(3), number(4)}, given.dtype);
     if (const Refusal reason = op().invalid(p)) return reason;
+    if (!OnDevice::current().is_cpu()) return nullptr;
     // Whichever kernel serves the call: stock would read or write outside the tensor.
     try {
       roi::check_boxes(p);
@@ -81,6 +82,10 @@ struct RoiAlignHook : BoxedCall {
     return adapter::allocate(kBackward ? p.input : p.output);
   }
 
+  at::Tensor lower(const RoiAlignProblem& p) const {
+    return lowering::roi_align(p, arguments[0].toTensor(), arguments[1].toTensor(), kBackward);
+  }
+
   // Scalar, on one thread.
   double stock_seconds(const RoiAlignProblem& p) const {
     const double samples =
@@ -92,13 +97,22 @@ struct RoiAlignHook : BoxedCall {
 template <class Hook>
 void serve_boxed(const c10::OperatorHandle& handle, c10::DispatchKeySet keys,
                  torch::jit::Stack* stack) {
-  keys =
-      keys & c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect);
-  if (!serving() || keys.highestPriorityTypeId() != c10::DispatchKey::CPU ||
-      handle.schema().arguments().size() != Hook::kArguments) {
+  keys = below_backend_select(keys);
+  const c10::DispatchKey backend = keys.highestPriorityTypeId();
+  constexpr bool kLowered = requires { &Hook::lower; };
+  if (!serving() || handle.schema().arguments().size() != Hook::kArguments ||
+      !(backend == c10::DispatchKey::CPU || (kLowered && goes_to_device(keys)))) {
     return handle.redispatchBoxed(keys, stack);
   }
-  at::Tensor result = serve(Hook{{handle, keys, torch::jit::last(*stack, Hook::kArguments)}});
+  const Hook hook{{handle, keys, torch::jit::last(*stack, Hook::kArguments)}};
+  at::Tensor result;
+  if (backend == c10::DispatchKey::CPU) {
+    result = serve(hook);
+  } else if constexpr (kLowered) {
+    const auto stock = [&] { return hook.stock(Purpose::kResult); };
+    const c10::Device device = hook.arguments[0].toTensor().device();
+    result = serve(hook, DeviceKernel<at::Tensor>{handle, backend, device, stock});
+  }
   torch::jit::drop(*stack, Hook::kArguments);
   stack->emplace_back(std::move(result));
 }

@@ -84,7 +84,8 @@ void affine_grid(const AffineGridProblem& problem);
 enum class Interpolation : uint8_t { kBilinear, kNearest, kBicubic };
 enum class Padding : uint8_t { kZeros, kBorder, kReflection };
 
-// Volumes have a depth before each height, three coordinates a point, and no bicubic mode.
+// Volumes have a depth before each height, and three coordinates a point. Their bicubic mode
+// has only the scalar reference.
 struct GridSampleProblem {
   View input;  // batch, channels, height, width
   // Exactly one of these two is present. With `theta` no grid is ever built.

@@ -17,11 +17,15 @@ from ._build import BuildError
 from ._core import version as __version__
 from ._doctor.diagnose import diagnose
 from ._doctor.report import Finding, Report
+from ._place import place
+from ._place.evidence import DeviceTiming, Placement
 from ._warp import warp_affine
 
 __all__ = [
     "BuildError",
+    "DeviceTiming",
     "Finding",
+    "Placement",
     "PoolUsage",
     "Report",
     "Stat",
@@ -32,6 +36,7 @@ __all__ = [
     "enable",
     "enabled",
     "force",
+    "place",
     "pool_usage",
     "reset_stats",
     "stats",

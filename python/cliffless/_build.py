@@ -11,6 +11,7 @@ import shutil
 import subprocess
 import tempfile
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -163,11 +164,21 @@ def _exclusive(path: Path) -> Iterator[None]:
 def _compile(compiler: list[str], torch: Torch, work: Path) -> Path:
     if not (torch.headers / "ATen").is_dir():
         raise BuildError(f"torch's C++ headers are not in {torch.headers}. Reinstall torch.")
-    # One translation unit, since ATen's headers cost 10 s for each.
-    sources = sorted((PACKAGE / "adapter").glob("*.cc"))
-    (work / "all.cc").write_text("".join(f'#include "{path.name}"\n' for path in sources))
-    includes = [f"-I{PACKAGE / 'adapter'}", f"-I{PACKAGE / 'include'}", f"-isystem{torch.headers}"]
-    _run([*compiler, *FLAGS, *includes, "-c", "all.cc"], work)
+    adapter = PACKAGE / "adapter"
+    includes = [f"-I{adapter}", f"-I{PACKAGE / 'include'}", f"-isystem{torch.headers}"]
+
+    def compile_unit(name: str, sources: list[Path]) -> str:
+        lines = [f'#include "{path.relative_to(adapter)}"\n' for path in sources]
+        (work / f"{name}.cc").write_text("".join(lines))
+        _run([*compiler, *FLAGS, *includes, "-c", f"{name}.cc"], work)
+        return f"{name}.o"
+
+    # ATen's headers cost 10 s for each translation unit, so there are only two, side by side.
+    sources = sorted(adapter.rglob("*.cc"))
+    hooks = [path for path in sources if path.parent == adapter and "doctor" not in path.name]
+    rest = [path for path in sources if path not in hooks]
+    with ThreadPoolExecutor(min(2, len(os.sched_getaffinity(0)))) as threads:
+        objects = list(threads.map(compile_unit, ["hooks", "rest"], [hooks, rest]))
 
     # GCC's OpenMP calls are left for torch's own runtime to answer: a second one would start a
     # second set of threads. Clang's need its runtime.
@@ -180,7 +191,7 @@ def _compile(compiler: list[str], torch: Torch, work: Path) -> Path:
         "-lc10",
     ]
     openmp = ["-fopenmp"] if is_clang else []
-    _run([*compiler, "-shared", "all.o", *libraries, *openmp, "-o", "adapter.so"], work)
+    _run([*compiler, "-shared", *objects, *libraries, *openmp, "-o", "adapter.so"], work)
     return work / "adapter.so"
 
 

@@ -54,6 +54,9 @@ Traits Traits::of(std::string_view name) {
       "max_pool2d_with* max_pool3d_with* avg_pool2d* avg_pool3d* _adaptive_avg_pool* nonzero "
       "masked_select "
       "torchvision::nms torchvision::roi_align torchvision::_roi_align_backward cliffless::*");
+  t.lowered = matches(stem,
+                      "grid_sampler* upsample_bicubic2d* _upsample_bi* torchvision::roi_align "
+                      "torchvision::_roi_align_backward");
   t.syncs = matches(stem,
                     "_local_scalar_dense item is_nonzero equal nonzero masked_select *unique* "
                     "bincount torchvision::nms");

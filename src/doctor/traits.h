@@ -8,6 +8,7 @@ namespace cliffless::doctor {
 struct Traits {
   bool is_operator = false;  // a dispatcher op, as opposed to an autograd node or a compiled region
   bool covered = false;      // Cliffless has a kernel for it
+  bool lowered = false;      // Cliffless can write it in other ops, on a device that lacks it
   bool syncs = false;        // its result is needed on the host, so it waits for the device
   bool asks_copy = false;    // whoever calls it expects a copy
   bool lays_out = false;     // it copies only to change the layout

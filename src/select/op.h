@@ -2,7 +2,6 @@
 #pragma once
 
 #include <atomic>
-#include <initializer_list>
 #include <limits>
 #include <string>
 #include <string_view>
@@ -22,7 +21,13 @@ inline constexpr double kNever = std::numeric_limits<double>::infinity();
 // Candidates are numbered: the host's own kernel, then the rows of the op's table.
 inline constexpr int kStock = 0;
 inline constexpr int kNoCandidate = -1;
-inline constexpr int kMaxCandidates = 10;
+inline constexpr int kMaxCandidates = 12;
+
+// Whose tensors an algorithm serves.
+enum class RunsOn : uint8_t { kCpu, kOtherDevices };
+
+// Logs and surveys leave out the candidates that are refused for this reason.
+inline constexpr std::string_view kWrongDevice = "it serves tensors on another device";
 
 template <class Problem>
 struct Algorithm {
@@ -31,6 +36,11 @@ struct Algorithm {
   Refusal (*refuse)(const Problem&);
   double (*estimate)(const Problem&);  // seconds
   void (*run)(const Problem&);
+  RunsOn runs_on = RunsOn::kCpu;
+
+  Refusal refuse_on_cpu(const Problem& problem) const {
+    return runs_on == RunsOn::kCpu ? refuse(problem) : kWrongDevice.data();
+  }
 };
 
 template <class Problem>
@@ -42,6 +52,12 @@ Refusal accept_all(const Problem& /*problem*/) {
 template <class Problem>
 constexpr Algorithm<Problem> reference_algorithm(void (*run)(const Problem&)) {
   return {"reference", &accept_all<Problem>, [](const Problem&) { return kNever; }, run};
+}
+
+// The op written in the host's own ops, which the host therefore judges and runs.
+template <class Problem>
+constexpr Algorithm<Problem> lowering_algorithm() {
+  return {"lowering", &accept_all<Problem>, nullptr, nullptr, RunsOn::kOtherDevices};
 }
 
 // What the selector and the settings see of an op.
@@ -64,9 +80,11 @@ struct Op : OpInfo {
   using Check = Refusal (*)(const Problem&);
   using Describe = void (*)(const Problem&, Key&);
 
-  Op(const char* op_name, Check check, Describe describer,
-     std::initializer_list<Algorithm<Problem>> table)
-      : OpInfo{op_name, {"stock"}}, invalid(check), describe(describer), algorithms(table) {
+  Op(const char* op_name, Check check, Describe describer, std::vector<Algorithm<Problem>> table)
+      : OpInfo{op_name, {"stock"}},
+        invalid(check),
+        describe(describer),
+        algorithms(std::move(table)) {
     for (const auto& row : algorithms) candidates.push_back(row.name);
   }
 
@@ -86,7 +104,7 @@ struct Op : OpInfo {
   Choice best(const Problem& problem) const {
     Choice choice{&algorithms.back(), kNever};
     for (const auto& row : algorithms) {
-      const double seconds = row.refuse(problem) != nullptr ? kNever : row.estimate(problem);
+      const double seconds = row.refuse_on_cpu(problem) != nullptr ? kNever : row.estimate(problem);
       if (seconds < choice.seconds) choice = {&row, seconds};
     }
     return choice;

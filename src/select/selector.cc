@@ -29,11 +29,14 @@ struct Estimates {
   std::array<double, kMaxCandidates> seconds{};
 };
 
+bool is_listed(Refusal reason) { return reason == nullptr || reason != kWrongDevice; }
+
 Selector::Survey survey_of(const OpInfo& op, const Key& key, Call& call) {
   const Estimates estimates(op, call);
   Selector::Survey survey{key.text(), {}};
   for (int i = 0; i < static_cast<int>(estimates.count); ++i) {
-    survey.candidates.push_back({op.candidates[i], estimates.seconds[i], call.refusal(i)});
+    if (is_listed(call.refusal(i)))
+      survey.candidates.push_back({op.candidates[i], estimates.seconds[i], call.refusal(i)});
   }
   return survey;
 }
@@ -63,7 +66,8 @@ void explain(const OpInfo& op, const Key& key, Call& call, int chosen, const cha
   std::string text = key.text() + ": " + op.candidates[chosen] + " (" + basis + ")";
   for (int i = 0; i < static_cast<int>(op.candidates.size()); ++i) {
     if (const Refusal reason = call.refusal(i)) {
-      text += std::string("\n    ") + op.candidates[i] + " refused: " + reason;
+      if (is_listed(reason))
+        text += std::string("\n    ") + op.candidates[i] + " refused: " + reason;
     } else if (const double seconds = call.estimate(i); seconds < kNever) {
       text += std::string("\n    ") + op.candidates[i] + " estimated at " + duration(seconds);
     }

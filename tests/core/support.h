@@ -63,7 +63,7 @@ class KernelTest : public testing::TestWithParam<std::string> {
     std::vector<Algorithm<Problem>> rows;
     EXPECT_STREQ(op.invalid(problem), nullptr);
     for (size_t i = 0; i + 1 < op.algorithms.size(); ++i) {
-      if (op.algorithms[i].refuse(problem) != nullptr) continue;
+      if (op.algorithms[i].refuse_on_cpu(problem) != nullptr) continue;
       EXPECT_GT(op.algorithms[i].estimate(problem), 0);
       rows.push_back(op.algorithms[i]);
       ran_.emplace_back(op.algorithms[i].name);

@@ -17,7 +17,9 @@ TOLERANCE = {torch.float32: 2e-5, torch.float64: 1e-12, torch.float16: 1e-3, tor
 
 
 def algorithms(op):
-    return [name for name in _core.algorithms()[op] if name not in ("stock", "reference")]
+    """The SIMD kernels."""
+    others = ("stock", "reference", "lowering")
+    return [name for name in _core.algorithms()[op] if name not in others]
 
 
 def any_dtype():

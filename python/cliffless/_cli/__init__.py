@@ -8,7 +8,7 @@ from .. import _core
 from .._build import BuildError
 from .._doctor.report import ReportError
 from .._terminal import say
-from . import bench, build, compare, demo, doctor, explain, info, run, tune
+from . import bench, build, compare, demo, doctor, explain, info, place, run, tune
 from .program import UsageError, split_program
 
 COMMANDS = {
@@ -19,6 +19,7 @@ COMMANDS = {
     "demo": demo,
     "bench": bench,
     "tune": tune,
+    "place": place,
     "info": info,
     "build": build,
 }

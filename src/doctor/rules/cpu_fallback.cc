@@ -3,6 +3,21 @@
 #include "doctor/findings.h"
 
 namespace cliffless::doctor {
+namespace {
+
+std::string fix_for(const std::string& op) {
+  const bool boxes = op.find("roi_align") != op.npos;
+  if (Traits::of(op).lowered) {
+    return std::string(
+               "Use `cliffless run`, which writes it in gathers and arithmetic that stay "
+               "on the device.") +
+           (boxes ? " That needs a `sampling_ratio` from 1 to 8." : "");
+  }
+  return "Write it with ops that the device has, or do this step on the CPU before the data moves "
+         "to the device.";
+}
+
+}  // namespace
 
 void cpu_fallback(Case& c) {
   // All are listed, since a lazy device pays for one elsewhere: it cuts the graph in two.
@@ -20,8 +35,7 @@ void cpu_fallback(Case& c) {
              op + " left " + g.worst->device + " for the CPU " +
                  count_text(real(all.calls), "time") + ", which took " + time_text(all.seconds) +
                  " and moved " + size_text(all.bytes) + ".",
-             "Write it with ops that the device has, or do this step on the CPU before the data "
-             "moves to the device.");
+             fix_for(op));
     c.findings.back().op = op;
   }
 }

@@ -27,7 +27,8 @@ void too_small_for_device(Case& c) {
                                " of that."
                          : "By their bytes and FLOPs, the CPU would need about " +
                                time_text(cpu / calls) + "."),
-           "Keep this model on the CPU, or give each call a larger batch.");
+           "Keep this model on the CPU, or give each call a larger batch. `cliffless.place` "
+           "measures both, and finds the batch size at which the device wins.");
 }
 
 }  // namespace cliffless::doctor

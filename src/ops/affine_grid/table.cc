@@ -6,8 +6,9 @@ namespace cliffless {
 
 Op<AffineGridProblem>& affine_grid_op() {
   using namespace affine;
-  static auto* const op = new Op<AffineGridProblem>("affine_grid", &invalid, &describe,
-                                                    {rows(), reference_algorithm(&reference)});
+  static auto* const op = new Op<AffineGridProblem>(
+      "affine_grid", &invalid, &describe,
+      {rows(), lowering_algorithm<AffineGridProblem>(), reference_algorithm(&reference)});
   return *op;
 }
 

@@ -49,6 +49,7 @@ template <bool kByPoint>
 Algorithm<Problem> algorithm(const char* name) {
   return {name,
           [](const Problem& p) {
+            if (const Refusal reason = refuse_mode(p.forward)) return reason;
             return kByPoint && !p.grad_grid.present() ? "the grid's gradient is not asked for"
                                                       : refuse_packs(p.forward.input);
           },

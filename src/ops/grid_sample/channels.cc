@@ -91,6 +91,7 @@ Algorithm<GridSampleProblem> sampling::channels() {
   };
   return {"channels",
           [](const GridSampleProblem& p) {
+            if (const Refusal reason = refuse_mode(p)) return reason;
             return p.input.size[1] == 1 ? "there is one channel" : refuse_packs(p.input);
           },
           [](const GridSampleProblem& p) { return 1e-6 + threaded(kSeconds(p)); },

@@ -93,7 +93,11 @@ HWY_EXPORT(sample_pointwise);
 
 Algorithm<GridSampleProblem> sampling::gather() {
   return {
-      "gather", [](const GridSampleProblem& p) { return refuse_large_image(fetched_from(p)); },
+      "gather",
+      [](const GridSampleProblem& p) {
+        if (const Refusal reason = refuse_mode(p)) return reason;
+        return refuse_large_image(fetched_from(p));
+      },
       [](const GridSampleProblem& p) { return 0.5e-6 + threaded(core_seconds(p, Fetch::kGather)); },
       [](const GridSampleProblem& p) { CLIFFLESS_DISPATCH(sample_pointwise, p, Fetch::kGather); }};
 }
@@ -102,6 +106,7 @@ Algorithm<GridSampleProblem> sampling::runs() {
   return {
       "runs",
       [](const GridSampleProblem& p) {
+        if (const Refusal reason = refuse_mode(p)) return reason;
         return runs_for(p) == Fetch::kGather
                    ? "neither a sample's taps nor its channels are adjacent in memory"
                    : refuse_large_image(fetched_from(p));

@@ -24,8 +24,6 @@ Refusal check(const GridSampleProblem& p) {
     return "theta must be N x 2 x 3, for images";
   if (p.interpolation > Interpolation::kBicubic || p.padding > Padding::kReflection)
     return "the mode or the padding is unknown";
-  if (axes == 3 && p.interpolation == Interpolation::kBicubic)
-    return "volumes have no bicubic mode here";
   return check_operands({&p.input, &p.grid, &p.theta, &p.output});
 }
 

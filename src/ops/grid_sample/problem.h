@@ -27,6 +27,13 @@ inline int footprint_of(const GridSampleProblem& p) {
   return taps * taps * (axes_of(p) == 3 ? taps : 1);
 }
 
+// For the SIMD kernels.
+inline Refusal refuse_mode(const GridSampleProblem& p) {
+  return axes_of(p) == 3 && p.interpolation == Interpolation::kBicubic
+             ? "it has no bicubic mode for volumes"
+             : nullptr;
+}
+
 // Pixel offsets are 32-bit, and positions must be exact in float32.
 Refusal refuse_large_image(const View& images);
 

@@ -5,22 +5,24 @@
 namespace cliffless {
 namespace {
 
-Op<GridSampleProblem>* make_op(const char* name) {
+Op<GridSampleProblem>* make_op(const char* name, bool lowered) {
   using namespace sampling;
-  return new Op<GridSampleProblem>(name, &invalid, &describe,
-                                   {runs(), gather(), channels(), reference_algorithm(&reference)});
+  std::vector table{runs(), gather(), channels()};
+  if (lowered) table.push_back(lowering_algorithm<GridSampleProblem>());
+  table.push_back(reference_algorithm(&reference));
+  return new Op<GridSampleProblem>(name, &invalid, &describe, table);
 }
 
 }  // namespace
 
 Op<GridSampleProblem>& grid_sample_op() {
-  static auto* const op = make_op("grid_sample");
+  static auto* const op = make_op("grid_sample", true);
   return *op;
 }
 
 // The same algorithms, given theta in place of a grid.
 Op<GridSampleProblem>& warp_affine_op() {
-  static auto* const op = make_op("warp_affine");
+  static auto* const op = make_op("warp_affine", false);
   return *op;
 }
 
@@ -28,7 +30,8 @@ Op<GridSampleBackwardProblem>& grid_sample_backward_op() {
   using namespace sampling;
   static auto* const op = new Op<GridSampleBackwardProblem>(
       "grid_sample_backward", &invalid, &describe,
-      {points_backward(), channels_backward(), reference_algorithm(&reference_backward)});
+      {points_backward(), channels_backward(), lowering_algorithm<GridSampleBackwardProblem>(),
+       reference_algorithm(&reference_backward)});
   return *op;
 }
 

@@ -42,6 +42,11 @@ Algorithm<Problem> row(const char* name) {
 
 template <class Problem, bool kBackward>
 Op<Problem>* make_op(const char* name) {
+  std::vector table{row<Problem, kBackward, Lanes::kRows>("rows"),
+                    row<Problem, kBackward, Lanes::kChannels>("channels")};
+  if (std::is_same_v<Problem, ResizeProblem>) table.push_back(lowering_algorithm<Problem>());
+  table.push_back(reference_algorithm<Problem>(
+      [](const Problem& p) { reference(resampling_of<Problem, kBackward>(p)); }));
   return new Op<Problem>(
       name,
       [](const Problem& p) {
@@ -53,12 +58,7 @@ Op<Problem>* make_op(const char* name) {
         key.word(" layout=", layout_class(p.input));
         if (kBackward) key.word(" grad_layout=", layout_class(p.output));
       },
-      {
-          row<Problem, kBackward, Lanes::kRows>("rows"),
-          row<Problem, kBackward, Lanes::kChannels>("channels"),
-          reference_algorithm<Problem>(
-              [](const Problem& p) { reference(resampling_of<Problem, kBackward>(p)); }),
-      });
+      table);
 }
 
 }  // namespace

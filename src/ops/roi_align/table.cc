@@ -13,14 +13,16 @@ Op<RoiAlignProblem>& roi_align_op() {
       [](const RoiAlignProblem& p) {
         return is_contiguous(p.output) ? invalid(p) : "the output must be contiguous";
       },
-      &describe, {channels(), reference_algorithm(&reference)});
+      &describe,
+      {channels(), lowering_algorithm<RoiAlignProblem>(), reference_algorithm(&reference)});
   return *op;
 }
 
 Op<RoiAlignProblem>& roi_align_backward_op() {
   static auto* const op =
       new Op<RoiAlignProblem>("roi_align_backward", &invalid, &describe,
-                              {channels_backward(), reference_algorithm(&reference_backward)});
+                              {channels_backward(), lowering_algorithm<RoiAlignProblem>(),
+                               reference_algorithm(&reference_backward)});
   return *op;
 }
 

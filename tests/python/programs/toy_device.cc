@@ -1,8 +1,10 @@
-// A small asynchronous device, "toy", for the doctor's tests. Its memory is the host's. A few ops
+// A small asynchronous device, "toy", for the tests. Its memory is the host's. A few ops
 // go through a queue to a worker thread, and all others to PyTorch's CPU fallback.
 //
 // TOY_EVENTS gives it a timeline. TOY_VIEWS says what its batch norm does with a view: "misread"
-// ignores the storage offset, and anything else makes a copy first.
+// ignores the storage offset, and anything else makes a copy first. TOY_GATHERS gives it what a
+// lowering needs. With TOY_INSTANT a launch is all that a kernel or a copy costs: nothing is
+// computed.
 #include <ATen/EmptyTensor.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <ATen/native/CPUFallback.h>
@@ -165,9 +167,10 @@ at::Tensor empty_strided(c10::IntArrayRef size, c10::IntArrayRef stride,
 }
 
 void launch(std::function<void()> kernel) {
+  static const bool instant = !setting("TOY_INSTANT").empty();
   queue().push([kernel = std::move(kernel)] {
     std::this_thread::sleep_for(kLaunchLatency);
-    kernel();
+    if (!instant) kernel();
   });
 }
 
@@ -261,6 +264,9 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
        {"addmm", "mm", "relu", "mul.Tensor", "gt.Scalar", "sum", "sum.dim_IntList"}) {
     m.impl(name, CppFunction::makeFromBoxedFunction<&run_later>());
   }
+  if (setting("TOY_GATHERS").empty()) return;
+  for (const char* name : {"index_select", "add.Tensor", "floor", "clamp"})
+    m.impl(name, CppFunction::makeFromBoxedFunction<&run_later>());
 }
 
 TORCH_LIBRARY_IMPL(torchvision, PrivateUse1, m) {

@@ -1,0 +1,170 @@
+// The path of a call whose tensors are not on the CPU. Its hook is the CPU's, with one more member:
+//
+//   Result lower(const Problem&) const;
+//
+// These calls are caught at BackendSelect, one dispatch key above the back ends. Those may then
+// register their kernels before or after us, and none of their kernels is overwritten.
+#pragma once
+
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include "lowering/lowering.h"
+#include "serve.h"
+
+namespace cliffless::adapter {
+
+inline c10::DispatchKeySet below_backend_select(c10::DispatchKeySet keys) {
+  return keys &
+         c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect);
+}
+
+// Whether the next kernel is that of a real device's plain tensors.
+inline bool goes_to_device(c10::DispatchKeySet keys) {
+  const c10::DispatchKey next = keys.highestPriorityTypeId();
+  return next != c10::DispatchKey::CPU && next != c10::DispatchKey::Meta &&
+         c10::toFunctionalityKey(next) == c10::DispatchKey::Dense;
+}
+
+// Keys hold pointers to their words.
+inline const char* name_of(c10::DeviceType type) {
+  constexpr int kTypes = c10::COMPILE_TIME_MAX_DEVICE_TYPES;
+  static auto* const names = new std::array<std::string, kTypes>;
+  static std::array<std::once_flag, kTypes> known;
+  const auto index = static_cast<size_t>(type);
+  std::call_once(known[index], [&] { (*names)[index] = c10::DeviceTypeName(type, true); });
+  return (*names)[index].c_str();
+}
+
+template <class Result>
+struct DeviceKernel {
+  const c10::OperatorHandle& handle;
+  c10::DispatchKey backend;
+  c10::Device device;
+  FunctionRef<Result()> run;
+};
+
+template <class Hook, class Problem, class Result>
+class DeviceCall final : public Call {
+ public:
+  DeviceCall(const Hook& hook, const Op<Problem>& op, const DeviceKernel<Result>& stock)
+      : hook_(hook), op_(op), stock_(stock) {}
+
+  // There is no bypass here: a fallback to the CPU may as well use our kernel.
+  Result serve() {
+    if (const Refusal reason = describe()) {
+      Selector::global().decline(op_, reason, [&] { run(kStock); });
+    } else {
+      Key key = op_.key(problem_);
+      key.word(" device=", name_of(stock_.device.type()));
+      // Only the estimate decides, since the host's clock does not see a device's work.
+      Selector::global().serve(op_, key, *this, true);
+    }
+    return std::move(result_);
+  }
+
+ private:
+  Refusal describe() {
+    const OnDevice on_device(stock_.device);
+    return describe_call(hook_, op_, problem_);
+  }
+
+  bool stock_stays_on_device() const {
+    if (lowering::has_kernel(stock_.handle.operator_name(), stock_.backend)) return true;
+    // affine_grid is a composition, whose views the lazy device cannot take.
+    return stock_.handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd) &&
+           stock_.backend != c10::DispatchKey::Lazy;
+  }
+
+  Refusal refusal(int candidate) override {
+    if (candidate == kStock) return nullptr;
+    if (op_.algorithm(candidate).runs_on != RunsOn::kOtherDevices) return kWrongDevice.data();
+    if constexpr (requires { lowering::refuse(problem_); }) {
+      if (const Refusal reason = lowering::refuse(problem_)) return reason;
+    }
+    return lowering::refuse_backend(stock_.backend);
+  }
+  double estimate(int candidate) override {
+    return (candidate == kStock) == stock_stays_on_device() ? 1e-3 : kNever;
+  }
+  void run(int candidate) override {
+    result_ = candidate == kStock ? stock_.run() : hook_.lower(problem_);
+  }
+  bool trial(int /*candidate*/) override { return false; }
+  void rehearse(int /*candidate*/) override {}
+
+  const Hook& hook_;
+  const Op<Problem>& op_;
+  const DeviceKernel<Result>& stock_;
+  Problem problem_;
+  Result result_;
+};
+
+template <class Hook, class Result>
+Result serve(const Hook& hook, const DeviceKernel<Result>& stock) {
+  return DeviceCall(hook, Hook::op(), stock).serve();
+}
+
+namespace plain {
+
+template <class T>
+bool is_known(const T& /*argument*/) {
+  return true;
+}
+inline bool is_known(const at::Tensor& t) {
+  return !t.defined() || !t.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
+}
+inline bool is_known(c10::SymIntArrayRef sizes) {
+  return c10::asIntArrayRefSlowOpt(sizes).has_value();
+}
+
+template <class T>
+const T& value_of(const T& argument) {
+  return argument;
+}
+inline at::IntArrayRef value_of(c10::SymIntArrayRef sizes) {
+  return c10::asIntArrayRefUnchecked(sizes);
+}
+
+}  // namespace plain
+
+// The BackendSelect kernel of an op of `at::_ops`. Entry::call(kernel, arguments...) serves it.
+template <class AtenOp, class Entry, class = typename AtenOp::schema>
+struct DeviceHook;
+
+template <class AtenOp, class Entry, class Result, class... Rest>
+struct DeviceHook<AtenOp, Entry, Result(const at::Tensor&, Rest...)> {
+  static Result call(c10::DispatchKeySet keys, const at::Tensor& first, Rest... rest) {
+    keys = below_backend_select(keys);
+    const auto stock = [&] { return AtenOp::redispatch(keys, first, rest...); };
+    if (!goes_to_device(keys) || !serving() || first.is_cpu() || !plain::is_known(first) ||
+        !(plain::is_known(rest) && ...)) {
+      return stock();
+    }
+    static const c10::OperatorHandle handle =
+        c10::Dispatcher::singleton().findSchemaOrThrow(AtenOp::name, AtenOp::overload_name);
+    const DeviceKernel<Result> kernel{handle, keys.highestPriorityTypeId(), first.device(), stock};
+    return Entry::call(kernel, first, plain::value_of(rest)...);
+  }
+};
+
+inline torch::Library& aten_above_backends() {
+  static auto* const library = new torch::Library(
+      torch::Library::IMPL, "aten", c10::DispatchKey::BackendSelect, __FILE__, __LINE__);
+  return *library;
+}
+
+template <class AtenOp, class Entry>
+void hook_devices() {
+  aten_above_backends().impl(AtenOp::name, TORCH_FN((DeviceHook<AtenOp, Entry>::call)));
+}
+
+// The entry of a hook whose members are the op's arguments, in order.
+template <class Hook>
+struct SameArguments {
+  template <class Result, class... Arguments>
+  static Result call(const DeviceKernel<Result>& stock, const Arguments&... arguments) {
+    return serve(Hook{arguments...}, stock);
+  }
+};
+
+}  // namespace cliffless::adapter
