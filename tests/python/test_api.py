@@ -4,6 +4,7 @@ import threading
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.jit import _script, _trace
 
 import cliffless
 from support import calls, python
@@ -83,14 +84,12 @@ def test_unknown_names_list_the_known_ones_and_change_nothing():
 @pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
 @pytest.mark.parametrize("form", ["inference", "autocast", "script", "trace", "export", "vmap"])
 def test_unchanged_programs_reach_our_kernels(form):
-    if form in ("script", "trace") and not hasattr(torch.jit, form):
-        pytest.skip("this torch has no TorchScript")
     model, x = network().eval(), torch.randn(2, 3, 10, 10)
     run = {
         "inference": lambda: torch.inference_mode()(model),
         "autocast": lambda: torch.autocast("cpu")(model),
-        "script": lambda: torch.jit.script(model),
-        "trace": lambda: torch.jit.trace(model, x),
+        "script": lambda: _script.script(model),
+        "trace": lambda: _trace.trace(model, x),
         "export": lambda: torch.export.export(model, (x,)).module(),
         "vmap": lambda: torch.vmap(lambda image: model(image[None])),
     }[form]()

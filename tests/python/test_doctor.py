@@ -112,7 +112,9 @@ def test_the_warp_report_lists_each_fallback(doctor):
     report = doctor("warp.py", "--no-replay")
     for op in ("aten::grid_sampler_3d", "aten::upsample_bicubic2d"):
         assert "for the CPU 3 times" in finding(report, "cpu-fallback", op)["evidence"]
+        assert "cliffless run" in finding(report, "cpu-fallback", op)["fix"]
     assert report["text"].count("cpu-fallback") == 2
+    assert "at best" not in report["text"]
 
 
 def test_syncs_transfers_and_fallbacks_on_a_device_with_a_queue(doctor):

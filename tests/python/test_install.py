@@ -52,7 +52,7 @@ def test_other_torch_builds(source, wheel):
     python = prefix / "bin/python"
     if source == "oldest":
         run(sys.executable, "-m", "venv", prefix)
-        run(python, "-m", "pip", "install", "torch==2.9.*", "torchvision")
+        run(python, "-m", "pip", "install", "torch==2.9.*", "torchvision", "torch_xla==2.9.*")
     elif not python.exists():
         if not shutil.which("micromamba"):
             pytest.skip("micromamba is not installed")
@@ -70,10 +70,14 @@ def test_other_torch_builds(source, wheel):
             "torchvision",
             "pip",
         )
-    run(python, "-m", "pip", "install", "numpy", "pytest", "rich")
+    run(python, "-m", "pip", "install", "numpy", "pytest", "rich", "matplotlib")
     run(python, "-m", "pip", "install", "--no-deps", "--force-reinstall", wheel)
     result = subprocess.run([python, "-m", "pytest", "-q"], cwd=ROOT, check=False)
     assert result.returncode == 0
+    if source == "oldest":
+        env = {**os.environ, "PJRT_DEVICE": "CPU", "CLIFFLESS_TEST_DEVICE": "xla"}
+        words = [python, "-m", "pytest", "-q", "tests/python/test_lowering.py"]
+        assert subprocess.run(words, cwd=ROOT, env=env, check=False).returncode == 0
 
 
 def test_the_core_is_a_cmake_package(tmp_path):

@@ -6,6 +6,7 @@ import math
 import os
 import random
 from functools import partial
+from pathlib import Path
 
 import pytest
 import torch
@@ -13,8 +14,9 @@ import torch.nn.functional as F
 from torchvision.ops import roi_align
 
 import cliffless
-from support import assert_same, calls, evaluate
+from support import assert_same, calls, command, evaluate, python
 
+PROGRAMS = Path(__file__).with_name("programs")
 DEVICE = os.environ.get("CLIFFLESS_TEST_DEVICE", "lazy")
 if DEVICE == "xla":
     import torch_xla
@@ -224,6 +226,32 @@ def test_disabled_or_excluded_it_falls_back_as_before(how):
     with how():
         on_device(partial(F.interpolate, size=5, mode="bicubic"))(torch.rand(1, 1, 4, 4))
     assert any("bicubic" in name for name in fallbacks())
+
+
+@pytest.mark.skipif(DEVICE != "xla", reason="test_doctor.py has the lazy device's")
+def test_the_doctor_names_the_fix_and_the_fix_works():
+    program = PROGRAMS / "warp_xla.py"
+    before = command("doctor", "--fail-on", "cpu-fallback", program, status=3).stdout
+    assert before.count("Fix: Use `cliffless run`") == 2
+    command("doctor", "--fail-on", "cpu-fallback", program, env={"CLIFFLESS": "1"})
+
+
+@pytest.mark.skipif(DEVICE != "lazy", reason="it chooses its own device")
+def test_a_device_without_gathers_keeps_its_one_fallback():
+    program = """
+        import torch, toy, cliffless
+        cliffless.enable()
+        torch.nn.functional.interpolate(torch.rand(1, 1, 4, 4).to("toy"), 5, mode="bicubic")
+        print(*[row.algorithm for row in cliffless.stats() if "device=toy" in row.problem])
+    """
+    assert python("-c", program, env={"PYTHONPATH": PROGRAMS}).stdout.split() == ["stock"]
+
+
+@pytest.mark.full
+@pytest.mark.skipif(DEVICE != "lazy", reason="it chooses its own device")
+def test_all_of_this_on_an_eager_device():
+    env = {"CLIFFLESS_TEST_DEVICE": "toy", "TOY_GATHERS": "1", "PYTHONPATH": PROGRAMS}
+    assert " passed" in python("-m", "pytest", "-q", __file__, env=env).stdout
 
 
 def test_bad_arguments_are_errors():

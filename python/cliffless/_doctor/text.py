@@ -51,9 +51,11 @@ def summary(data: Data) -> str:
     whole = covered + other + outside or 1
     text = (
         f"Of {duration(whole)}, {covered / whole:.0%} is in CPU ops that Cliffless covers, "
-        f"{other / whole:.0%} in other ops, and {outside / whole:.0%} outside any op. "
-        f"`cliffless run` can gain {parts['best_gain']:.1f}x at best"
+        f"{other / whole:.0%} in other ops, and {outside / whole:.0%} outside any op."
     )
+    if any(f["kind"] == "cpu-fallback" and "cliffless run" in f["fix"] for f in data["findings"]):
+        return text  # the bound below knows nothing of lowerings
+    text += f" `cliffless run` can gain {parts['best_gain']:.1f}x at best"
     replayed = parts["replayed_gain"]
     return text + (f"; the replayed calls alone give {replayed:.1f}x." if replayed else ".")
 
