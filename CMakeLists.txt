@@ -25,6 +25,8 @@ endif()
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-psabi
                     $<$<BOOL:${CLIFFLESS_WERROR}>:-Werror>)
 
+include(cmake/gpu_sources.cmake)
+
 file(GLOB_RECURSE core_sources CONFIGURE_DEPENDS src/*.cc)
 add_library(cliffless SHARED ${core_sources})
 add_library(cliffless::cliffless ALIAS cliffless)
@@ -34,7 +36,8 @@ target_include_directories(cliffless PUBLIC
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/src>
   $<INSTALL_INTERFACE:include>)
 target_link_libraries(cliffless PRIVATE ${hwy_target} nlohmann_json::nlohmann_json ZLIB::ZLIB
-                      Threads::Threads)
+                      Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(cliffless SYSTEM PRIVATE ${opencl_headers} ${gpu_sources_folder})
 target_compile_definitions(cliffless PRIVATE CLIFFLESS_VERSION="${PROJECT_VERSION}")
 target_compile_options(cliffless PRIVATE -fno-math-errno -fno-semantic-interposition
                        -fvisibility-inlines-hidden)

@@ -31,6 +31,14 @@ if(NOT nlohmann_json_FOUND)
   cliffless_fetch(json nlohmann-json3-dev https://github.com/nlohmann/json.git v3.11.3)
 endif()
 
+# Only the headers: the driver is loaded at run time.
+find_path(opencl_headers CL/cl.h)
+if(NOT opencl_headers)
+  cliffless_fetch(opencl opencl-c-headers https://github.com/KhronosGroup/OpenCL-Headers.git
+                  v2023.02.06)
+  set(opencl_headers ${fetched_source})
+endif()
+
 if(CLIFFLESS_TESTS)
   find_package(GTest 1.12 CONFIG QUIET)
   if(NOT GTest_FOUND)

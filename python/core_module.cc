@@ -9,6 +9,10 @@
 
 #include "core/platform.h"
 #include "core/pool.h"
+#include "gpu/cuda.h"
+#include "gpu/nvrtc.h"
+#include "gpu/opencl.h"
+#include "gpu/runtime.h"
 #include "ops/ops.h"
 #include "select/selector.h"
 #include "settings.h"
@@ -73,6 +77,7 @@ NB_MODULE(_core, m) {
   nb::class_<Settings>(m, "Settings")
       .def_rw("enabled", &Settings::enabled)
       .def_rw("exclude", &Settings::exclude)
+      .def_rw("gpu", &Settings::gpu)
       .def_rw("pool_bytes", &Settings::pool_bytes);
   m.def("default_settings", [] { return Settings::defaults(); });
   m.def("settings", &settings);
@@ -95,6 +100,11 @@ NB_MODULE(_core, m) {
     const Pool::Usage usage = Pool::global().usage();
     return std::tuple(usage.live, usage.peak, usage.kept, usage.cap);
   });
+
+  m.def("opencl_devices", &gpu::opencl::describe_devices);
+  m.def("cuda_devices", &gpu::cuda::describe_devices);
+  m.def("look_for_nvrtc_near", &gpu::nvrtc::look_near);
+  m.def("stop_compiling", &gpu::stop_compiling);
 
   m.def("cpu_name", &platform::cpu_name);
   m.def("simd_target", [] { return machine().simd; });

@@ -21,7 +21,7 @@ std::mutex settings_mutex;
 Settings current_settings;
 
 Settings from_environment() {
-  Settings result{true, {}, Pool::default_cap()};
+  Settings result{true, {}, platform::environment("CLIFFLESS_GPU") == "1", Pool::default_cap()};
   std::string names = platform::environment("CLIFFLESS_EXCLUDE");
   std::replace(names.begin(), names.end(), ',', ' ');
   std::istringstream words(names);
@@ -44,7 +44,7 @@ Settings from_environment() {
 
 }  // namespace
 
-std::atomic<bool> is_enabled{false};
+std::atomic<bool> is_enabled{false}, uses_gpu{false};
 
 const Settings& Settings::defaults() {
   static const Settings defaults = from_environment();
@@ -63,6 +63,7 @@ void configure(const Settings& wanted) {
     op->excluded = std::count(wanted.exclude.begin(), wanted.exclude.end(), op->name) > 0;
   }
   Pool::global().set_cap(wanted.enabled ? wanted.pool_bytes : 0);
+  uses_gpu = wanted.gpu;
   is_enabled = wanted.enabled;
   current_settings = wanted;
 }

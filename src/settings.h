@@ -11,9 +11,11 @@ namespace cliffless {
 struct Settings {
   bool enabled = false;
   std::vector<std::string> exclude;  // ops left to stock
+  bool gpu = false;                  // whether OpenCL kernels are candidates for CPU tensors
   size_t pool_bytes = 0;             // the pool's cap while enabled
 
-  // From CLIFFLESS_EXCLUDE and CLIFFLESS_POOL. A bad value costs a warning and is ignored.
+  // From CLIFFLESS_EXCLUDE, CLIFFLESS_GPU and CLIFFLESS_POOL. A bad value costs a warning and is
+  // ignored.
   static const Settings& defaults();
 };
 
@@ -24,8 +26,8 @@ void configure(const Settings& wanted);
 // A size such as "0", "65536", "512M" or "1.5GiB". Throws Error.
 size_t parse_size(const std::string& text);
 
-// Settings::enabled, for the call path.
-extern std::atomic<bool> is_enabled;
+// Settings::enabled and Settings::gpu, for the call path.
+extern std::atomic<bool> is_enabled, uses_gpu;
 
 // Opens the plan store for measurements made against `host`, the build of the stock kernels.
 void open_plans(const std::string& host);

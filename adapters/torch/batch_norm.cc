@@ -1,10 +1,13 @@
+#include <ATen/ExpandUtils.h>
 #include <ATen/core/Tensor.h>
 #include <ATen/ops/_native_batch_norm_legit_cpu_dispatch.h>
 #include <ATen/ops/native_batch_norm_backward_cpu_dispatch.h>
 #include <ATen/ops/native_batch_norm_cpu_dispatch.h>
+#include <ATen/ops/native_batch_norm_ops.h>
 
+#include "core/element.h"
 #include "core/layout.h"
-#include "serve.h"
+#include "device.h"
 
 namespace cliffless::adapter {
 namespace {
@@ -69,6 +72,14 @@ struct BatchNormHook {
     p.momentum = momentum;
     p.eps = eps;
 
+    if (!OnDevice::current().is_cpu()) {
+      // There the output keeps the order of the input's strides, and evaluation has statistics too.
+      p.output = planned(input.sizes(), p.input.dtype);
+      std::ranges::copy(at::infer_dense_strides(input.sizes(), input.strides()),
+                        p.output.stride.begin());
+      p.mean = p.invstd = planned(p.input.size[1], compute_dtype(p.input.dtype));
+      return nullptr;
+    }
     const bool dense = is_contiguous(p.weight) && is_contiguous(p.bias) &&
                        is_contiguous(p.running_mean) && is_contiguous(p.running_var);
     const auto format = dense ? dense_format(input) : std::nullopt;
@@ -79,14 +90,14 @@ struct BatchNormHook {
   }
 
   Triple allocate(BatchNormProblem& p, Purpose purpose) const {
-    if (!training) {
+    if (!p.mean.present()) {
       const auto none = [&] {
         View view = planned(0, statistics_dtype(p));
         return adapter::allocate(view);
       };
       return {adapter::allocate(p.output), none(), none()};
     }
-    if (purpose == Purpose::kTrial) p.running_mean = p.running_var = {};
+    if (training && purpose == Purpose::kTrial) p.running_mean = p.running_var = {};
     return {adapter::allocate(p.output), adapter::allocate(p.mean), adapter::allocate(p.invstd)};
   }
 
@@ -186,6 +197,7 @@ Triple normalize_backward(const at::Tensor& grad_output, const at::Tensor& input
 
 const Hooks batch_norm_hooks([](torch::Library& aten) {
   aten.impl("native_batch_norm", TORCH_FN(normalize));
+  hook_devices<at::_ops::native_batch_norm, SameArguments<BatchNormHook>>();
   aten.impl("_native_batch_norm_legit", TORCH_FN(normalize_legit));
   aten.impl("_native_batch_norm_legit.no_stats", TORCH_FN(normalize_without_stats));
   aten.impl("native_batch_norm_backward", TORCH_FN(normalize_backward));

@@ -1,9 +1,10 @@
 // `_convolution` is hooked rather than `convolution`, which traced models skip.
 #include <ATen/native/ConvUtils.h>
 #include <ATen/ops/_convolution_compositeexplicitautograd_dispatch.h>
+#include <ATen/ops/_convolution_ops.h>
 
 #include "conv_stock.h"
-#include "serve.h"
+#include "device.h"
 
 namespace cliffless::adapter {
 namespace {
@@ -63,7 +64,22 @@ at::Tensor convolve(const at::Tensor& input, const at::Tensor& weight, const Opt
                         allow_tf32});
 }
 
-const Hooks conv_hooks([](torch::Library& aten) { aten.impl("_convolution", TORCH_FN(convolve)); });
+struct ConvolveOnDevice {
+  template <class... Flags>
+  static at::Tensor call(const DeviceKernel<at::Tensor>& stock, const at::Tensor& input,
+                         const at::Tensor& weight, const OptionalTensor& bias,
+                         at::IntArrayRef stride, at::IntArrayRef padding, at::IntArrayRef dilation,
+                         bool transposed, at::IntArrayRef output_padding, int64_t groups,
+                         Flags... flags) {
+    const ConvGeometry geometry{stride, padding, dilation, transposed, output_padding, groups};
+    return serve(ConvHook{input, weight, bias, geometry, flags...}, stock);
+  }
+};
+
+const Hooks conv_hooks([](torch::Library& aten) {
+  aten.impl("_convolution", TORCH_FN(convolve));
+  hook_devices<at::_ops::_convolution, ConvolveOnDevice>();
+});
 
 }  // namespace
 }  // namespace cliffless::adapter

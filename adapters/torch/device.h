@@ -1,4 +1,5 @@
-// The path of a call whose tensors are not on the CPU. Its hook is the CPU's, with one more member:
+// The path of a call whose tensors are not on the CPU. Its hook is the CPU's. CUDA tensors go on to
+// cuda_call.h, and others need one more member:
 //
 //   Result lower(const Problem&) const;
 //
@@ -8,8 +9,8 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 
+#include "cuda_call.h"
 #include "lowering/lowering.h"
-#include "serve.h"
 
 namespace cliffless::adapter {
 
@@ -44,9 +45,9 @@ struct DeviceKernel {
 };
 
 template <class Hook, class Problem, class Result>
-class DeviceCall final : public Call {
+class LoweredCall final : public Call {
  public:
-  DeviceCall(const Hook& hook, const Op<Problem>& op, const DeviceKernel<Result>& stock)
+  LoweredCall(const Hook& hook, const Op<Problem>& op, const DeviceKernel<Result>& stock)
       : hook_(hook), op_(op), stock_(stock) {}
 
   // There is no bypass here: a fallback to the CPU may as well use our kernel.
@@ -101,7 +102,14 @@ class DeviceCall final : public Call {
 
 template <class Hook, class Result>
 Result serve(const Hook& hook, const DeviceKernel<Result>& stock) {
-  return DeviceCall(hook, Hook::op(), stock).serve();
+  const auto& op = Hook::op();
+  const int forced = op.forced;
+  const bool lowering_forced =
+      forced > kStock && op.algorithm(forced).runs_on == RunsOn::kOtherDevices;
+  if (can_use_cuda(stock.device) && op.opencl != kNoCandidate && !lowering_forced)
+    return CudaCall(hook, op, stock.device, stock.run).serve();
+  if constexpr (requires { &Hook::lower; }) return LoweredCall(hook, op, stock).serve();
+  return stock.run();
 }
 
 namespace plain {
@@ -116,6 +124,7 @@ inline bool is_known(const at::Tensor& t) {
 inline bool is_known(c10::SymIntArrayRef sizes) {
   return c10::asIntArrayRefSlowOpt(sizes).has_value();
 }
+inline bool is_known(const c10::SymInt& number) { return !number.is_heap_allocated(); }
 
 template <class T>
 const T& value_of(const T& argument) {
@@ -124,6 +133,7 @@ const T& value_of(const T& argument) {
 inline at::IntArrayRef value_of(c10::SymIntArrayRef sizes) {
   return c10::asIntArrayRefUnchecked(sizes);
 }
+inline int64_t value_of(const c10::SymInt& number) { return number.as_int_unchecked(); }
 
 }  // namespace plain
 

@@ -227,12 +227,31 @@ at::Tensor warp(const at::Tensor& images, const at::Tensor& theta, int64_t heigh
   return HookedCall(hook, warp_affine_op()).serve();
 }
 
+at::Tensor warp_on_device(const at::Tensor& images, const at::Tensor& theta, c10::SymInt height,
+                          c10::SymInt width, int64_t mode, int64_t padding, bool align_corners) {
+  const auto stock = [&] {
+    return warp_through_grid(images, theta, height, width, mode, padding, align_corners);
+  };
+  if (!serving() || !can_use_cuda(images.device()) || !plain::is_known(images) ||
+      !plain::is_known(height) || !plain::is_known(width) ||
+      images.key_set().has(c10::DispatchKey::Python)) {
+    return stock();
+  }
+  const WarpHook hook{images,
+                      theta,
+                      plain::value_of(height),
+                      plain::value_of(width),
+                      {mode, padding, align_corners}};
+  return CudaCall(hook, warp_affine_op(), images.device(), FunctionRef<at::Tensor()>(stock))
+      .serve();
+}
+
 TORCH_LIBRARY_FRAGMENT(cliffless, library) {
   library.def(
       "warp_affine(Tensor images, Tensor theta, SymInt height, SymInt width, int mode, "
       "int padding, bool align_corners) -> Tensor");
   library.impl("warp_affine", c10::DispatchKey::CompositeExplicitAutograd,
-               TORCH_FN(warp_through_grid));
+               TORCH_FN(warp_on_device));
   library.impl("warp_affine", c10::DispatchKey::CPU, TORCH_FN(warp));
 }
 

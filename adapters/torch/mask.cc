@@ -4,9 +4,10 @@
 #include <ATen/ops/index_cpu_dispatch.h>
 #include <ATen/ops/masked_select_cpu_dispatch.h>
 #include <ATen/ops/nonzero_cpu_dispatch.h>
+#include <ATen/ops/nonzero_ops.h>
 
 #include "core/integer.h"
-#include "serve.h"
+#include "device.h"
 
 namespace cliffless::adapter {
 namespace {
@@ -131,6 +132,7 @@ at::Tensor index_by_mask(const at::Tensor& input, const c10::List<OptionalTensor
 
 const Hooks mask_hooks([](torch::Library& aten) {
   aten.impl("nonzero", TORCH_FN(find_nonzero));
+  hook_devices<at::_ops::nonzero, SameArguments<NonzeroHook>>();
   aten.impl("masked_select", TORCH_FN(select_masked));
   aten.impl("index.Tensor", TORCH_FN(index_by_mask));
 });

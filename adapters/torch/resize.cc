@@ -21,6 +21,7 @@
 #include <ATen/ops/upsample_bilinear2d_backward_cpu_dispatch.h>
 #include <ATen/ops/upsample_bilinear2d_cpu_dispatch.h>
 #include <ATen/ops/upsample_bilinear2d_meta_dispatch.h>
+#include <ATen/ops/upsample_bilinear2d_ops.h>
 #include <ATen/ops/upsample_linear1d_backward_cpu_dispatch.h>
 #include <ATen/ops/upsample_linear1d_cpu_dispatch.h>
 #include <ATen/ops/upsample_nearest1d_backward_cpu_dispatch.h>
@@ -212,6 +213,7 @@ const Hooks resize_hooks([](torch::Library& aten) {
   CLIFFLESS_HOOK_RESIZE(_upsample_bilinear2d_aa, kLinear, true);
   CLIFFLESS_HOOK_RESIZE(_upsample_bicubic2d_aa, kCubic, true);
   namespace ops = at::_ops;
+  hook_devices<ops::upsample_bilinear2d, Resizing<ResizeMode::kLinear, false>>();
   hook_device_resize<ops::upsample_bicubic2d, ops::upsample_bicubic2d_backward, ResizeMode::kCubic,
                      false>();
   hook_device_resize<ops::_upsample_bicubic2d_aa, ops::_upsample_bicubic2d_aa_backward,

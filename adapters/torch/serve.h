@@ -17,6 +17,8 @@
 #include <utility>
 
 #include "core/parallel.h"
+#include "gpu/opencl.h"
+#include "gpu/runtime.h"
 #include "ops/ops.h"
 #include "select/compare.h"
 #include "select/selector.h"
@@ -48,16 +50,41 @@ class Bypass {
   bool outer_;
 };
 
-inline bool agree(const at::Tensor& a, const at::Tensor& b) {
+// Whether `holds` for the views of each tensor of one result and its counterpart in the other.
+template <class Holds>
+bool all_pairs(const at::Tensor& a, const at::Tensor& b, const Holds& holds) {
+  if (!a.defined() || !b.defined()) return a.defined() == b.defined();
   Borrower borrow;
-  return a.defined() == b.defined() && results_agree(borrow(a), borrow(b));
+  return a.sizes() == b.sizes() && holds(borrow(a), borrow(b));
 }
 
-template <class... Tensors>
-bool agree(const std::tuple<Tensors...>& a, const std::tuple<Tensors...>& b) {
+template <class Holds, class... Tensors>
+bool all_pairs(const std::tuple<Tensors...>& a, const std::tuple<Tensors...>& b,
+               const Holds& holds) {
   return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    return (agree(std::get<kIndex>(a), std::get<kIndex>(b)) && ...);
+    return (all_pairs(std::get<kIndex>(a), std::get<kIndex>(b), holds) && ...);
   }(std::index_sequence_for<Tensors...>());
+}
+
+// A program waits for a GPU kernel's compilation only if it asked for that kernel, or for tuning.
+inline bool is_hurried(const OpInfo& op) {
+  return op.forced == kNoCandidate && !Selector::global().tuning();
+}
+
+template <class Result, class Hook, class Problem>
+Result run_algorithm(const Hook& hook, const Op<Problem>& op, int candidate, Problem& problem,
+                     Purpose purpose) {
+  const Algorithm<Problem>& algorithm = op.algorithm(candidate);
+  std::optional<gpu::Hurry> hurry;
+  if (algorithm.runs_on != RunsOn::kCpu) hurry.emplace(is_hurried(op));
+  Result result;
+  if constexpr (requires { problem.allocate; }) {
+    problem.allocate = allocate_into(result);
+  } else {
+    result = hook.allocate(problem, purpose);
+  }
+  algorithm.run(problem);
+  return result;
 }
 
 // Fills in the problem, or says why only stock can serve the call.
@@ -82,6 +109,8 @@ class HookedCall final : public Call {
     } else {
       Key key = op_.key(problem_);
       key.number(" threads=", thread_count());
+      if (op_.opencl != kNoCandidate && uses_gpu && gpu::opencl::refusal_unless_forced() == nullptr)
+        key.word(" gpu=", gpu::opencl::device_name());
       if constexpr (requires { hook_.flags(key); }) hook_.flags(key);
       Selector::global().serve(op_, key, *this, at::globalContext().deterministicAlgorithms());
     }
@@ -90,27 +119,28 @@ class HookedCall final : public Call {
 
  private:
   Refusal refusal(int candidate) override {
-    return candidate == kStock ? nullptr : op_.algorithm(candidate).refuse_on_cpu(problem_);
+    if (candidate == kStock) return nullptr;
+    if (candidate != op_.opencl) return op_.algorithm(candidate).refuse_on_cpu(problem_);
+    if (op_.forced != candidate) {
+      if (!uses_gpu) return kWrongDevice.data();
+      if (const Refusal reason = gpu::opencl::refusal_unless_forced()) return reason;
+    }
+    return op_.algorithm(candidate).refuse(problem_);
   }
   double estimate(int candidate) override {
     return candidate == kStock ? hook_.stock_seconds(problem_)
                                : op_.algorithm(candidate).estimate(problem_);
   }
   void run(int candidate) override { result_ = compute(candidate, Purpose::kResult); }
-  bool trial(int candidate) override { return agree(result_, compute(candidate, Purpose::kTrial)); }
+  bool trial(int candidate) override {
+    return all_pairs(result_, compute(candidate, Purpose::kTrial), &results_agree);
+  }
 
   void rehearse(int candidate) override { compute(candidate, Purpose::kTrial); }
 
   Result compute(int candidate, Purpose purpose) {
     if (candidate == kStock) return hook_.stock(purpose);
-    Result result;
-    if constexpr (requires { problem_.allocate; }) {
-      problem_.allocate = allocate_into(result);
-    } else {
-      result = hook_.allocate(problem_, purpose);
-    }
-    op_.algorithm(candidate).run(problem_);
-    return result;
+    return run_algorithm<Result>(hook_, op_, candidate, problem_, purpose);
   }
 
   const Hook& hook_;

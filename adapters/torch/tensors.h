@@ -3,6 +3,7 @@
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/core/Tensor.h>
+#include <ATen/ops/empty_strided.h>
 
 #include <algorithm>
 #include <optional>
@@ -10,6 +11,7 @@
 #include <utility>
 
 #include "cliffless/ops.h"
+#include "gpu/cuda.h"
 #include "select/op.h"
 
 namespace cliffless::adapter {
@@ -53,7 +55,12 @@ inline View planned(at::IntArrayRef sizes, DType dtype,
   return view;
 }
 
-// While one lives, this thread borrows that device's tensors in place of the CPU's.
+// The tests have a PrivateUse1 device stand in for CUDA.
+inline bool is_cuda(c10::Device device) {
+  return device.is_cuda() || (device.is_privateuseone() && !gpu::cuda::stand_in().empty());
+}
+
+// While one lives, this thread borrows and allocates that device's tensors in place of the CPU's.
 class OnDevice {
  public:
   explicit OnDevice(c10::Device device) : outer_(std::exchange(chosen(), device)) {}
@@ -90,7 +97,7 @@ class Borrower {
     const auto dtype = dtype_of(tensor.scalar_type());
     const c10::Device device = OnDevice::current();
     // Other devices' tensors may have no memory yet, or none that a pointer reaches.
-    const bool addressed = device.is_cpu() || device.is_cuda();
+    const bool addressed = device.is_cpu() || is_cuda(device);
     if (device.is_cpu() ? !tensor.is_cpu() : tensor.device() != device) {
       refusal_ = "the tensors are on different devices";
     } else if (tensor.layout() != at::kStrided || (addressed && !tensor.has_storage()) ||
@@ -130,9 +137,12 @@ inline View planned_like(const View& like, at::IntArrayRef spatial,
 inline at::Tensor allocate(View& view) {
   if (!view.present()) return {};
   const auto rank = static_cast<size_t>(view.rank);
-  at::Tensor tensor =
-      at::detail::empty_strided_cpu({view.size.data(), rank}, {view.stride.data(), rank},
-                                    kScalarTypes[static_cast<int>(view.dtype)]);
+  const at::IntArrayRef sizes(view.size.data(), rank), strides(view.stride.data(), rank);
+  const at::ScalarType type = kScalarTypes[static_cast<int>(view.dtype)];
+  const c10::Device device = OnDevice::current();
+  at::Tensor tensor = device.is_cpu()
+                          ? at::Tensor(at::detail::empty_strided_cpu(sizes, strides, type))
+                          : at::empty_strided(sizes, strides, at::device(device).dtype(type));
   view.data = tensor.mutable_data_ptr();
   return tensor;
 }

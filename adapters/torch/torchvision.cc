@@ -99,16 +99,15 @@ void serve_boxed(const c10::OperatorHandle& handle, c10::DispatchKeySet keys,
                  torch::jit::Stack* stack) {
   keys = below_backend_select(keys);
   const c10::DispatchKey backend = keys.highestPriorityTypeId();
-  constexpr bool kLowered = requires { &Hook::lower; };
   if (!serving() || handle.schema().arguments().size() != Hook::kArguments ||
-      !(backend == c10::DispatchKey::CPU || (kLowered && goes_to_device(keys)))) {
+      !(backend == c10::DispatchKey::CPU || goes_to_device(keys))) {
     return handle.redispatchBoxed(keys, stack);
   }
   const Hook hook{{handle, keys, torch::jit::last(*stack, Hook::kArguments)}};
   at::Tensor result;
   if (backend == c10::DispatchKey::CPU) {
     result = serve(hook);
-  } else if constexpr (kLowered) {
+  } else {
     const auto stock = [&] { return hook.stock(Purpose::kResult); };
     const c10::Device device = hook.arguments[0].toTensor().device();
     result = serve(hook, DeviceKernel<at::Tensor>{handle, backend, device, stock});

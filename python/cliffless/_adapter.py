@@ -1,10 +1,11 @@
 """Loads the adapter into this process, once."""
 
+import atexit
 import ctypes
 import importlib
 import threading
 
-from . import _build
+from . import _build, _core
 
 _lock = threading.Lock()
 _loaded: ctypes.CDLL | None = None
@@ -24,6 +25,9 @@ def load() -> ctypes.CDLL:
         install.restype = ctypes.c_char_p
         if failure := install(torch_install.build.encode()):
             raise _build.BuildError(f"the adapter cannot hook this torch: {failure.decode()}")
+        _core.look_for_nvrtc_near(torch_install.libraries)
+        # The core's own exit handler may come after those of a compiler that loaded later.
+        atexit.register(_core.stop_compiling)
         _loaded = library
         return library
 

@@ -28,17 +28,25 @@ class PoolUsage:
     cap: int  # the limit on `kept`; 0 while the pool is off
 
 
-def enable(*, exclude: str | Iterable[str] | None = None, pool: bool | int | str = True) -> None:
+def enable(
+    *,
+    exclude: str | Iterable[str] | None = None,
+    pool: bool | int | str = True,
+    gpu: bool | None = None,
+) -> None:
     """Routes the ops that Cliffless covers through its selector.
 
     `exclude` names ops to leave to PyTorch (default: CLIFFLESS_EXCLUDE). `pool` is the most free
     memory to keep, in bytes or as text such as "512M"; False switches the pool off, and True takes
-    CLIFFLESS_POOL or the default. The first use with a torch build compiles the adapter, and raises
-    BuildError if that fails.
+    CLIFFLESS_POOL or the default. With `gpu`, OpenCL kernels compete for CPU tensors (default:
+    CLIFFLESS_GPU). The first use with a torch build compiles the adapter, and raises BuildError if
+    that fails.
     """
     settings = _core.default_settings()
     if exclude is not None:
         settings.exclude = [exclude] if isinstance(exclude, str) else list(exclude)
+    if gpu is not None:
+        settings.gpu = bool(gpu)
     if pool is not True:
         settings.pool_bytes = _core.parse_size(str(pool or 0))
     _adapter.load()
@@ -54,12 +62,15 @@ def disable() -> None:
 
 @contextmanager
 def enabled(
-    *, exclude: str | Iterable[str] | None = None, pool: bool | int | str = True
+    *,
+    exclude: str | Iterable[str] | None = None,
+    pool: bool | int | str = True,
+    gpu: bool | None = None,
 ) -> Iterator[None]:
     """Like `enable`, for one `with` block. The earlier settings return after it."""
     _adapter.load()  # which may import torch, and so act on CLIFFLESS=1
     before = _core.settings()
-    enable(exclude=exclude, pool=pool)
+    enable(exclude=exclude, pool=pool, gpu=gpu)
     try:
         yield
     finally:

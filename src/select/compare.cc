@@ -10,21 +10,24 @@ namespace {
 
 constexpr int64_t kSamples = 1024;
 
-// Relative L2. Loose enough for stock's least exact kernel; a real fault is off by far more.
-double tolerance(DType dtype) {
+}  // namespace
+
+double agreement_tolerance(DType dtype) {
   if (!is_float(dtype)) return 0;
   return dtype == DType::kFloat64 ? 1e-9 : dtype == DType::kFloat32 ? 1e-3 : 3e-2;
 }
 
-}  // namespace
-
-bool results_agree(const View& a, const View& b) {
+bool same_form(const View& a, const View& b) {
   if (!same_shape(a, b) || a.dtype != b.dtype) return false;
-  const int64_t count = a.elements();
-  if (!a.present() || count == 0) return true;
-  for (int dim = 0; dim < a.rank; ++dim) {
+  for (int dim = 0; dim < a.rank && a.elements() > 0; ++dim) {
     if (a.size[dim] > 1 && a.stride[dim] != b.stride[dim]) return false;
   }
+  return true;
+}
+
+bool results_agree(const View& a, const View& b) {
+  if (!same_form(a, b)) return false;
+  const int64_t count = a.present() ? a.elements() : 0;
   double error = 0;
   double norm = 0;
   for (int64_t i = 0; i < std::min(count, kSamples); ++i) {
@@ -39,7 +42,7 @@ bool results_agree(const View& a, const View& b) {
     error += (x - y) * (x - y);
     norm += x * x;
   }
-  return std::sqrt(error) <= tolerance(a.dtype) * std::sqrt(norm);
+  return std::sqrt(error) <= agreement_tolerance(a.dtype) * std::sqrt(norm);
 }
 
 }  // namespace cliffless

@@ -4,7 +4,13 @@
 
 namespace cliffless {
 
-// Whether two results have one shape, dtype and layout, and values that differ by rounding alone.
+// Relative L2. Loose enough for stock's least exact kernel; a real fault is off by far more.
+double agreement_tolerance(DType dtype);
+
+// Whether two results have one shape, dtype and layout.
+bool same_form(const View& a, const View& b);
+
+// That, and values that differ by rounding alone.
 // It reads an evenly spread sample, since reading everything would cost more than most kernels.
 // Non-finite values are passed over: some of stock's kernels spread them.
 bool results_agree(const View& a, const View& b);

@@ -23,8 +23,19 @@ inline constexpr int kStock = 0;
 inline constexpr int kNoCandidate = -1;
 inline constexpr int kMaxCandidates = 12;
 
-// Whose tensors an algorithm serves.
-enum class RunsOn : uint8_t { kCpu, kOtherDevices };
+// The first two serve CPU tensors.
+enum class RunsOn : uint8_t { kCpu, kOpenCl, kCuda, kOtherDevices };
+
+// An algorithm throws this if its device fails it. It has changed no input, so stock can take over.
+class Unavailable : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+// It may well work at a later call.
+class NotReady : public Unavailable {
+ public:
+  NotReady() : Unavailable("its kernel is being compiled") {}
+};
 
 // Logs and surveys leave out the candidates that are refused for this reason.
 inline constexpr std::string_view kWrongDevice = "it serves tensors on another device";
@@ -64,6 +75,7 @@ constexpr Algorithm<Problem> lowering_algorithm() {
 struct OpInfo {
   const char* name;
   std::vector<const char*> candidates;
+  int opencl = kNoCandidate;  // its estimate knows too little of the GPU to make it a first choice
   std::atomic<bool> excluded{false};
   std::atomic<int> forced{kNoCandidate};
 
@@ -86,6 +98,7 @@ struct Op : OpInfo {
         describe(describer),
         algorithms(std::move(table)) {
     for (const auto& row : algorithms) candidates.push_back(row.name);
+    opencl = find("opencl");
   }
 
   const Algorithm<Problem>& algorithm(int candidate) const { return algorithms[candidate - 1]; }

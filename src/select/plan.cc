@@ -147,6 +147,19 @@ void Plan::tried(int candidate, int against, bool agreed, double seconds, double
   }
 }
 
+void Plan::postpone(int candidate) {
+  candidates_[candidate].state = State::kUntried;
+  credit_ = std::min(credit_, 0.0);
+}
+
+void Plan::earn(double scale) {
+  credit_ += seconds(leader_, scale) * (leader_ == kStock ? kTrialShareOfStock : kTrialShare);
+}
+
+bool Plan::wants_sample() {
+  return !leader_served_last_ || candidates_[leader_].samples < 3 || ++unsampled_ % 16 == 0;
+}
+
 void Plan::withdraw(int candidate) {
   candidates_[candidate].state = State::kOut;
   if (candidate == leader_) {

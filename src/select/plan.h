@@ -45,6 +45,13 @@ class Plan {
   void served(int candidate, double seconds, double scale);
   // `agreed` says whether its result was that of `against`.
   void tried(int candidate, int against, bool agreed, double seconds, double scale);
+  // Its trial could not run yet. It is due again once the credit for it has been earned anew.
+  void postpone(int candidate);
+  // The leader served a call that was not timed.
+  void earn(double scale);
+  // For a call whose timing has a cost: whether this one, which only the leader has part in, is
+  // worth it.
+  bool wants_sample();
   // The candidate failed, or cannot run a problem of this bucket.
   void withdraw(int candidate);
 
@@ -73,6 +80,7 @@ class Plan {
   bool settled_ = false;
   bool disputed_ = false;
   bool leader_served_last_ = false;
+  int unsampled_ = 0;
   double credit_ = 0;  // seconds
 };
 

@@ -18,6 +18,10 @@ struct Estimates {
     for (int i = 0; i < static_cast<int>(count); ++i) {
       seconds[i] = call.refusal(i) != nullptr ? kNever : call.estimate(i);
     }
+    if (op.opencl != kNoCandidate) {
+      const double own = std::exchange(seconds[op.opencl], kNever);
+      seconds[op.opencl] = std::max(own, 1.01 * scale());
+    }
   }
 
   std::span<const double> all() const { return {seconds.data(), count}; }
@@ -54,6 +58,20 @@ double steady_rehearsal(Call& call, int candidate, Selector::Clock clock) {
   }
   std::sort(times.begin(), end);
   return times[(end - times.begin() - 1) / 2];
+}
+
+// Returns the candidate that ran.
+int run_or_fall_back(Call& call, int candidate) {
+  try {
+    call.run(candidate);
+    return candidate;
+  } catch (const std::bad_alloc&) {  // our workspace did not fit
+    if (candidate == kStock) throw;
+  } catch (const Unavailable&) {
+    if (candidate == kStock) throw;
+  }
+  call.run(kStock);
+  return kStock;
 }
 
 std::string duration(double seconds) {
@@ -181,10 +199,49 @@ Selector::Decision Selector::decide(const OpInfo& op, const Key& key, Call& call
     decision.step.serve = plan->leader();
   } else {
     if (site.scale == 0 || shared) site.scale = Estimates(op, call).scale();
-    decision = {&site, plan, site.scale, plan->next(site.scale)};
-    if (plan->settled()) conclude(op, key, decision);
+    decision = {&site, plan, site.scale};
+    if (call.is_queued()) {
+      step_queued(call, decision);
+    } else {
+      decision.step = plan->next(site.scale);
+    }
+    if (plan->settled()) conclude(op, key, {&site, plan, site.scale});
   }
   return decision;
+}
+
+// Returns whether no outcome is still to come.
+bool Selector::collect(Plan& plan) {
+  const auto found = awaited_.find(&plan);
+  if (found == awaited_.end()) return true;
+  for (auto& waiting = found->second; !waiting.empty() && !plan.settled(); waiting.pop_front()) {
+    const std::optional<Outcome> outcome = waiting.front().receipt->poll();
+    if (!outcome) return false;
+    waiting.front().verdict(plan, *outcome);
+  }
+  awaited_.erase(found);
+  return true;
+}
+
+// One step of a contest is under way at a time. Meanwhile the leader serves, and is not timed.
+void Selector::step_queued(Call& call, Decision& decision) {
+  Plan& plan = *decision.plan;
+  if (tuning_) plan.fund(kNever);
+  const bool free = collect(plan) && call.may_measure();
+  decision.step = free ? plan.next(decision.scale) : Plan::Step{plan.leader()};
+  const bool contested =
+      decision.step.serve != plan.leader() || decision.step.trial != kNoCandidate;
+  if (free && !plan.settled() && (contested || plan.wants_sample())) return;
+  plan.earn(decision.scale);
+  decision.plan = nullptr;
+}
+
+void Selector::report(const OpInfo& op, const Key& key, const Decision& decision,
+                      std::unique_ptr<Receipt> receipt, Outcome outcome, Verdict verdict) {
+  update_plan(op, key, decision, [&](Plan& plan) {
+    if (receipt == nullptr) return verdict(plan, outcome);
+    awaited_[&plan].push_back({std::move(receipt), std::move(verdict)});
+  });
 }
 
 void Selector::serve(const OpInfo& op, const Key& key, Call& call, bool repeatable) {
@@ -197,15 +254,10 @@ void Selector::serve(const OpInfo& op, const Key& key, Call& call, bool repeatab
     serve = kStock;
   }
 
+  if (decision.plan != nullptr) call.start_clock();
   const double start = clock_();
   try {
-    try {
-      call.run(serve);
-    } catch (const std::bad_alloc&) {
-      if (serve == kStock) throw;
-      serve = kStock;  // our workspace did not fit
-      call.run(serve);
-    }
+    serve = run_or_fall_back(call, serve);
   } catch (...) {
     if (decision.step.trial != kNoCandidate) {
       update_plan(op, key, decision, [&](Plan& plan) { plan.withdraw(decision.step.trial); });
@@ -215,15 +267,17 @@ void Selector::serve(const OpInfo& op, const Key& key, Call& call, bool repeatab
   const double seconds = clock_() - start;
 
   if (decision.plan != nullptr) {
-    update_plan(op, key, decision, [&](Plan& plan) {
-      if (serve == wanted) {
-        plan.served(serve, seconds, decision.scale);
-      } else if (wanted != plan.leader()) {
-        plan.withdraw(wanted);
-      }
-    });
+    report(op, key, decision, call.stop_clock(), {seconds},
+           [serve, wanted, scale = decision.scale, queued = call.is_queued()](Plan& plan,
+                                                                              Outcome outcome) {
+             if (serve != wanted) {
+               if (wanted != plan.leader()) plan.withdraw(wanted);
+             } else if (outcome.seconds > 0 || !queued) {
+               plan.served(serve, outcome.seconds, scale);
+             }
+           });
     if (decision.step.trial != kNoCandidate) run_trial(op, key, call, decision);
-    if (tuning_) tune(op, key, call, decision);
+    if (tuning_ && !call.is_queued()) tune(op, key, call, decision);
   }
 
   std::unique_lock lock(mutex_);
@@ -242,22 +296,28 @@ void Selector::run_trial(const OpInfo& op, const Key& key, Call& call, const Dec
   const int against = decision.step.serve;
   Refusal failure = call.refusal(candidate);
   bool agreed = false;
+  call.start_clock();
   const double start = clock_();
   try {
     if (failure == nullptr) agreed = call.trial(candidate);
+  } catch (const NotReady&) {
+    return update_plan(op, key, decision, [&](Plan& plan) { plan.postpone(candidate); });
   } catch (const std::exception&) {
     failure = "its trial failed";  // the program has its result, and must not hear of this
   }
   const double seconds = clock_() - start;
-  if (verbose() && !agreed) {
-    note(key.text() + ": " + op.candidates[candidate] +
-         (failure != nullptr ? std::string(" refused: ") + failure
-                             : std::string(" disagrees with ") + op.candidates[against]));
+  if (failure != nullptr) {
+    if (verbose()) note(key.text() + ": " + op.candidates[candidate] + " refused: " + failure);
+    return update_plan(op, key, decision, [&](Plan& plan) { plan.withdraw(candidate); });
   }
-  update_plan(op, key, decision, [&](Plan& plan) {
-    if (failure != nullptr) return plan.withdraw(candidate);
-    plan.tried(candidate, against, agreed, seconds, decision.scale);
-  });
+  report(op, key, decision, call.stop_clock(), {seconds, true},
+         [=, &op, scale = decision.scale](Plan& plan, Outcome outcome) {
+           if (verbose() && !(agreed && outcome.agreed)) {
+             note(key.text() + ": " + op.candidates[candidate] + " disagrees with " +
+                  op.candidates[against]);
+           }
+           plan.tried(candidate, against, agreed && outcome.agreed, outcome.seconds, scale);
+         });
 }
 
 void Selector::tune(const OpInfo& op, const Key& key, Call& call, Decision decision) {

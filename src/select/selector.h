@@ -4,6 +4,8 @@
 #include <array>
 #include <atomic>
 #include <cstdint>
+#include <deque>
+#include <functional>
 #include <memory>
 #include <mutex>
 #include <optional>
@@ -12,28 +14,13 @@
 #include <vector>
 
 #include "core/function_ref.h"
+#include "select/call.h"
 #include "select/key.h"
 #include "select/op.h"
 #include "select/plan.h"
 #include "select/store.h"
 
 namespace cliffless {
-
-// One call of an op, as the host presents it.
-class Call {
- public:
-  virtual Refusal refusal(int candidate) = 0;
-  virtual double estimate(int candidate) = 0;
-  // Computes the result that the program receives.
-  virtual void run(int candidate) = 0;
-  // After run(): computes it again without side effects, and says whether the two agree.
-  virtual bool trial(int candidate) = 0;
-  // The same without comparing, so that it can be timed.
-  virtual void rehearse(int candidate) = 0;
-
- protected:
-  ~Call() = default;
-};
 
 class Selector {
  public:
@@ -69,6 +56,7 @@ class Selector {
 
   // While tuning, a problem's first call runs its whole contest, whatever that costs.
   void set_tuning(bool on) { tuning_ = on; }
+  bool tuning() const { return tuning_; }
 
   // What the last call between start and finish could have run. It has no candidates if it was
   // declined.
@@ -107,6 +95,12 @@ class Selector {
     Plan::Step step;
   };
 
+  using Verdict = std::function<void(Plan&, Outcome)>;
+  struct Awaited {
+    std::unique_ptr<Receipt> receipt;
+    Verdict verdict;
+  };
+
   Site& site_for(const OpInfo& op, const Key& key, bool& shared);
   Plan* plan_for(const OpInfo& op, const Key& key, Call& call);
   Decision decide(const OpInfo& op, const Key& key, Call& call, bool repeatable);
@@ -114,6 +108,11 @@ class Selector {
   void tune(const OpInfo& op, const Key& key, Call& call, Decision decision);
   void update_plan(const OpInfo& op, const Key& key, const Decision& decision,
                    FunctionRef<void(Plan&)> change);
+  // Gives the plan the outcome now, or when the receipt has one.
+  void report(const OpInfo& op, const Key& key, const Decision& decision,
+              std::unique_ptr<Receipt> receipt, Outcome outcome, Verdict verdict);
+  bool collect(Plan& plan);
+  void step_queued(Call& call, Decision& decision);
 
   void conclude(const OpInfo& op, const Key& key, const Decision& decision);
 
@@ -122,6 +121,7 @@ class Selector {
   mutable std::mutex mutex_;
   std::unordered_map<Key, Site, Key::Hash> sites_;
   std::unordered_map<Key, Plan, Key::Hash> plans_;
+  std::unordered_map<const Plan*, std::deque<Awaited>> awaited_;
   std::optional<Survey> survey_;
   PlanStore::Plans stored_;
   PlanStore::Plans unsaved_;

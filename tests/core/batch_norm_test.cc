@@ -34,12 +34,20 @@ class BatchNormTest : public KernelTest {
     for (const auto member : written) expected.*member = exact_copy(p.*member);
     normalization::reference(expected);
 
+    BatchNormProblem before;
+    for (const auto member : written) before.*member = exact_copy(p.*member);
     const auto algorithms = accepting(batch_norm_op(), p);
-    ASSERT_EQ(algorithms.size(), 1);
-    algorithms[0].run(p);
-    for (const auto member : written) {
-      EXPECT_TRUE(close(p.*member, expected.*member, tolerance(input.dtype), 0.1))
-          << batch_norm_op().key(p).text();
+    ASSERT_FALSE(algorithms.empty());
+    for (const auto& algorithm : algorithms) {
+      for (const auto member : written) {
+        for (int64_t i = 0; (p.*member).present() && i < (p.*member).elements(); ++i)
+          set_element(p.*member, i, element(before.*member, i));
+      }
+      algorithm.run(p);
+      for (const auto member : written) {
+        EXPECT_TRUE(close(p.*member, expected.*member, tolerance(input.dtype), 0.1))
+            << algorithm.name << " on " << batch_norm_op().key(p).text();
+      }
     }
     release();
   }
@@ -77,6 +85,7 @@ TEST_P(BatchNormTest, MatchesTheReferenceOnRandomProblems) {
     check_forward(random(random_sizes(), any_float(), any_layout()), coin());
     check_backward(random(random_sizes(), any_float(), any_layout()), coin());
   }
+  expect_gpu_runs(200);
 }
 
 TEST_P(BatchNormTest, CrossesEveryKindOfTile) {

@@ -128,6 +128,7 @@ TEST_P(ConvTest, MatchesTheReferenceOnRandomProblems) {
   EXPECT_GT(times_run("sliding"), 200);
   EXPECT_GT(times_run("gemm"), 100);
   EXPECT_GT(times_run("depthwise"), 30);
+  expect_gpu_runs(400);
 }
 
 TEST_P(ConvTest, GradientsAndTransposesMatchTheReference) {
@@ -202,6 +203,7 @@ TEST_P(ConvTest, DepthwiseReadsTheInteriorOfALargeChannelsLastInputInPlace) {
     check(p);
   }
   EXPECT_EQ(times_run("depthwise"), 3);
+  expect_gpu_runs(3);
 }
 
 TEST_P(ConvTest, TakesEveryPatchOrder) {

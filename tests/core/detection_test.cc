@@ -51,7 +51,7 @@ class DetectionTest : public KernelTest {
     p.allocate = allocate_into(actual);
     for (const auto& algorithm : accepting(op, p)) {
       algorithm.run(p);
-      EXPECT_TRUE(close(actual, expected, 0)) << op.key(p).text();
+      EXPECT_TRUE(close(actual, expected, 0)) << algorithm.name << " on " << op.key(p).text();
     }
     release();
   }
@@ -80,6 +80,7 @@ TEST_P(DetectionTest, RoiAlignAndItsGradientMatchTheReference) {
     release();
   }
   EXPECT_EQ(times_run("channels"), 300);
+  expect_gpu_runs(150);
 }
 
 TEST_P(DetectionTest, RoiAlignThrowsForABadBox) {
@@ -105,6 +106,7 @@ TEST_P(DetectionTest, NmsKeepsTheReferencesBoxes) {
     check_list(nms_op(), p);
   }
   EXPECT_EQ(times_run("cells"), 150);
+  expect_gpu_runs(150);
 }
 
 TEST_P(DetectionTest, NonzeroMatchesTheReference) {
@@ -114,6 +116,7 @@ TEST_P(DetectionTest, NonzeroMatchesTheReference) {
   check_list(nonzero_op(),
              {random({1, 3, 1, 7, 5, 5001}, DType::kBool, Layout::kContiguous, 1, 0)});
   EXPECT_EQ(times_run("bits"), 202);
+  expect_gpu_runs(202);
 }
 
 TEST_P(DetectionTest, MaskedSelectMatchesTheReference) {

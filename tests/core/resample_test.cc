@@ -68,6 +68,19 @@ TEST_P(ResampleTest, ResizeAndItsGradientMatchTheReference) {
   }
   EXPECT_GT(times_run("rows"), 400);
   EXPECT_GT(times_run("channels"), 150);
+  expect_gpu_runs(10);
+}
+
+TEST_P(ResampleTest, PlainInterpolationOfImagesMatchesTheReference) {
+  for (int i = 0; i < 100; ++i) {
+    const Sizes input = random_sizes(2, i < 4);
+    Sizes output = random_sizes(2, false);
+    std::copy_n(input.begin(), one_of({2, 2, 3}), output.begin());
+    ResizeProblem p{.mode = coin() ? ResizeMode::kLinear : ResizeMode::kCubic,
+                    .align_corners = coin()};
+    check_both_ways(resize_op(), resize_backward_op(), p, input, output, any_float());
+  }
+  expect_gpu_runs(100);
 }
 
 TEST_P(ResampleTest, AveragePoolingAndItsGradientMatchTheReference) {

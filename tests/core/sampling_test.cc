@@ -1,6 +1,5 @@
 #include <cmath>
 
-#include "ops/affine_grid/algorithms.h"
 #include "ops/grid_sample/algorithms.h"
 #include "ops/ops.h"
 #include "support.h"
@@ -61,6 +60,7 @@ TEST_P(SamplingTest, MatchesTheReferenceOnRandomProblems) {
   EXPECT_EQ(times_run("gather"), 612);
   EXPECT_GT(times_run("runs"), 150);
   EXPECT_GT(times_run("channels"), 400);
+  expect_gpu_runs(612);
 }
 
 TEST_P(SamplingTest, GradientsMatchTheReference) {
@@ -121,6 +121,7 @@ TEST_P(SamplingTest, FusedWarpMatchesTheReference) {
     check(p);
   }
   EXPECT_GT(times_run("runs"), 40);
+  expect_gpu_runs(150);
 }
 
 TEST_P(SamplingTest, AffineGridMatchesTheReference) {
@@ -131,14 +132,11 @@ TEST_P(SamplingTest, AffineGridMatchesTheReference) {
     const DType dtype = any_float();
     AffineGridProblem p{random({sizes[0], axes, axes + 1}, dtype, any_layout()),
                         blank(sizes, dtype), coin()};
-    AffineGridProblem expected = p;
-    expected.grid = exact_copy(p.grid);
-    affine::reference(expected);
-    for (const auto& algorithm : accepting(affine_grid_op(), p)) algorithm.run(p);
-    EXPECT_TRUE(close(p.grid, expected.grid)) << affine_grid_op().key(p).text();
+    check_against_reference(affine_grid_op(), p, &AffineGridProblem::grid, 0);
     release();
   }
   EXPECT_EQ(times_run("rows"), 200);
+  expect_gpu_runs(200);
 }
 
 }  // namespace cliffless::test

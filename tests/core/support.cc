@@ -14,6 +14,8 @@
 #include "core/integer.h"
 #include "core/layout.h"
 #include "core/platform.h"
+#include "gpu/opencl.h"
+#include "gpu_support.h"
 
 namespace cliffless::test {
 namespace {
@@ -51,7 +53,20 @@ void KernelTest::SetUp() {
 void KernelTest::TearDown() {
   release();
   set_thread_host(nullptr);
+  if (times_run("opencl") > 0) expect_nvrtc_compiles_what_ran();
   if (HasFailure()) std::cerr << "CLIFFLESS_TEST_SEED=" << seed() << "\n";
+}
+
+bool KernelTest::uses_gpu() const { return gpu_interval() > 0 && GetParam() == simd_targets()[0]; }
+
+// Shared memory and a discrete GPU's transfers take turns.
+bool KernelTest::gpu_has_turn() {
+  gpu::opencl::set_sharing(times_run("opencl") % 2 == 0);
+  return offered_to_gpu_++ % gpu_interval() == 0;
+}
+
+void KernelTest::expect_gpu_runs(int64_t least) const {
+  EXPECT_GE(times_run("opencl"), uses_gpu() ? ceil_div(least, gpu_interval()) : 0);
 }
 
 int64_t KernelTest::near_edge(int64_t most) {

@@ -63,7 +63,11 @@ class KernelTest : public testing::TestWithParam<std::string> {
     std::vector<Algorithm<Problem>> rows;
     EXPECT_STREQ(op.invalid(problem), nullptr);
     for (size_t i = 0; i + 1 < op.algorithms.size(); ++i) {
-      if (op.algorithms[i].refuse_on_cpu(problem) != nullptr) continue;
+      if (op.algorithms[i].runs_on == RunsOn::kOpenCl
+              ? !uses_gpu() || op.algorithms[i].refuse(problem) != nullptr || !gpu_has_turn()
+              : op.algorithms[i].refuse_on_cpu(problem) != nullptr) {
+        continue;
+      }
       EXPECT_GT(op.algorithms[i].estimate(problem), 0);
       rows.push_back(op.algorithms[i]);
       ran_.emplace_back(op.algorithms[i].name);
@@ -77,8 +81,13 @@ class KernelTest : public testing::TestWithParam<std::string> {
   int64_t times_run(const std::string& name) const {
     return std::count(ran_.begin(), ran_.end(), name);
   }
+  // See gpu_support.h.
+  void expect_gpu_runs(int64_t least) const;
 
  private:
+  bool uses_gpu() const;
+  bool gpu_has_turn();
+
   struct Storage {
     std::shared_ptr<void> pages;
     View all;  // one-dimensional
@@ -88,6 +97,7 @@ class KernelTest : public testing::TestWithParam<std::string> {
   std::mt19937_64 random_;
   std::vector<Storage> storages_;
   std::vector<std::string> ran_;
+  int64_t offered_to_gpu_ = 0;
 };
 
 #define ON_EVERY_TARGET(Suite)                                                        \

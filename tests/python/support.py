@@ -1,6 +1,7 @@
 """What the tests share: random layouts, the comparison with stock, and child processes."""
 
 import contextlib
+import functools
 import os
 import random
 import subprocess
@@ -18,7 +19,7 @@ TOLERANCE = {torch.float32: 2e-5, torch.float64: 1e-12, torch.float16: 1e-3, tor
 
 def algorithms(op):
     """The SIMD kernels."""
-    others = ("stock", "reference", "lowering")
+    others = ("stock", "reference", "lowering", "opencl", "cuda")
     return [name for name in _core.algorithms()[op] if name not in others]
 
 
@@ -144,6 +145,13 @@ def assert_same_error(function):
     with cliffless.enabled(), pytest.raises(stock.type) as ours:
         function()
     assert str(ours.value) == str(stock.value)
+
+
+@functools.cache
+def start_lazy_device():
+    from torch._lazy import ts_backend
+
+    ts_backend.init()
 
 
 def start(*arguments, env=None, **options):

@@ -14,7 +14,7 @@ import torch.nn.functional as F
 from torchvision.ops import roi_align
 
 import cliffless
-from support import assert_same, calls, command, evaluate, python
+from support import assert_same, calls, command, evaluate, python, start_lazy_device
 
 PROGRAMS = Path(__file__).with_name("programs")
 DEVICE = os.environ.get("CLIFFLESS_TEST_DEVICE", "lazy")
@@ -26,9 +26,8 @@ if DEVICE == "xla":
     step, reset_counters = torch_xla.sync, metrics.clear_all
 elif DEVICE == "lazy":
     import torch._lazy.metrics as metrics
-    import torch._lazy.ts_backend
 
-    torch._lazy.ts_backend.init()
+    start_lazy_device()
     step, reset_counters = torch._lazy.mark_step, metrics.reset
 else:
     import toy  # noqa: F401
@@ -252,6 +251,16 @@ def test_a_device_without_gathers_keeps_its_one_fallback():
 def test_all_of_this_on_an_eager_device():
     env = {"CLIFFLESS_TEST_DEVICE": "toy", "TOY_GATHERS": "1", "PYTHONPATH": PROGRAMS}
     assert " passed" in python("-m", "pytest", "-q", __file__, env=env).stdout
+
+
+@pytest.mark.skipif(DEVICE != "xla", reason="test_place.py has the other devices")
+def test_torchscript_is_placed_on_xla():
+    x = torch.rand(1, 3, 8, 8)
+    _, evidence = cliffless.place(torch.jit.trace(torch.nn.Conv2d(3, 2, 3), x), x, seconds=0.5)
+    assert ([timing.device for timing in evidence.timings], evidence.skipped) == (
+        ["cpu", "xla:0"],
+        {},
+    )
 
 
 def test_bad_arguments_are_errors():

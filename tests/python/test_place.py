@@ -1,5 +1,7 @@
 """`cliffless.place` and its command. A cost that a test needs dwarfs all others."""
 
+import collections
+import dataclasses
 import json
 import random
 import time
@@ -12,7 +14,7 @@ from torch.jit import _script, _serialization, _trace
 
 import cliffless
 from cliffless._cli import main
-from support import command, python
+from support import command, python, start_lazy_device
 
 WITH_TOY = {"PYTHONPATH": Path(__file__).with_name("programs")}
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning", "ignore::FutureWarning")
@@ -105,6 +107,37 @@ def test_each_form_of_model(form):
     torch.testing.assert_close(placed(x), model(x))
 
 
+def test_inputs_of_any_structure_are_copied_and_moved():
+    start_lazy_device()
+
+    @dataclasses.dataclass
+    class Record:
+        x: torch.Tensor
+
+    class Model(torch.nn.Module):
+        def forward(self, record, mapping):
+            seen.add((record.x.add_(1).device.type, mapping["y"].device.type))
+            return 0
+
+    seen, record = set(), Record(torch.zeros(2))
+    mapping = collections.UserDict(y=torch.zeros(2))
+    _, evidence = cliffless.place(Model(), record, mapping, devices="lazy", seconds=0.05)
+    assert (evidence.batch, seen) == (2, {("cpu", "cpu"), ("lazy", "lazy")})
+    assert (record.x.tolist(), mapping["y"].is_cpu) == ([0, 0], True)
+
+
+def test_a_list_of_images_is_a_batch():
+    start_lazy_device()
+
+    class Detector(torch.nn.Module):
+        def forward(self, images):
+            assert {image.shape for image in images} == {(3, 4, 5)}
+            return len(images)
+
+    _, evidence = cliffless.place(Detector(), [torch.rand(3, 4, 5)], devices="lazy", seconds=0.2)
+    assert (evidence.batch, 2 in evidence.timings[1].seconds_by_batch) == (1, True)
+
+
 def test_a_device_that_fails_is_skipped_with_the_reason():
     _, evidence = cliffless.place(network(), torch.rand(3, 6), devices=["ipu"], seconds=0.1)
     assert (evidence.device, list(evidence.skipped)) == ("cpu", ["ipu"])
@@ -115,6 +148,10 @@ def test_bad_arguments():
     x = torch.rand(3, 6)
     with pytest.raises(TypeError, match="got function"):
         cliffless.place(lambda x: x, x)
+    wrapped = network()
+    wrapped.forward = lambda x: wrapped[0](x)
+    with pytest.raises(TypeError, match="replaced by a function"):
+        cliffless.place(wrapped, x)
     with pytest.raises(ValueError, match="'gpu' is no device"):
         cliffless.place(network(), x, devices=["gpu"])
     with pytest.raises(ValueError, match="seconds must be"):

@@ -48,6 +48,9 @@ class Problem:
             raise ProblemError(f"{name} takes no value")
         return self._words.pop(name, "absent") is None
 
+    def ignore(self, name: str) -> None:
+        self._words.pop(name, None)
+
     def _value(self, name: str, default: str | None) -> str:
         value = self._words.pop(name, default)
         if value is None:

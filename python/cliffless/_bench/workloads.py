@@ -20,6 +20,7 @@ def prepared(text: str) -> Iterator[Workload]:
         raise ProblemError(f"unknown op {problem.op!r}; the ops are {', '.join(BUILDERS)}")
     with ExitStack() as stack:
         stack.enter_context(torch.no_grad())
+        problem.ignore("gpu")
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(problem.number("threads", torch.get_num_threads(), most=1024))
         onednn = torch.backends.mkldnn

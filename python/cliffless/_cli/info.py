@@ -4,9 +4,12 @@ import argparse
 import shlex
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from .. import _build, _core
+
+NEXT_LINE = "\n" + 11 * " "
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,6 +37,12 @@ def _pool() -> str:
     return f"keeps up to {cap / 2**20:.0f} MiB, {pages}" if cap else "off"
 
 
+def _cuda() -> list[str]:
+    with suppress(_build.BuildError):
+        _core.look_for_nvrtc_near(_build.find_torch().libraries)
+    return _core.cuda_devices()
+
+
 def main(options: argparse.Namespace) -> int:
     plans = _core.plans_path()
     facts = {
@@ -44,6 +53,8 @@ def main(options: argparse.Namespace) -> int:
         "adapter": _or_why_not(_adapter),
         "cpu": _core.cpu_name(),
         "simd": f"{_core.simd_target()} (available: {', '.join(_core.simd_targets())})",
+        "cuda": NEXT_LINE.join(_cuda()),
+        "opencl": NEXT_LINE.join(_core.opencl_devices()),
         "pool": _pool(),
         "cache": str(_core.cache_folder()),
         "plans": str(plans),

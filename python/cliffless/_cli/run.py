@@ -19,6 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--pool", metavar="SIZE", help="keep at most this much free memory; 0 is off"
     )
+    parser.add_argument("--gpu", action="store_true", help="try OpenCL kernels for CPU tensors")
     parser.add_argument("--verbose", action="store_true", help="print each decision and refusal")
 
 
@@ -35,6 +36,8 @@ def main(options: argparse.Namespace) -> int:
             environment["CLIFFLESS_POOL"] = str(_core.parse_size(options.pool))
     except ValueError as error:
         raise UsageError(str(error)) from error
+    if options.gpu:
+        environment["CLIFFLESS_GPU"] = "1"
     if options.verbose:
         environment["CLIFFLESS_VERBOSE"] = "1"
 

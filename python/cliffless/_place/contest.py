@@ -2,11 +2,13 @@
 
 import statistics
 import time
+import traceback
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from torch.export import ExportedProgram
 
 from .. import _core
 from . import devices, models
@@ -21,11 +23,11 @@ REFINEMENTS = 3
 
 
 def reason_of(error: Exception) -> str:
-    lines = str(error).strip().splitlines() or [""]
+    lines = str(error).strip().splitlines() or traceback.format_tb(error.__traceback__)[-1:] or [""]
     # TorchScript puts its traceback before the cause.
     if "TorchScript interpreter" in lines[0]:
         return lines[-1]
-    return f"{type(error).__name__}: {lines[0][:200]}"
+    return f"{type(error).__name__}: {' '.join(lines[0].split())[:200]}"
 
 
 @dataclass
@@ -197,7 +199,9 @@ def _compare(
         for e, steady, share in measured
     ]
     best = min(timings, key=lambda t: t.steady_seconds * (1 if t is timings[0] else MARGIN))
-    notes = sweep.notes if len(wanted) > 1 else ["No device other than the CPU is present."]
+    notes = sweep.notes if len(wanted) > 1 else ["There is no device to compare the CPU with."]
+    if isinstance(model, ExportedProgram) and not model.range_constraints and sweep.others:
+        notes = ["To find the batch size at which a device wins, export with a dynamic batch."]
     return Placement(best.device, given, _core.settings().enabled, timings, skipped, notes)
 
 
@@ -207,11 +211,9 @@ def run(
     names: Iterable[str | torch.device] | str | None,
     seconds: float,
 ) -> tuple[torch.nn.Module, Placement]:
-    if not isinstance(model, models.MOVABLE):
-        raise TypeError(
-            "place: the model must be a torch.nn.Module, TorchScript or an exported program, got "
-            f"{type(model).__name__}. Wrap a function in a module that owns its tensors."
-        )
+    models.check(model)
+    if not inputs and isinstance(model, ExportedProgram) and model.example_inputs:
+        inputs = model.example_inputs[0]
     wanted = devices.chosen(names)
     with devices.random_state_kept(wanted):
         with torch.no_grad():

@@ -3,56 +3,109 @@
 import copy
 import dataclasses
 import io
-from typing import Any
+import warnings
+from collections.abc import Callable, MutableMapping
+from types import FunctionType
+from typing import IO, Any
 
 import torch
 from torch.export import ExportedProgram
 from torch.jit import _serialization
-from torch.utils._pytree import tree_leaves, tree_map
+from torch.nn.utils.rnn import PackedSequence
+from torch.utils._pytree import tree_map
 
 from . import devices
 
-MOVABLE = (torch.nn.Module, torch._C.ScriptFunction, ExportedProgram)
+
+def _mapped(change: Callable[[torch.Tensor], torch.Tensor], values: Any) -> Any:
+    """A copy of nested containers, dataclasses and mappings, with each tensor changed."""
+
+    def visit(leaf: Any) -> Any:
+        if isinstance(leaf, torch.Tensor):
+            return change(leaf)
+        if isinstance(leaf, PackedSequence):  # its batch sizes stay on the CPU
+            data, order, back = _mapped(change, (leaf[0], *leaf[2:]))
+            return PackedSequence(data, leaf.batch_sizes, order, back)
+        if isinstance(leaf, MutableMapping):
+            twin = copy.copy(leaf)
+            twin.update(_mapped(change, dict(leaf)))
+            return twin
+        if dataclasses.is_dataclass(leaf) and not isinstance(leaf, type):
+            record = copy.copy(leaf)
+            for field in dataclasses.fields(leaf):
+                object.__setattr__(record, field.name, _mapped(change, getattr(leaf, field.name)))
+            return record
+        return leaf
+
+    return tree_map(visit, values, is_leaf=lambda value: isinstance(value, PackedSequence))
 
 
 def tensors_in(values: Any) -> list[torch.Tensor]:
-    return [leaf for leaf in tree_leaves(values) if isinstance(leaf, torch.Tensor)]
+    found: list[torch.Tensor] = []
+
+    def note(tensor: torch.Tensor) -> torch.Tensor:
+        found.append(tensor)
+        return tensor
+
+    _mapped(note, values)
+    return found
 
 
 def moved(values: Any, device: torch.device) -> Any:
-    def move(leaf: Any) -> Any:
-        if isinstance(leaf, torch.Tensor):
-            return leaf.to(device)
-        if dataclasses.is_dataclass(leaf) and not isinstance(leaf, type):
-            twin = copy.copy(leaf)
-            for field in dataclasses.fields(leaf):
-                object.__setattr__(twin, field.name, moved(getattr(leaf, field.name), device))
-            return twin
-        return leaf
-
-    return tree_map(move, values)
+    return _mapped(lambda tensor: tensor.to(device), values)
 
 
 def home_of(inputs: Any) -> torch.device:
     return next((tensor.device for tensor in tensors_in(inputs)), devices.CPU)
 
 
-def batch_of(inputs: Any) -> int | None:
+def _lists_images(inputs: tuple[Any, ...]) -> bool:
+    """As detectors take them."""
+    first = inputs[0] if inputs else None
+    return isinstance(first, list) and {getattr(item, "ndim", 0) for item in first} == {3}
+
+
+def batch_of(inputs: tuple[Any, ...]) -> int | None:
+    if _lists_images(inputs):
+        return len(inputs[0])
     return next((len(t) for t in tensors_in(inputs) if t.dim() > 0 and len(t) > 0), None)
 
 
-def rebatched(inputs: Any, batch: int | None) -> Any:
-    """A copy, in which each tensor that starts with the batch repeats its rows to `batch`."""
+def rebatched(inputs: tuple[Any, ...], batch: int | None) -> Any:
+    """A copy, in which whatever starts with the batch repeats its rows to `batch`."""
     given = batch_of(inputs)
+    inputs = _mapped(lambda tensor: tensor.detach().clone(), inputs)
+    if batch is None or given is None:
+        return inputs
+    repeats = -(-batch // given)
+    if _lists_images(inputs):
+        return tuple(
+            (x * repeats)[:batch] if isinstance(x, list) and len(x) == given else x for x in inputs
+        )
+    return _mapped(
+        lambda t: torch.cat([t] * repeats)[:batch] if t.shape[:1] == (given,) else t, inputs
+    )
 
-    def resize(leaf: Any) -> Any:
-        if not isinstance(leaf, torch.Tensor):
-            return leaf
-        if batch is None or batch == given or leaf.shape[:1] != (given,):
-            return leaf.detach().clone()
-        return torch.cat([leaf.detach()] * -(-batch // len(leaf)))[:batch]
 
-    return tree_map(resize, inputs)
+def check(model: Any) -> None:
+    if not isinstance(model, torch.nn.Module | torch._C.ScriptFunction | ExportedProgram):
+        raise TypeError(
+            "place: the model must be a torch.nn.Module, TorchScript or an exported program, got "
+            f"{type(model).__name__}. Wrap a function in a module that owns its tensors."
+        )
+    for name, module in model.named_modules() if isinstance(model, torch.nn.Module) else []:
+        if isinstance(vars(module).get("forward"), FunctionType):
+            raise TypeError(
+                f"place: `forward` of {name or 'the model'} was replaced by a function, which a "
+                "copy would share with the original. Place the model first, and wrap it after."
+            )
+
+
+def load_script(file: IO[bytes], device: torch.device) -> Any:
+    serialization: Any = _serialization
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # that TorchScript is deprecated
+        return serialization.load(file, device)
 
 
 def _copy_of(model: Any, device: torch.device) -> Any:
@@ -68,11 +121,17 @@ def _copy_of(model: Any, device: torch.device) -> Any:
         return move_to_device_pass(twin, device).module()
     if isinstance(model, torch.jit.ScriptModule) and not model.state_dict():
         # A frozen module's weights are constants of its graph, which only loading moves.
-        file = io.BytesIO()
-        serialization: Any = _serialization
-        serialization.save(model, file)
-        file.seek(0)
-        return serialization.load(file, map_location=device)
+        return load_script(io.BytesIO(model.save_to_buffer()), device)
+    if isinstance(model, torch.jit.ScriptModule):
+        # `to` cannot give TorchScript the tensors of a lazy device.
+        script = copy.deepcopy(model)
+        for module in script.modules():
+            for name, t in [
+                *module.named_parameters(recurse=False),
+                *module.named_buffers(recurse=False),
+            ]:
+                setattr(module, name, t.detach().to(device).requires_grad_(t.requires_grad))
+        return script
     # deepcopy refuses a tensor with a history, such as the weight that `weight_norm` computes.
     computed = {
         id(value): value.detach().clone()

@@ -9,7 +9,8 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 import torch
-from torch.jit import _serialization
+
+from . import devices, models
 
 HOW_TO_SAVE = "Save one with torch.export.save, or as TorchScript."
 
@@ -32,10 +33,9 @@ def load(path: Path) -> Any:
     if importlib.util.find_spec("torchvision"):
         with suppress(Exception):  # a model that needs its ops then fails to load, and names them
             importlib.import_module("torchvision")
-    serialization: Any = _serialization
     try:
         with path.open("rb") as file:
-            return torch.export.load(file) if exported else serialization.load(file, "cpu")
+            return torch.export.load(file) if exported else models.load_script(file, devices.CPU)
     except Exception as error:
         cause = " ".join(str(error).strip().splitlines()[:2])
         raise ValueError(f"torch {torch.__version__} cannot load {path}: {cause}") from error

@@ -1,3 +1,4 @@
+#include "gpu/rows.h"
 #include "ops/affine_grid/algorithms.h"
 #include "ops/affine_grid/problem.h"
 #include "ops/ops.h"
@@ -8,7 +9,8 @@ Op<AffineGridProblem>& affine_grid_op() {
   using namespace affine;
   static auto* const op = new Op<AffineGridProblem>(
       "affine_grid", &invalid, &describe,
-      {rows(), lowering_algorithm<AffineGridProblem>(), reference_algorithm(&reference)});
+      gpu::with_rows<&on_gpu>(std::vector{rows(), lowering_algorithm<AffineGridProblem>(),
+                                          reference_algorithm(&reference)}));
   return *op;
 }
 

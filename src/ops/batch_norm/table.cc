@@ -1,3 +1,4 @@
+#include "gpu/rows.h"
 #include "ops/batch_norm/algorithms.h"
 #include "ops/batch_norm/problem.h"
 #include "ops/ops.h"
@@ -7,8 +8,9 @@ namespace cliffless {
 using namespace normalization;
 
 Op<BatchNormProblem>& batch_norm_op() {
-  static auto* const op = new Op<BatchNormProblem>("batch_norm", &invalid, &describe,
-                                                   {tiled(), reference_algorithm(&reference)});
+  static auto* const op = new Op<BatchNormProblem>(
+      "batch_norm", &invalid, &describe,
+      gpu::with_rows<&on_gpu>(std::vector{tiled(), reference_algorithm(&reference)}));
   return *op;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cliffless/ops.h"
+#include "gpu/queue.h"
 #include "ops/conv/correlation.h"
 #include "select/op.h"
 
@@ -18,6 +19,7 @@ Method depthwise();
 template <int kPoints>
 Method winograd();
 
+gpu::Method<ConvProblem> on_gpu();
 void reference(const ConvProblem& problem);
 void reference_backward_input(const ConvProblem& problem);
 void reference_backward_weight(const ConvProblem& problem);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/element.h"
+#include "gpu/rows.h"
 #include "ops/conv/algorithms.h"
 #include "ops/conv/phases.h"
 #include "ops/conv/problem.h"
@@ -69,18 +70,15 @@ Algorithm<ConvProblem> row() {
 
 template <bool kBackward>
 Op<ConvProblem>* make_op(const char* name, void (*definition)(const ConvProblem&)) {
-  return new Op<ConvProblem>(name, &invalid, kBackward ? &describe_backward : &describe,
-                             {
-                                 row<kBackward, &direct>(),
-                                 row<kBackward, &sliding>(),
-                                 row<kBackward, &gemm>(),
-                                 row<kBackward, &pointwise>(),
-                                 row<kBackward, &depthwise>(),
-                                 row<kBackward, &winograd<4>>(),
-                                 row<kBackward, &winograd<6>>(),
-                                 row<kBackward, &winograd<8>>(),
-                                 reference_algorithm(definition),
-                             });
+  std::vector table{
+      row<kBackward, &direct>(),       row<kBackward, &sliding>(),
+      row<kBackward, &gemm>(),         row<kBackward, &pointwise>(),
+      row<kBackward, &depthwise>(),    row<kBackward, &winograd<4>>(),
+      row<kBackward, &winograd<6>>(),  row<kBackward, &winograd<8>>(),
+      reference_algorithm(definition),
+  };
+  if (!kBackward) table = gpu::with_rows<&on_gpu>(table);
+  return new Op<ConvProblem>(name, &invalid, kBackward ? &describe_backward : &describe, table);
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "cliffless/ops.h"
+#include "gpu/queue.h"
 #include "select/op.h"
 
 namespace cliffless::sampling {
@@ -8,6 +9,7 @@ namespace cliffless::sampling {
 Algorithm<GridSampleProblem> runs();
 Algorithm<GridSampleProblem> gather();
 Algorithm<GridSampleProblem> channels();
+gpu::Method<GridSampleProblem> on_gpu();
 void reference(const GridSampleProblem& problem);
 
 Algorithm<GridSampleBackwardProblem> points_backward();

@@ -1,3 +1,4 @@
+#include "gpu/rows.h"
 #include "ops/grid_sample/algorithms.h"
 #include "ops/grid_sample/problem.h"
 #include "ops/ops.h"
@@ -10,7 +11,7 @@ Op<GridSampleProblem>* make_op(const char* name, bool lowered) {
   std::vector table{runs(), gather(), channels()};
   if (lowered) table.push_back(lowering_algorithm<GridSampleProblem>());
   table.push_back(reference_algorithm(&reference));
-  return new Op<GridSampleProblem>(name, &invalid, &describe, table);
+  return new Op<GridSampleProblem>(name, &invalid, &describe, gpu::with_rows<&on_gpu>(table));
 }
 
 }  // namespace

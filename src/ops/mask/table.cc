@@ -1,3 +1,4 @@
+#include "gpu/rows.h"
 #include "ops/mask/algorithms.h"
 #include "ops/mask/problem.h"
 #include "ops/ops.h"
@@ -9,7 +10,8 @@ using namespace masking;
 Op<NonzeroProblem>& nonzero_op() {
   static auto* const op =
       new Op<NonzeroProblem>("nonzero", &invalid, &describe,
-                             {nonzero_bits(), reference_algorithm<NonzeroProblem>(&reference)});
+                             gpu::with_rows<&nonzero_on_gpu>(std::vector{
+                                 nonzero_bits(), reference_algorithm<NonzeroProblem>(&reference)}));
   return *op;
 }
 

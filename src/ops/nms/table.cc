@@ -1,3 +1,4 @@
+#include "gpu/rows.h"
 #include "ops/nms/algorithms.h"
 #include "ops/nms/problem.h"
 #include "ops/ops.h"
@@ -6,8 +7,9 @@ namespace cliffless {
 
 Op<NmsProblem>& nms_op() {
   using namespace suppression;
-  static auto* const op =
-      new Op<NmsProblem>("nms", &invalid, &describe, {cells(), reference_algorithm(&reference)});
+  static auto* const op = new Op<NmsProblem>(
+      "nms", &invalid, &describe,
+      gpu::with_rows<&on_gpu>(std::vector{cells(), reference_algorithm(&reference)}));
   return *op;
 }
 

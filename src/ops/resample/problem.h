@@ -2,6 +2,7 @@
 #pragma once
 
 #include "cliffless/ops.h"
+#include "gpu/queue.h"
 #include "ops/resample/filter.h"
 #include "select/op.h"
 
@@ -17,6 +18,8 @@ Refusal invalid(const AvgPoolProblem& problem);
 void describe(const AvgPoolProblem& problem, Key& key);
 double taps_along(const AvgPoolProblem& problem, int axis);
 Filter filter_along(const AvgPoolProblem& problem, int axis);
+
+gpu::Method<ResizeProblem> resize_on_gpu();
 
 // The input that an output copies in the two nearest modes.
 int64_t nearest_input(const ResizeProblem& problem, int axis, int64_t output);

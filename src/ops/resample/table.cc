@@ -1,4 +1,5 @@
 #include "core/layout.h"
+#include "gpu/rows.h"
 #include "ops/ops.h"
 #include "ops/resample/problem.h"
 #include "ops/resample/tiles.h"
@@ -47,6 +48,8 @@ Op<Problem>* make_op(const char* name) {
   if (std::is_same_v<Problem, ResizeProblem>) table.push_back(lowering_algorithm<Problem>());
   table.push_back(reference_algorithm<Problem>(
       [](const Problem& p) { reference(resampling_of<Problem, kBackward>(p)); }));
+  if constexpr (std::is_same_v<Problem, ResizeProblem> && !kBackward)
+    table = gpu::with_rows<&resize_on_gpu>(table);
   return new Op<Problem>(
       name,
       [](const Problem& p) {

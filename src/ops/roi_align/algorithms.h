@@ -1,12 +1,14 @@
 #pragma once
 
 #include "cliffless/ops.h"
+#include "gpu/queue.h"
 #include "select/op.h"
 
 namespace cliffless::roi {
 
 Algorithm<RoiAlignProblem> channels();
 Algorithm<RoiAlignProblem> channels_backward();
+gpu::Method<RoiAlignProblem> on_gpu();
 void reference(const RoiAlignProblem& problem);
 void reference_backward(const RoiAlignProblem& problem);
 

@@ -1,4 +1,5 @@
 #include "core/layout.h"
+#include "gpu/rows.h"
 #include "ops/ops.h"
 #include "ops/roi_align/algorithms.h"
 #include "ops/roi_align/problem.h"
@@ -14,7 +15,8 @@ Op<RoiAlignProblem>& roi_align_op() {
         return is_contiguous(p.output) ? invalid(p) : "the output must be contiguous";
       },
       &describe,
-      {channels(), lowering_algorithm<RoiAlignProblem>(), reference_algorithm(&reference)});
+      gpu::with_rows<&on_gpu>(std::vector{channels(), lowering_algorithm<RoiAlignProblem>(),
+                                          reference_algorithm(&reference)}));
   return *op;
 }
 

@@ -15,6 +15,7 @@
 #include <ATen/ops/nonzero.h>
 #include <ATen/ops/view_native.h>
 #include <ATen/record_function.h>
+#include <c10/core/InferenceMode.h>
 #include <c10/core/impl/DeviceGuardImplInterface.h>
 #include <torch/library.h>
 
@@ -166,11 +167,15 @@ at::Tensor empty_strided(c10::IntArrayRef size, c10::IntArrayRef stride,
                                            c10::dtype_or_default(dtype));
 }
 
+int64_t launches = 0;  // on the worker's thread
+
 void launch(std::function<void()> kernel) {
   static const bool instant = !setting("TOY_INSTANT").empty();
   queue().push([kernel = std::move(kernel)] {
     std::this_thread::sleep_for(kLaunchLatency);
+    const c10::InferenceMode may_write_any_tensor;
     if (!instant) kernel();
+    ++launches;
   });
 }
 
@@ -264,6 +269,8 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
        {"addmm", "mm", "relu", "mul.Tensor", "gt.Scalar", "sum", "sum.dim_IntList"}) {
     m.impl(name, CppFunction::makeFromBoxedFunction<&run_later>());
   }
+  if (!setting("TOY_CUDA").empty())
+    m.impl("grid_sampler_2d", CppFunction::makeFromBoxedFunction<&run_later>());
   if (setting("TOY_GATHERS").empty()) return;
   for (const char* name : {"index_select", "add.Tensor", "floor", "clamp"})
     m.impl(name, CppFunction::makeFromBoxedFunction<&run_later>());
@@ -278,3 +285,8 @@ TORCH_LIBRARY_IMPL(_, PrivateUse1, m) {
 }
 
 }  // namespace
+
+// For toy_cuda.cc.
+void toy_enqueue(std::function<void()> job) { queue().push(std::move(job)); }
+void toy_drain() { queue().drain(); }
+int64_t toy_launches() { return launches; }

@@ -1,0 +1,11 @@
+# The GPU kernels are compiled at run time, so the library carries their text.
+file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/src/*.cl)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${kernels})
+set(entries "")
+foreach(kernel ${kernels})
+  get_filename_component(name ${kernel} NAME_WE)
+  file(READ ${kernel} text)
+  string(APPEND entries "{\"${name}\", R\"kernel(${text})kernel\"},\n")
+endforeach()
+set(gpu_sources_folder ${PROJECT_BINARY_DIR}/generated)
+file(CONFIGURE OUTPUT ${gpu_sources_folder}/gpu_sources.inc CONTENT "@entries@" @ONLY)

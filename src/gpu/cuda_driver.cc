@@ -1,0 +1,99 @@
+#include "gpu/cuda_driver.h"
+
+#include "core/platform.h"
+#include "gpu/cuda.h"
+#include "gpu/nvrtc.h"
+
+namespace cliffless::gpu::cuda {
+
+const std::string& stand_in() {
+  static const std::string path = platform::environment("_CLIFFLESS_CUDA_STAND_IN");
+  return path;
+}
+
+Driver::Driver() {
+  health().claim();
+  const Library library({stand_in().empty() ? "libcuda.so.1" : stand_in()});
+  library.bind(init, "cuInit");
+  library.bind(error_name, "cuGetErrorName");
+  library.bind(device_count, "cuDeviceGetCount");
+  library.bind(device_at, "cuDeviceGet");
+  library.bind(device_name, "cuDeviceGetName");
+  library.bind(device_attribute, "cuDeviceGetAttribute");
+  library.bind(retain_primary_context, "cuDevicePrimaryCtxRetain");
+  library.bind(push_context, "cuCtxPushCurrent_v2");
+  library.bind(pop_context, "cuCtxPopCurrent_v2");
+  library.bind(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
+  library.bind(is_capturing, "cuStreamIsCapturing");
+  library.bind(load_module, "cuModuleLoadData");
+  library.bind(get_function, "cuModuleGetFunction");
+  library.bind(launch, "cuLaunchKernel");
+  library.bind(allocate_host, "cuMemHostAlloc");
+  library.bind(copy_to_host, "cuMemcpyDtoHAsync_v2");
+  library.bind(synchronize_stream, "cuStreamSynchronize");
+  library.bind(create_event, "cuEventCreate");
+  library.bind(destroy_event, "cuEventDestroy_v2");
+  library.bind(record_event, "cuEventRecord");
+  library.bind(query_event, "cuEventQuery");
+  try {
+    library.bind(elapsed_milliseconds, "cuEventElapsedTime_v2");
+  } catch (const std::runtime_error&) {
+    library.bind(elapsed_milliseconds, "cuEventElapsedTime");  // before CUDA 12.8
+  }
+  if (const int status = init(0)) throw std::runtime_error("the driver gave " + text_of(status));
+}
+
+const Driver& Driver::get() {
+  static const Driver driver;
+  return driver;
+}
+
+Health& Driver::health() {
+  static auto* const health = new Health("CUDA");
+  return *health;
+}
+
+std::string Driver::text_of(int status) const {
+  const char* name = nullptr;
+  return error_name(status, &name) == 0 ? name : "status " + std::to_string(status);
+}
+
+void Driver::check(int status, const char* doing) const {
+  if (status == 0) return;
+  const std::string why = std::string(doing) + " gave " + text_of(status);
+  if (status == kOutOfMemory) health().out_of_memory(why);
+  health().fail(why);
+}
+
+std::string Driver::name_of(int device) const {
+  char name[256] = {};
+  device_name(name, sizeof name - 1, device);
+  return name;
+}
+
+int Driver::architecture_of(int device) const {
+  int major = 0, minor = 0;
+  device_attribute(&major, kCapabilityMajor, device);
+  device_attribute(&minor, kCapabilityMinor, device);
+  return 10 * major + minor;
+}
+
+std::vector<std::string> describe_devices() {
+  std::vector<std::string> lines;
+  try {
+    const Driver& driver = Driver::get();
+    int count = 0, device = 0;
+    driver.device_count(&count);
+    for (int i = 0; i < count && driver.device_at(&device, i) == 0; ++i) {
+      lines.push_back(driver.name_of(device) + " (sm_" +
+                      std::to_string(driver.architecture_of(device)) + ")");
+    }
+    if (lines.empty()) throw std::runtime_error("the driver reports no device");
+    lines.push_back("compiled by NVRTC " + nvrtc::version());
+  } catch (const std::exception& error) {
+    lines.push_back(std::string("not used: ") + error.what());
+  }
+  return lines;
+}
+
+}  // namespace cliffless::gpu::cuda
