@@ -26,15 +26,13 @@ T info(cl_device_id id, cl_device_info what) {
 
 Description describe(cl_device_id id) {
   const auto name = info<std::array<char, 512>>(id, CL_DEVICE_NAME);
-  const auto single = info<cl_device_fp_config>(id, CL_DEVICE_SINGLE_FP_CONFIG);
   const bool fits = info<size_t>(id, CL_DEVICE_MAX_WORK_GROUP_SIZE) >= kGroup &&
                     info<cl_ulong>(id, CL_DEVICE_LOCAL_MEM_SIZE) >= kLeastLocalBytes;
   return {id,
           name.data(),
           (info<cl_device_type>(id, CL_DEVICE_TYPE) & CL_DEVICE_TYPE_GPU) != 0,
           info<cl_bool>(id, CL_DEVICE_HOST_UNIFIED_MEMORY) != 0,
-          {info<cl_device_fp_config>(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0,
-           (single & CL_FP_CORRECTLY_ROUNDED_DIVIDE_SQRT) != 0},
+          {info<cl_device_fp_config>(id, CL_DEVICE_DOUBLE_FP_CONFIG) != 0},
           !fits ? "it lacks groups of 256 threads, or 32 KiB of local memory"
           : info<cl_bool>(id, CL_DEVICE_COMPILER_AVAILABLE) == 0 ? "it has no compiler"
                                                                  : nullptr};
@@ -78,9 +76,7 @@ Programs::Binary build(const Device& device, const std::string& name) {
   cl_device_id id = device.description.id;
   cl_int status = CL_SUCCESS;
   cl_program program = api().clCreateProgramWithSource(device.context, 1, &text, nullptr, &status);
-  const char* options = device.description.features.exact_division
-                            ? "-cl-std=CL1.2 -w -cl-fp32-correctly-rounded-divide-sqrt"
-                            : "-cl-std=CL1.2 -w";
+  const char* options = "-cl-std=CL1.2 -w";
   if (status == CL_SUCCESS)
     status = api().clBuildProgram(program, 1, &id, options, nullptr, nullptr);
   if (status == CL_SUCCESS) return {program, [](void*) {}};

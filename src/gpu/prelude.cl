@@ -21,7 +21,7 @@ typedef unsigned char uchar;
 typedef unsigned short ushort;
 typedef unsigned int uint;
 typedef unsigned long ulong;
-#define KERNEL extern "C" __global__ __launch_bounds__(GROUP) void
+#define KERNEL extern "C" __global__ __launch_bounds__(GROUP, 3) void
 #define FUNCTION static __device__ __forceinline__
 #define GLOBAL
 #define SHARED __shared__
@@ -79,6 +79,16 @@ FUNCTION void store(GLOBAL Data* data, int at, Real value) {
   data[at] = value != value ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
 }
 #endif
+
+// For a quotient whose last bit decides something. OpenCL's own may be off by 2.5 units.
+FUNCTION Real divided(Real a, Real b) {
+  const Real quotient = a / b;
+#if defined(__OPENCL_VERSION__) && DTYPE != 1
+  const Real refined = quotient + fma(-quotient, b, a) / b;
+  if (isfinite(refined)) return refined;
+#endif
+  return quotient;
+}
 
 // These three mirror arguments.h.
 typedef struct {

@@ -28,7 +28,6 @@ std::string source_of(const std::string& program_name);
 
 struct Features {
   bool float64 = true;
-  bool exact_division = true;
 };
 
 // The work of one call, which runs in order. Its members throw NotReady or Unavailable.

@@ -3,8 +3,16 @@ import random
 import tempfile
 
 # Before anything reads them: tests neither follow the user's settings nor touch the user's plans.
-for name in ("CLIFFLESS", "CLIFFLESS_EXCLUDE", "CLIFFLESS_POOL", "CLIFFLESS_VERBOSE"):
+for name in (
+    "CLIFFLESS",
+    "CLIFFLESS_EXCLUDE",
+    "CLIFFLESS_GPU",
+    "CLIFFLESS_POOL",
+    "CLIFFLESS_VERBOSE",
+):
     os.environ.pop(name, None)
+# Test processes run side by side, and threads that spin would starve them.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 _plans = tempfile.TemporaryDirectory()
 os.environ["CLIFFLESS_PLANS"] = os.path.join(_plans.name, "plans.json")
 

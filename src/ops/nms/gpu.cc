@@ -21,7 +21,6 @@ Argument threshold_for(const Queue& queue, const NmsProblem& p) {
 }
 
 Refusal refuse(const NmsProblem& p, Features has) {
-  if (!has.exact_division) return "it needs exact division, which the device lacks";
   if (p.boxes.size[0] > kMostBoxes) return "there are over 32768 boxes";
   return refuse_tensors({&p.boxes, &p.scores}, has);
 }

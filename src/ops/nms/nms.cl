@@ -60,7 +60,7 @@ KERNEL overlap(VECTOR(const Real, sorted), int count, int words, Real threshold,
         common(x1, x2, later[0][j], later[2][j]) * common(y1, y2, later[1][j], later[3][j]);
     if (both == 0 && threshold >= 0) continue;  // most pairs, which so need no division
     const Real other = (later[2][j] - later[0][j]) * (later[3][j] - later[1][j]);
-    if (both / (area + other - both) > threshold) found |= (ulong)1 << j;
+    if (divided(both, area + other - both) > threshold) found |= (ulong)1 << j;
   }
   ITEM(bits, row * words + word) = found;
 }

@@ -1,4 +1,5 @@
 #include "ops/roi_align/algorithms.h"
+#include "ops/roi_align/problem.h"
 #include "simd/machine.h"
 
 namespace cliffless::roi {
@@ -7,8 +8,6 @@ namespace {
 using namespace gpu;
 
 Refusal refuse(const RoiAlignProblem& p, Features has) {
-  if (p.sampling_ratio <= 0 && !has.exact_division)
-    return "an adaptive ratio needs exact division, which the device lacks";
   if (p.sampling_ratio > 1 << 24) return "the sampling ratio is over 2^24";
   return refuse_tensors({&p.input, &p.boxes, &p.output}, has);
 }
@@ -19,6 +18,7 @@ Method<RoiAlignProblem>::Cost cost(const RoiAlignProblem& p) {
 }
 
 void run(Queue& queue, const RoiAlignProblem& p) {
+  if (!queue.is_cuda()) check_boxes(p);
   const Points points(p.input, p.boxes.size[0], p.output.size[2] * p.output.size[3]);
   queue.launch(
       Program("roi_align", p.input.dtype), "pool", points.threads,

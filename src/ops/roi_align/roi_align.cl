@@ -12,7 +12,7 @@ FUNCTION Side side_of(Real low, Real high, int bins, int which, Real scale, int 
   const Real shift = aligned ? 0.5f : 0.0f, start = low * scale - shift;
   const Real length = high * scale - shift - start;
   Side side;
-  side.bin = (!aligned && length < 1 ? 1 : length) / (Real)bins;
+  side.bin = divided(!aligned && length < 1 ? 1 : length, (Real)bins);
   side.count = ratio > 0 ? (Real)ratio : ceil(side.bin);
   side.edge = start + (Real)which * side.bin;
   return side;

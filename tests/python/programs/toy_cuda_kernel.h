@@ -13,7 +13,7 @@ using std::ceil, std::fabs, std::floor, std::fma, std::fmax, std::fmin, std::isf
 #define __global__
 #define __device__
 #define __forceinline__ inline
-#define __launch_bounds__(threads)
+#define __launch_bounds__(threads, groups)
 #define __shared__ static
 #define __umulhi(a, b) static_cast<unsigned>(static_cast<unsigned long>(a) * (b) >> 32)
 #define __popcll __builtin_popcountll
