@@ -42,6 +42,11 @@ target_compile_definitions(cliffless PRIVATE CLIFFLESS_VERSION="${PROJECT_VERSIO
 target_compile_options(cliffless PRIVATE -fno-math-errno -fno-semantic-interposition
                        -fvisibility-inlines-hidden)
 
+# The compiler vectorises these files' loops, which it may do only if no comparison can trap.
+set_source_files_properties(
+  src/simd/cast.cc src/ops/elementwise/tiled.cc src/ops/gather/rows.cc
+  PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;-ffp-contract=fast")
+
 # The SIMD targets: AVX-512, AVX2 and SSSE3, or NEON. Kernels keep vectors in arrays, which rules
 # out SVE.
 if(CLIFFLESS_ONLY_TARGET)

@@ -7,7 +7,9 @@
 #include <ATen/ops/nonzero_ops.h>
 
 #include "core/integer.h"
+#include "core/layout.h"
 #include "device.h"
+#include "gather.h"
 
 namespace cliffless::adapter {
 namespace {
@@ -39,22 +41,13 @@ double stock_selection_seconds(const MaskedSelectProblem& p) {
 
 // Gives two views their common shape, if they have one.
 bool broadcast(View& a, View& b) {
-  const int rank = std::max(a.rank, b.rank);
-  for (View* view : {&a, &b}) {
-    for (; view->rank < rank; ++view->rank) {
-      std::shift_right(view->size.begin(), view->size.end(), 1);
-      std::shift_right(view->stride.begin(), view->stride.end(), 1);
-      view->size[0] = 1;
-    }
+  View shape = a.rank >= b.rank ? a : b;
+  const View& shorter = a.rank >= b.rank ? b : a;
+  for (int dim = 0; dim < shorter.rank; ++dim) {
+    int64_t& size = shape.size[shape.rank - shorter.rank + dim];
+    size = std::max(size, shorter.size[dim]);
   }
-  for (int dim = 0; dim < rank; ++dim) {
-    if (a.size[dim] == b.size[dim]) continue;
-    View& smaller = a.size[dim] < b.size[dim] ? a : b;
-    if (smaller.size[dim] != 1) return false;
-    smaller.size[dim] = std::max(a.size[dim], b.size[dim]);
-    smaller.stride[dim] = 0;
-  }
-  return true;
+  return broadcast_to(a, shape) && broadcast_to(b, shape);
 }
 
 struct MaskedSelectHook {
@@ -115,26 +108,28 @@ at::Tensor select_masked(const at::Tensor& input, const at::Tensor& mask) {
   return serve(MaskedSelectHook{input, mask});
 }
 
-// Other kinds of index are not this op, so they are not counted, and stock's `nonzero` is served.
-at::Tensor index_by_mask(const at::Tensor& input, const c10::List<OptionalTensor>& indices) {
-  at::Tensor mask;
+// Other kinds of index are not counted, and stock's `nonzero` is served.
+at::Tensor index_by_one(const at::Tensor& input, const c10::List<OptionalTensor>& indices) {
+  const auto stock = [&] { return at::cpu::index(input, indices); };
+  at::Tensor index;
   int dim = 0, given = 0;
   for (size_t i = 0; serving() && i < indices.size() && given < 2; ++i) {
-    const OptionalTensor index = indices[i];
-    if (!index || !index->defined()) continue;
-    ++given;
-    if (index->scalar_type() == at::kBool) mask = *index, dim = static_cast<int>(i);
+    const OptionalTensor entry = indices[i];
+    if (entry && entry->defined()) ++given, index = *entry, dim = static_cast<int>(i);
   }
-  if (given != 1 || !mask.defined() || std::ssize(indices) - 1 + mask.dim() > input.dim())
-    return at::cpu::index(input, indices);
-  return serve(MaskIndexHook{input, indices, mask, dim});
+  if (given != 1 || std::ssize(indices) > input.dim()) return stock();
+  if (index.scalar_type() == at::kLong || index.scalar_type() == at::kInt)
+    return index_by_positions(input, dim, index, stock);
+  if (index.scalar_type() != at::kBool || std::ssize(indices) - 1 + index.dim() > input.dim())
+    return stock();
+  return serve(MaskIndexHook{input, indices, index, dim});
 }
 
 const Hooks mask_hooks([](torch::Library& aten) {
   aten.impl("nonzero", TORCH_FN(find_nonzero));
   hook_devices<at::_ops::nonzero, SameArguments<NonzeroHook>>();
   aten.impl("masked_select", TORCH_FN(select_masked));
-  aten.impl("index.Tensor", TORCH_FN(index_by_mask));
+  aten.impl("index.Tensor", TORCH_FN(index_by_one));
 });
 
 }  // namespace

@@ -7,6 +7,7 @@
 //   Result allocate(Problem&, Purpose) const;  gives those outputs memory
 //                                              (absent if the problem has an Allocate)
 //   double stock_seconds(const Problem&) const;
+//   void expect_trial() const;                 optional: keeps an input that the call overwrites
 //   void flags(Key&) const;                    optional: settings that change what stock is
 #pragma once
 
@@ -130,6 +131,9 @@ class HookedCall final : public Call {
   double estimate(int candidate) override {
     return candidate == kStock ? hook_.stock_seconds(problem_)
                                : op_.algorithm(candidate).estimate(problem_);
+  }
+  void expect_trial() override {
+    if constexpr (requires { hook_.expect_trial(); }) hook_.expect_trial();
   }
   void run(int candidate) override { result_ = compute(candidate, Purpose::kResult); }
   bool trial(int candidate) override {

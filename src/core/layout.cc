@@ -112,4 +112,45 @@ int64_t offset_of(const View& view, int64_t index) {
   return offset;
 }
 
+bool broadcast_to(View& view, const View& shape) {
+  if (view.rank > shape.rank) return false;
+  View result{view.data, view.dtype, shape.rank, shape.size};
+  for (int dim = 0, at = shape.rank - view.rank; dim < view.rank; ++dim, ++at) {
+    if (view.size[dim] != shape.size[at] && view.size[dim] != 1) return false;
+    result.stride[at] = view.size[dim] == shape.size[at] ? view.stride[dim] : 0;
+  }
+  view = result;
+  return true;
+}
+
+Range reach_of(const View& view) {
+  Range reach{0, 1};
+  for (int dim = 0; dim < view.rank; ++dim) {
+    const int64_t extent = (view.size[dim] - 1) * view.stride[dim];
+    reach.first += std::min<int64_t>(extent, 0);
+    reach.count += std::abs(extent);
+  }
+  return reach;
+}
+
+bool may_overlap(const View& a, const View& b) {
+  const auto bytes = [](const View& view) {
+    const Range reach = reach_of(view);
+    return Range{reinterpret_cast<intptr_t>(view.shifted(reach.first).data),
+                 reach.count * size_of(view.dtype)};
+  };
+  return bytes(a).first < bytes(b).end() && bytes(b).first < bytes(a).end();
+}
+
+bool may_overlap_itself(const View& view) {
+  const LoopNest<1> nest({&view});
+  int64_t span = 1;
+  for (int i = 0; i < nest.depth; ++i) {
+    const int64_t stride = std::abs(nest.loops[i].stride[0]);
+    if (stride < span) return true;
+    span += (nest.loops[i].size - 1) * stride;
+  }
+  return false;
+}
+
 }  // namespace cliffless

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "cliffless/view.h"
+#include "core/integer.h"
 
 namespace cliffless {
 
@@ -40,6 +41,15 @@ View as_volumes(const View& view);
 
 // The offset of the element with row-major position `index`.
 int64_t offset_of(const View& view, int64_t index);
+
+// Gives `view` the shape of `shape`, by PyTorch's rule. Returns false if that cannot be done.
+bool broadcast_to(View& view, const View& shape);
+
+// The offsets from a view's lowest element to its highest.
+Range reach_of(const View& view);
+// Both may be wrong only in saying yes.
+bool may_overlap(const View& a, const View& b);
+bool may_overlap_itself(const View& view);
 
 // The loops that walk kViews views of one shape together, innermost first.
 template <int kViews>

@@ -2,8 +2,6 @@
 
 #include <bit>
 
-#include "core/layout.h"
-
 namespace cliffless::gpu {
 namespace {
 
@@ -53,16 +51,6 @@ Argument Argument::vector(const View& view, Access access) {
   argument.view_ = view;
   argument.access_ = access;
   return argument;
-}
-
-Range reach_of(const View& view) {
-  Range reach{0, 1};
-  for (int dim = 0; dim < view.rank; ++dim) {
-    const int64_t extent = (view.size[dim] - 1) * view.stride[dim];
-    reach.first += std::min<int64_t>(extent, 0);
-    reach.count += std::abs(extent);
-  }
-  return reach;
 }
 
 Refusal refuse_large(std::initializer_list<const View*> views) {

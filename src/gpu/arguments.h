@@ -7,6 +7,7 @@
 
 #include "cliffless/view.h"
 #include "core/integer.h"
+#include "core/layout.h"
 #include "select/op.h"
 
 namespace cliffless::gpu {
@@ -80,8 +81,6 @@ inline Argument real_for(DType dtype, double value) {
   return dtype == DType::kFloat64 ? Argument(value) : Argument(static_cast<float>(value));
 }
 
-// The offsets from a view's lowest element to its highest.
-Range reach_of(const View& view);
 // Kernels count in 32 bits.
 Refusal refuse_large(std::initializer_list<const View*> views);
 

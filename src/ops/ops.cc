@@ -25,6 +25,10 @@ std::span<OpInfo* const> all_ops() {
       &nms_op(),
       &nonzero_op(),
       &masked_select_op(),
+      &copy_op(),
+      &elementwise_op(),
+      &extremum_op(),
+      &gather_op(),
   };
   return ops;
 }

@@ -6,6 +6,9 @@
 #include <string_view>
 
 #include "cliffless/ops.h"
+#include "ops/elementwise/problem.h"
+#include "ops/extremum/problem.h"
+#include "ops/gather/problem.h"
 #include "select/op.h"
 
 namespace cliffless {
@@ -31,6 +34,10 @@ Op<RoiAlignProblem>& roi_align_backward_op();
 Op<NmsProblem>& nms_op();
 Op<NonzeroProblem>& nonzero_op();
 Op<MaskedSelectProblem>& masked_select_op();
+Op<ElementwiseProblem>& copy_op();
+Op<ElementwiseProblem>& elementwise_op();
+Op<ExtremumProblem>& extremum_op();
+Op<GatherProblem>& gather_op();
 
 std::span<OpInfo* const> all_ops();
 

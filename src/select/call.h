@@ -25,6 +25,8 @@ class Call {
  public:
   virtual Refusal refusal(int candidate) = 0;
   virtual double estimate(int candidate) = 0;
+  // Comes before run() if trial() or rehearse() may follow, which need the inputs as they are now.
+  virtual void expect_trial() {}
   // Computes the result that the program receives.
   virtual void run(int candidate) = 0;
   // After run(): computes it again without side effects, and says whether the two agree.

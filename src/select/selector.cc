@@ -254,9 +254,13 @@ void Selector::serve(const OpInfo& op, const Key& key, Call& call, bool repeatab
     serve = kStock;
   }
 
-  if (decision.plan != nullptr) call.start_clock();
-  const double start = clock_();
+  double start = 0;
   try {
+    if (decision.plan != nullptr) {
+      if (decision.step.trial != kNoCandidate || tuning_) call.expect_trial();
+      call.start_clock();
+    }
+    start = clock_();
     serve = run_or_fall_back(call, serve);
   } catch (...) {
     if (decision.step.trial != kNoCandidate) {

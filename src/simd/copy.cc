@@ -27,6 +27,7 @@ struct Panel {
 template <class To, class From>
 struct Copier {
   using T = ComputeType<To>;
+  using Word = hwy::UnsignedFromSize<sizeof(To)>;
   using Kernel = void (*)(To*, const From*, Panel);
   static constexpr int64_t kN = kLanes<T>;
 
@@ -53,6 +54,12 @@ struct Copier {
       }
       if (body < p.cols) store_as(tail, load_as(tail, from + body), to + body);
     }
+  }
+
+  // Narrow elements that need no conversion.
+  static void whole_rows(To* to, const From* from, Panel p) {
+    for (int64_t r = 0; r < p.rows; ++r, to += p.to_row, from += p.from_row)
+      std::memcpy(to, from, p.cols * sizeof(To));
   }
 
   // Only whole cache lines are streamed: the ends of a row share theirs with other rows.
@@ -191,38 +198,51 @@ struct Copier {
 
   // Pixels of kCount adjacent channels become kCount rows.
   template <int kCount>
-  static void split(T* to, const T* from, Panel p) {
+  static void split(To* first_to, const From* first_from, Panel p) {
+    auto* to = reinterpret_cast<Word*>(first_to);
+    const auto* from = reinterpret_cast<const Word*>(first_from);
     int64_t c = 0;
-    for (; c + kN <= p.cols; c += kN) {
-      Vec<T> v[4];
-      const T* at = from + c * kCount;
-      if constexpr (kCount == 2) hn::LoadInterleaved2(Tag<T>(), at, v[0], v[1]);
-      if constexpr (kCount == 3) hn::LoadInterleaved3(Tag<T>(), at, v[0], v[1], v[2]);
-      if constexpr (kCount == 4) hn::LoadInterleaved4(Tag<T>(), at, v[0], v[1], v[2], v[3]);
+    for (; c + kLanes<Word> <= p.cols; c += kLanes<Word>) {
+      Vec<Word> v[4];
+      const Word* at = from + c * kCount;
+      if constexpr (kCount == 2) hn::LoadInterleaved2(Tag<Word>(), at, v[0], v[1]);
+      if constexpr (kCount == 3) hn::LoadInterleaved3(Tag<Word>(), at, v[0], v[1], v[2]);
+      if constexpr (kCount == 4) hn::LoadInterleaved4(Tag<Word>(), at, v[0], v[1], v[2], v[3]);
       for (int r = 0; r < kCount; ++r) store(v[r], to + r * p.to_row + c);
     }
     p.cols -= c;
-    scalars(to + c, from + c * kCount, p);
+    scalars(first_to + c, first_from + c * kCount, p);
   }
 
   // The reverse of split.
   template <int kCount>
-  static void weave(T* to, const T* from, Panel p) {
+  static void weave(To* first_to, const From* first_from, Panel p) {
+    auto* to = reinterpret_cast<Word*>(first_to);
+    const auto* from = reinterpret_cast<const Word*>(first_from);
     int64_t r = 0;
-    for (; r + kN <= p.rows; r += kN) {
-      Vec<T> v[4];
-      T* at = to + r * kCount;
+    for (; r + kLanes<Word> <= p.rows; r += kLanes<Word>) {
+      Vec<Word> v[4];
+      Word* at = to + r * kCount;
       for (int c = 0; c < kCount; ++c) v[c] = load(from + c * p.from_col + r);
-      if constexpr (kCount == 2) hn::StoreInterleaved2(v[0], v[1], Tag<T>(), at);
-      if constexpr (kCount == 3) hn::StoreInterleaved3(v[0], v[1], v[2], Tag<T>(), at);
-      if constexpr (kCount == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], Tag<T>(), at);
+      if constexpr (kCount == 2) hn::StoreInterleaved2(v[0], v[1], Tag<Word>(), at);
+      if constexpr (kCount == 3) hn::StoreInterleaved3(v[0], v[1], v[2], Tag<Word>(), at);
+      if constexpr (kCount == 4) hn::StoreInterleaved4(v[0], v[1], v[2], v[3], Tag<Word>(), at);
     }
     p.rows -= r;
-    scalars(to + r * kCount, from + r, p);
+    scalars(first_to + r * kCount, first_from + r, p);
   }
 
   static Kernel choose(const Panel& p, Stores stores) {
     if (p.to_col != 1) return &scalars;
+    if constexpr (std::is_same_v<To, From>) {
+      constexpr Kernel kSplits[] = {&split<2>, &split<3>, &split<4>};
+      constexpr Kernel kWeaves[] = {&weave<2>, &weave<3>, &weave<4>};
+      if (p.from_row == 1 && p.from_col != 1 && p.rows > 1) {
+        if (p.rows <= 4 && p.from_col == p.rows) return kSplits[p.rows - 2];
+        if (p.cols <= 4 && p.to_row == p.cols) return kWeaves[p.cols - 2];
+      }
+      if (sizeof(To) < 4 && p.from_col == 1 && p.cols >= 64) return &whole_rows;
+    }
     if (p.from_col == 0) return &fill;
     if (p.from_col == 1) {
       if constexpr (std::is_same_v<To, T>) {
@@ -231,12 +251,6 @@ struct Copier {
       return &rows;
     }
     if (p.from_row != 1) return p.from_col == 2 ? &every_other : &scalars;
-    if constexpr (std::is_same_v<To, T> && std::is_same_v<From, T>) {
-      constexpr Kernel kSplits[] = {&split<2>, &split<3>, &split<4>};
-      constexpr Kernel kWeaves[] = {&weave<2>, &weave<3>, &weave<4>};
-      if (p.rows <= 4 && p.from_col == p.rows) return kSplits[p.rows - 2];
-      if (p.cols <= 4 && p.to_row == p.cols) return kWeaves[p.cols - 2];
-    }
     return &transposed;
   }
 

@@ -42,6 +42,11 @@ CANONICAL = [
     "nonzero i16 x=9x5 layout=expanded threads=2",
     "masked_select i64 x=4x9x5 mask=9 dim=1 layout=contiguous mask_layout=strided threads=2 "
     "indexing",
+    "copy f32 size=3x4000 a=1x2 a_dtype=u8 threads=2",
+    "elementwise f32 function=div size=4000x3 a=2x1 b=0x1 threads=2",
+    "elementwise i32 function=where size=90x100 a=2x1 a_layout=sliced b=1x2 if=1x0 threads=2",
+    "extremum u8 function=min x=2x3x2000 dim=1 layout=channels_last threads=2",
+    "gather f32 x=2x9x2000 dim=1 count=3 layout=sliced index_layout=contiguous threads=2",
 ]
 QUICK = ["bench", "--seconds", "0.01"]
 SMALL = "conv x=1x8x9x9 w=8x8x3x3"

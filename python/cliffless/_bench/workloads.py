@@ -5,11 +5,11 @@ from contextlib import ExitStack, contextmanager
 
 import torch
 
-from . import detection, layers, resampling
+from . import detection, elementwise, layers, resampling
 from .inputs import Workload
 from .problem import Problem, ProblemError
 
-BUILDERS = layers.BUILDERS | resampling.BUILDERS | detection.BUILDERS
+BUILDERS = layers.BUILDERS | resampling.BUILDERS | detection.BUILDERS | elementwise.BUILDERS
 
 
 @contextmanager

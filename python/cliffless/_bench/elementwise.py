@@ -1,0 +1,66 @@
+"""Workloads of the ops around a network: copies, arithmetic, extrema and gathers."""
+
+from functools import partial
+
+import torch
+
+from .inputs import LAYOUTS, Workload, input_of, random
+from .problem import DTYPES, Problem, ProblemError
+
+FUNCTIONS = ("add", "mul", "div", "fmod", "remainder", "where", "eq", "ne", "lt", "le")
+GAPS = ("contiguous", "sliced", "strided")
+
+
+def _operand(problem: Problem, name: str, sizes: list[int], dtype: str) -> torch.Tensor:
+    """Its setting has, for each size, 0 where it repeats, and else the rank of its stride."""
+    ranks = problem.sizes(name, least=0) if problem.has(name) else [*range(len(sizes), 0, -1)]
+    if len(ranks) != len(sizes):
+        raise ProblemError(f"{name} needs one number for each size")
+    if problem.has(f"{name}_dtype"):
+        dtype = DTYPES[problem.choice(f"{name}_dtype", DTYPES)]
+    order = sorted(range(len(sizes)), key=lambda dim: -(ranks[dim] or len(sizes) + 1))
+    shape = [sizes[dim] if ranks[dim] else 1 for dim in order]
+    stored = random(problem, shape, problem.choice(f"{name}_layout", GAPS), getattr(torch, dtype))
+    return stored.permute([order.index(dim) for dim in range(len(sizes))]).expand(sizes)
+
+
+def _copy(problem: Problem) -> Workload:
+    sizes = problem.sizes("size")
+    source = _operand(problem, "a", sizes, problem.dtype)
+    target = random(problem, sizes, problem.choice("layout", GAPS))
+    return Workload(problem.op, partial(target.copy_, source), [source])
+
+
+def _elementwise(problem: Problem) -> Workload:
+    sizes, name = problem.sizes("size"), problem.choice("function", FUNCTIONS)
+    problem.choice("layout", GAPS)  # of a result that was written in place
+    inputs = [_operand(problem, operand, sizes, problem.dtype) for operand in "ab"]
+    if name in ("fmod", "remainder") and not inputs[0].is_floating_point():
+        inputs[1] = torch.tensor(6)
+    if name == "where":
+        inputs.insert(0, _operand(problem, "if", sizes, "bool"))
+    return Workload(problem.op, partial(getattr(torch, name), *inputs), inputs)
+
+
+def _extremum(problem: Problem) -> Workload:
+    name = problem.choice("function", ("argmax", "argmin", "max", "min", "aminmax"))
+    x = input_of(problem)
+    return Workload(
+        problem.op, partial(getattr(x, name), dim=problem.sizes("dim", least=0)[0]), [x]
+    )
+
+
+def _gather(problem: Problem) -> Workload:
+    x, dim = input_of(problem), problem.sizes("dim", least=0)[0]
+    shape, layout = list(x.shape), problem.choice("index_layout", LAYOUTS)
+    shape[dim] = problem.sizes("count")[0]
+    if problem.flag("indexing"):
+        positions = torch.randint(x.size(dim), [shape[dim]])
+        return Workload(problem.op, lambda: x[:, positions], [x, positions])
+    index = random(problem, shape, layout, torch.int64)
+    distinct = index[:1] if layout == "expanded" else index
+    distinct.random_(x.size(dim))
+    return Workload(problem.op, partial(x.gather, dim, index), [x, index])
+
+
+BUILDERS = {"copy": _copy, "elementwise": _elementwise, "extremum": _extremum, "gather": _gather}

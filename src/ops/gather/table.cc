@@ -1,0 +1,13 @@
+#include "ops/gather/problem.h"
+#include "ops/ops.h"
+
+namespace cliffless {
+
+Op<GatherProblem>& gather_op() {
+  using namespace gathering;
+  static auto* const op = new Op<GatherProblem>("gather", &invalid, &describe,
+                                                {rows(), reference_algorithm(&reference)});
+  return *op;
+}
+
+}  // namespace cliffless

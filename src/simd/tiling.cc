@@ -1,0 +1,114 @@
+#include "simd/tiling.h"
+
+#include "simd/cast.h"
+#include "simd/machine.h"
+
+namespace cliffless {
+
+Tiling::Nest Tiling::nest_of(std::initializer_list<const View*> views) {
+  std::array<const View*, kMostViews> all;
+  all.fill(*views.begin());
+  std::ranges::transform(views, all.begin(),
+                         [&](const View* view) { return view->present() ? view : all[0]; });
+  return Nest(all);
+}
+
+Tiling::Tiling(std::initializer_list<const View*> views, int64_t most_elements, int64_t across)
+    : nest_(nest_of(views)) {
+  std::ranges::copy(views, views_.begin());
+  const auto& loops = nest_.loops;
+  for (int view = 1; view < kMostViews && crossing_ == 0; ++view) {
+    if (std::abs(loops[0].stride[view]) <= 1) continue;
+    for (int i = 1; i < nest_.depth; ++i) crossing_ = loops[i].stride[view] == 1 ? i : crossing_;
+  }
+  const int64_t reserved = crossing_ > 0 ? std::min(loops[crossing_].size, across) : 1;
+  int64_t room = most_elements / reserved;
+  for (int i = 0; i < kMaxRank; ++i) {
+    if (i == crossing_) room *= reserved;
+    const int64_t step = room >= loops[i].size ? loops[i].size : room >= 16 ? room / 16 * 16 : room;
+    splits_[i] = {loops[i].size, step};
+    room = step < loops[i].size ? 1 : room / step;
+    tiles_ *= splits_[i].pieces();
+    if (step > 1) rank_ = i + 1;
+  }
+}
+
+Tiling::Tile Tiling::operator[](int64_t index) const {
+  Tile tile;
+  tile.tiling_ = this;
+  const auto place = [&](int i) {
+    const Range range = splits_[i].take(index);
+    tile.sizes_[i] = range.count;
+    tile.elements_ *= range.count;
+    for (int v = 0; v < kMostViews; ++v) tile.offsets_[v] += range.first * nest_.loops[i].stride[v];
+  };
+  place(crossing_);
+  for (int i = 0; i < nest_.depth; ++i) {
+    if (i != crossing_) place(i);
+  }
+  return tile;
+}
+
+View Tiling::Tile::of(int view) const {
+  const View& whole = *tiling_->views_[view];
+  if (!whole.present()) return {};
+  View part{whole.as<char>() + offsets_[view] * size_of(whole.dtype), whole.dtype, tiling_->rank_};
+  for (int dim = 0, i = part.rank - 1; i >= 0; ++dim, --i) {
+    part.size[dim] = sizes_[i];
+    part.stride[dim] = tiling_->nest_.loops[i].stride[view];
+  }
+  return part;
+}
+
+View Stage::dense_like(const View& tile, DType dtype, Scratch& memory) const {
+  return contiguous_like(tile, memory.reserve(most_ * size_of(dtype)), dtype);
+}
+
+const void* Stage::fetch(const View& tile) {
+  if (!tile.present()) return nullptr;
+  const bool dense = is_contiguous(tile);
+  if (dense && tile.dtype == dtype_) return tile.data;
+  const View values = dense_like(tile, dtype_, values_);
+  if (tile.data == staged_.data && tile.size == staged_.size) return values.data;
+  staged_ = tile;
+  if (tile.dtype == dtype_) {
+    copy(values, tile);
+  } else if (dense) {
+    cast(values, tile);
+  } else {
+    const View raw = dense_like(tile, tile.dtype, raw_);
+    copy(raw, tile);
+    cast(values, raw);
+  }
+  return values.data;
+}
+
+void* Stage::target(const View& tile) {
+  if (!tile.present()) return nullptr;
+  return is_contiguous(tile) && tile.dtype == dtype_ ? tile.data
+                                                     : dense_like(tile, dtype_, values_).data;
+}
+
+void Stage::put(const View& tile, Stores stores) {
+  if (!tile.present() || (is_contiguous(tile) && tile.dtype == dtype_)) return;
+  const View values = dense_like(tile, dtype_, values_);
+  if (tile.dtype == dtype_) return copy(tile, values, stores);
+  if (is_contiguous(tile)) return cast(tile, values);
+  const View raw = dense_like(tile, tile.dtype, raw_);
+  cast(raw, values);
+  copy(tile, raw, stores);
+}
+
+double staging_seconds(const View& lead, const View& view, DType dtype) {
+  if (!view.present()) return 0;
+  const LoopNest<2> nest({&lead, &view});
+  double distinct = 1;
+  for (const auto& loop : nest.loops) distinct *= loop.stride[1] != 0 ? real(loop.size) : 1;
+  const double count = real(view.elements()), bytes = distinct * real(size_of(view.dtype));
+  if (distinct < 16) return 0;
+  const double casting = view.dtype == dtype ? 0 : 0.2 * count * kCycle;
+  const bool in_place = nest.loops[0].stride[1] == 1 && nest.loops[0].size >= 256;
+  return memory_seconds(bytes) + casting + (in_place ? 0 : copy_seconds(lead, view));
+}
+
+}  // namespace cliffless

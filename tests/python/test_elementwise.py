@@ -1,0 +1,224 @@
+"""Copies, arithmetic, comparisons, extrema and gathers. Their results equal stock's exactly."""
+
+import math
+import operator
+import random
+from functools import partial
+
+import pytest
+import torch
+
+import cliffless
+from support import any_layout, assert_same_error, calls, python
+
+DTYPES = [torch.float32] * 4 + [torch.float64, torch.uint8, torch.int32, torch.int64, torch.bool]
+ODD = [math.nan, math.inf, -math.inf, 0.0, -0.0, 1e30, 3e9, -1e-5]
+
+
+def any_shape():
+    shape = [random.choice([1, 2, 3, 3, 4, 17]) for _ in range(random.randint(1, 3))]
+    shape.append(8200 // math.prod(shape) + random.randint(1, 40))
+    random.shuffle(shape)
+    return shape
+
+
+def values(shape, dtype):
+    x = any_layout(shape, dtype)
+    if dtype.is_floating_point and random.random() < 0.3:
+        for _ in range(20):
+            x[tuple(random.randrange(size) for size in shape)] = torch.tensor(
+                random.choice(ODD)
+            ).to(dtype)
+    return x
+
+
+def operand(shape):
+    kind = random.random()
+    if kind < 0.25:
+        return random.choice([3, 6, -2, 0.7, -1.5, 300, True])
+    if kind < 0.3:
+        return values([1], random.choice(DTYPES))[0]
+    if kind < 0.7:
+        shape = [random.choice([1, size]) for size in shape][random.randint(0, 1) :]
+    return values(shape, random.choice(DTYPES))
+
+
+def twin(x):
+    if not torch.is_tensor(x):
+        return x
+    storage = x.untyped_storage().clone()
+    return x.new_empty(0).set_(storage, x.storage_offset(), x.shape, x.stride())
+
+
+def outcome(function, inputs):
+    try:
+        result = function(*map(twin, inputs))
+    except (RuntimeError, IndexError, TypeError) as error:
+        return str(error)
+    return [result] if torch.is_tensor(result) else list(result)
+
+
+def check(op, algorithm, function, *inputs, tolerance=0):
+    """Returns whether the algorithm ran."""
+    context = [(x.dtype, x.shape, x.stride()) if torch.is_tensor(x) else x for x in inputs]
+    expected = outcome(function, inputs)
+    cliffless.reset_stats()
+    with cliffless.force(op, algorithm):
+        found = outcome(function, inputs)
+    if isinstance(expected, str) or isinstance(found, str):
+        assert found == expected, context
+        return False
+    for a, b in zip(found, expected, strict=True):
+        assert a.stride() == b.stride(), context
+        torch.testing.assert_close(
+            a, b, rtol=tolerance, atol=tolerance, equal_nan=True, msg=lambda m: f"{m} {context}"
+        )
+    return calls(op, algorithm) > 0
+
+
+FUNCTIONS = "add sub mul div fmod remainder"
+METHODS = f"{FUNCTIONS} {FUNCTIONS.replace(' ', '_ ')}_ eq ne lt le gt ge __rsub__".split()
+
+
+@pytest.mark.parametrize("name", METHODS)
+def test_binary_functions(name):
+    ran = 0
+    for _ in range(150):
+        shape = any_shape()
+        inputs = values(shape, random.choice(DTYPES)), operand(shape)
+        ran += check("elementwise", "tiled", lambda a, b: getattr(a, name)(b), *inputs)
+    assert ran > 20
+
+
+def test_alpha():
+    ran = 0
+    for _ in range(100):
+        shape, alpha = any_shape(), random.choice([2, -0.3, 1.0, True])
+        function = partial(random.choice([torch.add, torch.sub, torch.Tensor.add_]), alpha=alpha)
+        inputs = any_layout(shape, random.choice(DTYPES)), any_layout(shape, random.choice(DTYPES))
+        ran += check("elementwise", "tiled", function, *inputs, tolerance=1e-5)
+    assert ran > 10
+
+
+def test_remainders_are_exact_next_to_whole_quotients():
+    divisor = torch.tensor(0.1)
+    near = torch.arange(-5000, 5000) * divisor
+    for x in (near, near.nextafter(near + 1), near.nextafter(near - 1)):
+        for function in (torch.fmod, torch.remainder):
+            assert check("elementwise", "tiled", function, x, divisor)
+            assert check("elementwise", "tiled", function, x, -divisor)
+
+
+@pytest.mark.parametrize(
+    "function", [torch.where, lambda m, a, b: a.masked_fill_(m, b)], ids=["where", "fill"]
+)
+def test_choices(function):
+    ran = 0
+    for _ in range(200):
+        shape = any_shape()
+        mask = any_layout([random.choice([1, size, size]) for size in shape], torch.bool)
+        other = (
+            operand(shape)
+            if function is torch.where
+            else random.choice([2, 0.5, -1, 1e39, math.inf])
+        )
+        ran += check(
+            "elementwise", "tiled", function, mask, values(shape, random.choice(DTYPES)), other
+        )
+    assert ran > 40
+
+
+def test_copies():
+    ran, dtypes = 0, [*DTYPES, torch.float16, torch.bfloat16, torch.int16]
+    for _ in range(400):
+        shape, dtype = any_shape(), random.choice(dtypes)
+        source = any_layout(shape, random.choice([dtype, random.choice(dtypes)]))
+        source = source * 100 if source.is_floating_point() and random.random() < 0.5 else source
+        ran += check("copy", "tiled", torch.Tensor.copy_, any_layout(shape, dtype), source)
+    assert ran > 150
+
+
+def test_overlap_is_left_to_stock():
+    def shifted(x):
+        x[1:].mul_(x[:-1].bool())
+        return x.view(-1)[1:].copy_(x.view(-1)[:-1])
+
+    x = torch.rand(100, 100)
+    for function in (
+        shifted,
+        lambda x: x.copy_(x.T),
+        lambda x: x.add_(x.T),
+        lambda x: x.fmod_(x[0, 0]),
+    ):
+        for op in ("copy", "elementwise"):
+            check(op, "tiled", function, x)
+    assert_same_error(lambda: x[:1].expand(100, 100).add_(x.T))
+    assert_same_error(lambda: x.T + x[:, :7])
+
+
+def test_a_trial_does_not_repeat_an_update_in_place(tmp_path):
+    program = """
+        import torch, cliffless
+        x, y = torch.zeros(300, 300), torch.ones(300, 300, dtype=torch.uint8)
+        for _ in range(3):
+            x.add_(y)
+        print(x.unique().tolist())
+    """
+    plans = tmp_path / "plans.json"
+    result = python(
+        "-c", program, env={"CLIFFLESS": 1, "CLIFFLESS_TUNE": 1, "CLIFFLESS_PLANS": plans}
+    )
+    assert result.stdout.strip() == "[3.0]"
+    assert "function=add" in plans.read_text()  # it is stored only if the results agreed
+
+
+def test_what_stock_does_well_is_not_even_counted():
+    small, large = torch.rand(3, 50).T, torch.rand(8, 64, 32, 32)
+    with cliffless.enabled():
+        results = [small * small.bool(), small.argmax(0), large * 2, large + large[0, :, :1, :1]]
+        results += [large.clone(), large[..., 1:] - large[..., :-1], large.view(64, -1).argmax(1)]
+    assert cliffless.stats() == []
+
+
+@pytest.mark.parametrize("name", ["argmax", "argmin", "max", "min", "aminmax"])
+def test_extrema(name):
+    ran = 0
+    for _ in range(120):
+        shape = any_shape()
+        x = values(shape, random.choice([*DTYPES, torch.bfloat16]))
+        x = x.round() if x.is_floating_point() and random.random() < 0.5 else x  # for ties
+        dim, keep = random.randrange(-len(shape), len(shape)), random.random() < 0.5
+        ran += check("extremum", "rows", operator.methodcaller(name, dim=dim, keepdim=keep), x)
+    assert ran > 50
+
+
+def test_gather():
+    ran = 0
+    for _ in range(200):
+        shape = any_shape()
+        dim = random.randrange(len(shape))
+        larger = [size + random.choice([0, 0, 2]) for size in shape]
+        larger[dim] = random.choice([1, 5, 18])
+        index = any_layout(shape, torch.int64) % larger[dim]
+        if random.random() < 0.1:
+            index[(0,) * len(shape)] = random.choice([-1, larger[dim], -(2**63)])
+        table = values(larger, random.choice([*DTYPES, torch.float16]))
+        ran += check("gather", "rows", torch.gather, table, dim, index)
+    assert ran > 60
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64])
+def test_a_table_lookup(dtype):
+    index = torch.randint(-6, 6, (100, 90), dtype=dtype)
+    for table in (torch.rand(6), torch.rand(3, 6), torch.randint(9, (2, 1, 6))):
+        assert check("gather", "rows", lambda t, i: t[..., i], table, index)
+        assert not check("gather", "rows", lambda t, i: t[..., i], table, index + 1)
+
+
+def test_gradients_flow_through_them():
+    def gradient(x):
+        x.requires_grad_()
+        image = (x.permute(2, 0, 1) - torch.ones(3, 1, 1)) * (x[..., 0] > 0)
+        return torch.autograd.grad(torch.where(image > 0, image, 0).max(0)[0].sum(), x)
+
+    assert check("elementwise", "tiled", gradient, torch.randn(100, 90, 3))
