@@ -13,14 +13,20 @@ import torch
 
 import cliffless
 
-CALLS = 2000
+CALLS = 1000
 ROUNDS = 101
 
 
 def programs() -> dict[str, Callable[[], object]]:
     x, weight, ones = torch.ones(1, 2, 4, 4), torch.ones(2, 2, 3, 3), torch.ones(2)
     grid = torch.zeros(1, 2, 2, 2)
+
+    def tiny_ops() -> object:
+        y = (x * 2 + x - 1) / ones[0]
+        return torch.cat([torch.where(y > 0, y, x).clone(), x]).argmax(1)
+
     return {
+        "elementwise": tiny_ops,
         "conv": lambda: torch.conv2d(x, weight),
         "batch_norm": lambda: torch.native_batch_norm(x, None, None, ones, ones, False, 0.1, 1e-5),
         "grid_sample": lambda: torch.grid_sampler_2d(x, grid, 0, 0, False),
@@ -55,7 +61,7 @@ def main() -> None:
                 pairs.append((pipe.recv(), seconds_per_call(call)))
         stock = statistics.median(stock for stock, _ in pairs)
         extra = statistics.median(ours - stock for stock, ours in pairs)
-        print(f"{op:12} stock {stock * 1e6:6.2f} us, extra {extra * 1e6:5.2f} us")
+        print(f"{op:12} stock {stock * 1e6:6.2f} us, extra {extra * 1e6:5.2f} us, {extra / stock:.1%}")
     pipe.send(None)
 
 

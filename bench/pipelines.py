@@ -12,7 +12,7 @@ from collections.abc import Callable
 import torch
 
 Step = Callable[[], torch.Tensor]
-WORKERS, BATCH, WARM_UP, TIMED = 2, 16, 6, 16
+WORKERS, BATCH, WARM_UP, TIMED = 2, 16, 8, 40
 
 
 def decoded(count: int, height: int, width: int) -> list[torch.Tensor]:

@@ -14,6 +14,10 @@ def autoload() -> None:
             import cliffless
 
             cliffless.enable()
+        if setting := os.environ.get("_CLIFFLESS_TRY"):
+            from cliffless import _trial
+
+            _trial.join(setting)
         if settings := os.environ.get("_CLIFFLESS_DOCTOR"):
             from cliffless._doctor import recording
 

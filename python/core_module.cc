@@ -89,6 +89,11 @@ NB_MODULE(_core, m) {
   m.def("stats", &stats);
   m.def("reset_stats", [] { Selector::global().reset_stats(); });
 
+  m.def("set_auditing", [](bool on) { Selector::global().set_auditing(on); });
+  m.def("audit", [] {
+    const auto [difference, problem, calls] = Selector::global().audit();
+    return std::tuple(difference, problem, calls);
+  });
   m.def("start_survey", [] { Selector::global().start_survey(); });
   m.def("finish_survey", &finish_survey);
   m.def("peak_flops",

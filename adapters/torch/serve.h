@@ -142,6 +142,21 @@ class HookedCall final : public Call {
 
   void rehearse(int candidate) override { compute(candidate, Purpose::kTrial); }
 
+  std::optional<double> audit() override {
+    double largest = 0;
+    try {
+      if (hook_.stock_seconds(problem_) == kNever) return std::nullopt;
+      const bool alike =
+          all_pairs(hook_.stock(Purpose::kTrial), result_, [&](const View& a, const View& b) {
+            largest = std::max(largest, relative_difference(a, b, 1 << 16));
+            return true;
+          });
+      return alike ? largest : kNever;
+    } catch (const std::exception&) {
+      return std::nullopt;
+    }
+  }
+
   Result compute(int candidate, Purpose purpose) {
     if (candidate == kStock) return hook_.stock(purpose);
     return run_algorithm<Result>(hook_, op_, candidate, problem_, purpose);

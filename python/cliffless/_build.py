@@ -175,7 +175,7 @@ def _compile(compiler: list[str], torch: Torch, work: Path) -> Path:
 
     # ATen's headers cost 10 s for each translation unit, so there are only two, side by side.
     sources = sorted(adapter.rglob("*.cc"))
-    later = ("doctor", "lowering", "elementwise", "extremum", "gather")
+    later = ("cat", "doctor", "lowering", "elementwise", "extremum", "gather")
     rest = [path for path in sources if str(path.relative_to(adapter)).startswith(later)]
     hooks = [path for path in sources if path not in rest]
     with ThreadPoolExecutor(min(2, len(os.sched_getaffinity(0)))) as threads:

@@ -25,6 +25,7 @@ std::span<OpInfo* const> all_ops() {
       &nms_op(),
       &nonzero_op(),
       &masked_select_op(),
+      &cat_op(),
       &copy_op(),
       &elementwise_op(),
       &extremum_op(),

@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "cliffless/ops.h"
+#include "ops/cat/problem.h"
 #include "ops/elementwise/problem.h"
 #include "ops/extremum/problem.h"
 #include "ops/gather/problem.h"
@@ -34,6 +35,7 @@ Op<RoiAlignProblem>& roi_align_backward_op();
 Op<NmsProblem>& nms_op();
 Op<NonzeroProblem>& nonzero_op();
 Op<MaskedSelectProblem>& masked_select_op();
+Op<CatProblem>& cat_op();
 Op<ElementwiseProblem>& copy_op();
 Op<ElementwiseProblem>& elementwise_op();
 Op<ExtremumProblem>& extremum_op();

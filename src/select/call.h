@@ -33,6 +33,8 @@ class Call {
   virtual bool trial(int candidate) = 0;
   // The same without comparing, so that it can be timed.
   virtual void rehearse(int candidate) = 0;
+  // Like a trial of stock, but it says how far apart the two are. Nothing if it cannot.
+  virtual std::optional<double> audit() { return std::nullopt; }
 
   // A call that only queues its work is timed by its device. The selector brackets run() or trial()
   // with the clock, and takes the outcome from the receipt at some later call.

@@ -25,16 +25,16 @@ bool same_form(const View& a, const View& b) {
   return true;
 }
 
-bool results_agree(const View& a, const View& b) {
-  if (!same_form(a, b)) return false;
+double relative_difference(const View& a, const View& b, int64_t samples) {
+  if (!same_form(a, b)) return INFINITY;
   const int64_t count = a.present() ? a.elements() : 0;
   double error = 0;
   double norm = 0;
-  for (int64_t i = 0; i < std::min(count, kSamples); ++i) {
+  for (int64_t i = 0; i < std::min(count, samples); ++i) {
     // Steps of the golden ratio never fall in with a row length.
     const double position = std::fmod(static_cast<double>(i) * 0.6180339887498949, 1.0);
     const int64_t index =
-        count <= kSamples ? i : static_cast<int64_t>(position * static_cast<double>(count));
+        count <= samples ? i : static_cast<int64_t>(position * static_cast<double>(count));
     const int64_t offset = offset_of(a, index);
     const double x = read(a, offset);
     const double y = read(b, offset);
@@ -42,7 +42,11 @@ bool results_agree(const View& a, const View& b) {
     error += (x - y) * (x - y);
     norm += x * x;
   }
-  return std::sqrt(error) <= agreement_tolerance(a.dtype) * std::sqrt(norm);
+  return error == 0 ? 0 : std::sqrt(error) / std::sqrt(norm);
+}
+
+bool results_agree(const View& a, const View& b) {
+  return relative_difference(a, b, kSamples) <= agreement_tolerance(a.dtype);
 }
 
 }  // namespace cliffless

@@ -254,12 +254,12 @@ void Selector::serve(const OpInfo& op, const Key& key, Call& call, bool repeatab
     serve = kStock;
   }
 
+  const bool audited = auditing_ && is_audited(decision);
   double start = 0;
   try {
-    if (decision.plan != nullptr) {
-      if (decision.step.trial != kNoCandidate || tuning_) call.expect_trial();
-      call.start_clock();
-    }
+    if (audited || decision.step.trial != kNoCandidate || (tuning_ && decision.plan != nullptr))
+      call.expect_trial();
+    if (decision.plan != nullptr) call.start_clock();
     start = clock_();
     serve = run_or_fall_back(call, serve);
   } catch (...) {
@@ -270,6 +270,7 @@ void Selector::serve(const OpInfo& op, const Key& key, Call& call, bool repeatab
   }
   const double seconds = clock_() - start;
 
+  if (audited) run_audit(key, call);
   if (decision.plan != nullptr) {
     report(op, key, decision, call.stop_clock(), {seconds},
            [serve, wanted, scale = decision.scale, queued = call.is_queued()](Plan& plan,
@@ -322,6 +323,25 @@ void Selector::run_trial(const OpInfo& op, const Key& key, Call& call, const Dec
            }
            plan.tried(candidate, against, agreed && outcome.agreed, outcome.seconds, scale);
          });
+}
+
+bool Selector::is_audited(const Decision& decision) {
+  const std::lock_guard lock(mutex_);
+  const int64_t calls = decision.site->tallies[decision.step.serve].calls;
+  return decision.step.serve != kStock && (calls & (calls + 1)) == 0;
+}
+
+void Selector::run_audit(const Key& key, Call& call) {
+  const std::optional<double> difference = call.audit();
+  const std::lock_guard lock(mutex_);
+  if (!difference) return;
+  ++audit_.calls;
+  if (*difference > audit_.difference) audit_ = {*difference, key.text(), audit_.calls};
+}
+
+Selector::Audit Selector::audit() const {
+  const std::lock_guard lock(mutex_);
+  return audit_;
 }
 
 void Selector::tune(const OpInfo& op, const Key& key, Call& call, Decision decision) {
@@ -408,6 +428,7 @@ std::vector<Selector::Row> Selector::stats() const {
 void Selector::reset_stats() {
   const std::lock_guard lock(mutex_);
   for (auto& [key, site] : sites_) site.tallies = {};
+  audit_ = {};
 }
 
 }  // namespace cliffless

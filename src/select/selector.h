@@ -58,6 +58,15 @@ class Selector {
   void set_tuning(bool on) { tuning_ = on; }
   bool tuning() const { return tuning_; }
 
+  // While auditing, calls 1, 2, 4, 8... of each problem are computed by stock as well.
+  void set_auditing(bool on) { auditing_ = on; }
+  struct Audit {
+    double difference = 0;  // the largest, as relative L2
+    std::string problem;    // where that was
+    int64_t calls = 0;
+  };
+  Audit audit() const;
+
   // What the last call between start and finish could have run. It has no candidates if it was
   // declined.
   struct Survey {
@@ -114,15 +123,19 @@ class Selector {
   bool collect(Plan& plan);
   void step_queued(Call& call, Decision& decision);
 
+  bool is_audited(const Decision& decision);
+  void run_audit(const Key& key, Call& call);
+
   void conclude(const OpInfo& op, const Key& key, const Decision& decision);
 
   Clock clock_;
-  std::atomic<bool> tuning_{false};
+  std::atomic<bool> tuning_{false}, auditing_{false};
   mutable std::mutex mutex_;
   std::unordered_map<Key, Site, Key::Hash> sites_;
   std::unordered_map<Key, Plan, Key::Hash> plans_;
   std::unordered_map<const Plan*, std::deque<Awaited>> awaited_;
   std::optional<Survey> survey_;
+  Audit audit_;
   PlanStore::Plans stored_;
   PlanStore::Plans unsaved_;
   double seconds_since_save_ = 0;

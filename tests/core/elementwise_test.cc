@@ -70,6 +70,25 @@ TEST_P(ElementwiseTest, CopiesMatchTheReference) {
   EXPECT_EQ(times_run("tiled"), 400);
 }
 
+TEST_P(ElementwiseTest, CatMatchesTheReference) {
+  for (int i = 0; i < 200; ++i) {
+    Sizes sizes = any_sizes();
+    const auto dtype = static_cast<DType>(between(0, 9));
+    CatProblem p{.dim = static_cast<int>(between(0, std::ssize(sizes) - 1))};
+    int64_t total = 0;
+    for (int64_t k = between(2, 4); k > 0; --k) {
+      total += sizes[p.dim] = one_of({1, 1, 1, 3, 9});
+      p.pieces.push_back(values(sizes, dtype));
+    }
+    sizes[p.dim] = total;
+    p.output = blank(sizes, dtype,
+                     one_of({Layout::kContiguous, Layout::kChannelsLast, Layout::kPermuted}));
+    check_against_reference(cat_op(), p, &CatProblem::output);
+    release();
+  }
+  EXPECT_EQ(times_run("tiled"), 200);
+}
+
 TEST_P(ElementwiseTest, ExtremaMatchTheReference) {
   for (int i = 0; i < 200; ++i) {
     Sizes sizes = any_sizes();

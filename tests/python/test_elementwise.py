@@ -138,6 +138,18 @@ def test_copies():
     assert ran > 150
 
 
+def test_cat_and_stack():
+    ran = 0
+    for _ in range(200):
+        shape, dtype = any_shape(), random.choice([*DTYPES, torch.float16])
+        pieces = [any_layout(shape, dtype) for _ in range(random.randint(1, 4))]
+        if random.random() < 0.1:
+            pieces.append(random.choice([torch.empty(0), pieces[0].double(), pieces[0][1:]]))
+        join, dim = random.choice([torch.cat, torch.stack]), random.choice([-1, -1, 0, 1, 7])
+        ran += check("cat", "tiled", lambda *all, join=join, dim=dim: join(all, dim), *pieces)
+    assert ran > 80
+
+
 def test_overlap_is_left_to_stock():
     def shifted(x):
         x[1:].mul_(x[:-1].bool())

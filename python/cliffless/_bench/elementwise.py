@@ -42,6 +42,14 @@ def _elementwise(problem: Problem) -> Workload:
     return Workload(problem.op, partial(getattr(torch, name), *inputs), inputs)
 
 
+def _cat(problem: Problem) -> Workload:
+    sizes, dim = problem.sizes("size"), problem.sizes("dim", least=0)[0]
+    layout, count = problem.choice("layout", LAYOUTS), problem.number("pieces", 2, most=4096)
+    whole = torch.empty(sizes, device="meta")
+    pieces = [random(problem, list(part.shape), layout) for part in whole.tensor_split(count, dim)]
+    return Workload(problem.op, partial(torch.cat, pieces, dim), pieces)
+
+
 def _extremum(problem: Problem) -> Workload:
     name = problem.choice("function", ("argmax", "argmin", "max", "min", "aminmax"))
     x = input_of(problem)
@@ -63,4 +71,10 @@ def _gather(problem: Problem) -> Workload:
     return Workload(problem.op, partial(x.gather, dim, index), [x, index])
 
 
-BUILDERS = {"copy": _copy, "elementwise": _elementwise, "extremum": _extremum, "gather": _gather}
+BUILDERS = {
+    "cat": _cat,
+    "copy": _copy,
+    "elementwise": _elementwise,
+    "extremum": _extremum,
+    "gather": _gather,
+}

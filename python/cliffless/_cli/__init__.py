@@ -8,11 +8,12 @@ from .. import _core
 from .._build import BuildError
 from .._doctor.report import ReportError
 from .._terminal import say
-from . import bench, build, compare, demo, doctor, explain, info, place, run, tune
+from . import bench, build, compare, demo, doctor, explain, info, place, run, trial, tune
 from .program import UsageError, split_program
 
 COMMANDS = {
     "run": run,
+    "try": trial,
     "doctor": doctor,
     "explain": explain,
     "compare": compare,

@@ -15,7 +15,7 @@ using Exact = long double;
 Exact exact(const View& view, int64_t index, DType as) {
   const int64_t at = offset_of(view, index);
   const Exact value = is_float(view.dtype) ? Exact{read(view, at)} : Exact(read_integer(view, at));
-  if (as == DType::kBool) return value != 0 ? 1 : 0;
+  if (as == DType::kBool) return view.dtype == as ? value : value != 0 ? 1 : 0;
   if (!is_computable(as)) return value;
   Exact result = 0;
   with_type(as, [&]<class T>(T) {

@@ -126,7 +126,7 @@ HWY_EXPORT(apply_function);
 
 namespace {
 
-constexpr int64_t kTileBytes = 8 << 10;
+constexpr int64_t kTileBytes = 16 << 10;
 // A plain copy needs no stage, so its tiles may fill L2's faster part.
 constexpr int64_t kCopyTileBytes = 64 << 10;
 

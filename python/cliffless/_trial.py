@@ -1,0 +1,36 @@
+"""What a program under `cliffless try` does: it leaves each process's statistics in a folder."""
+
+import atexit
+import json
+import os
+import sys
+from contextlib import suppress
+from multiprocessing import util
+from pathlib import Path
+
+from . import _api, _core
+
+VARIABLE = "_CLIFFLESS_TRY"  # "SIDE:FOLDER"
+WITHOUT, WITH, CHECKED = "without", "with", "checked"
+
+
+def join(setting: str) -> None:
+    side, _, folder = setting.partition(":")
+
+    def save() -> None:
+        with suppress(OSError):
+            data = {"stats": _core.stats(), "audit": _core.audit()}
+            draft = Path(folder, f"{os.getpid()}.draft")
+            draft.write_text(json.dumps(data))
+            draft.replace(draft.with_suffix(".json"))
+
+    if side == WITHOUT:
+        # PyTorch's kernels and allocator serve every call, and only the clock is ours.
+        _api.enable(exclude=list(_core.algorithms()), pool=False)
+    else:
+        _core.set_auditing(side == CHECKED)
+        _api.enable()
+    atexit.register(save)
+    os.register_at_fork(after_in_child=_core.reset_stats)
+    # A worker process ends without running `atexit`.
+    util.register_after_fork(sys, lambda _: util.Finalize(None, save, exitpriority=0))
