@@ -130,7 +130,7 @@ void Pool::erase_gap(Gap gap) {
 // allocations would lose pages and fault them in again on every pass.
 size_t Pool::room(size_t live) const {
   const size_t peak = std::max(usage_.peak, live);
-  return std::min(usage_.cap, peak + peak / 4 + platform::kHugePage - live);
+  return std::min(usage_.cap, peak + std::max(peak / 4, kLeastRoom) - live);
 }
 
 void Pool::trim() { trim_to(room(usage_.live)); }

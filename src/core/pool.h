@@ -16,6 +16,9 @@ class Pool {
   // Below this, malloc reuses memory well.
   static constexpr size_t kSmallestBlock = size_t{64} << 10;
 
+  // How far live and kept memory together may pass the peak, where a quarter of that is less.
+  static constexpr size_t kLeastRoom = size_t{64} << 20;
+
   struct Usage {
     size_t live = 0;  // handed out now
     size_t peak = 0;  // the most that was ever handed out at once

@@ -64,7 +64,7 @@ TEST(Pool, StaysWithinPeakAndCapAndNeverOverlaps) {
       block[0] = block[count - 1] = i;
       const Pool::Usage usage = pool.usage();
       ASSERT_LE(usage.kept, cap);
-      ASSERT_LE(usage.live + usage.kept, usage.peak + usage.peak / 4 + platform::kHugePage);
+      ASSERT_LE(usage.live + usage.kept, usage.peak + std::max(usage.peak / 4, Pool::kLeastRoom));
     }
     pool.set_cap(0);
     for (const auto& [block, count] : blocks) EXPECT_TRUE(pool.release(block));
