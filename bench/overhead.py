@@ -61,7 +61,9 @@ def main() -> None:
                 pairs.append((pipe.recv(), seconds_per_call(call)))
         stock = statistics.median(stock for stock, _ in pairs)
         extra = statistics.median(ours - stock for stock, ours in pairs)
-        print(f"{op:12} stock {stock * 1e6:6.2f} us, extra {extra * 1e6:5.2f} us, {extra / stock:.1%}")
+        print(
+            f"{op:12} stock {stock * 1e6:6.2f} us, extra {extra * 1e6:5.2f} us, {extra / stock:.1%}"
+        )
     pipe.send(None)
 
 

@@ -21,7 +21,13 @@ if(hwy_type STREQUAL SHARED_LIBRARY)
   install(PROGRAMS ${hwy_file} DESTINATION cliffless/lib RENAME libhwy.so.${hwy_VERSION_MAJOR})
 endif()
 
-install(DIRECTORY adapters/torch/ DESTINATION cliffless/adapter)
-install(DIRECTORY include/ src/ DESTINATION cliffless/include
-        FILES_MATCHING PATTERN "*.h" PATTERN "*-inl.h" EXCLUDE)
+# Its folder may have to go on a program's library path, so nothing else is in it.
+add_library(cliffless_preload MODULE adapters/preload/preload.cc)
+target_include_directories(cliffless_preload PRIVATE include)
+target_compile_options(cliffless_preload PRIVATE -fno-exceptions)
+target_link_options(cliffless_preload PRIVATE LINKER:--as-needed)
+target_link_libraries(cliffless_preload PRIVATE ${CMAKE_DL_LIBS})
+install(TARGETS cliffless_preload LIBRARY DESTINATION cliffless/lib/preload)
+
+cliffless_install_adapter(cliffless cliffless/lib cliffless/public cliffless/cmake)
 install(FILES python/_cliffless_autoload.py DESTINATION .)

@@ -32,8 +32,8 @@ std::map<std::string, std::vector<std::string>> algorithms() {
 }
 
 // Returns what was forced before.
-std::optional<std::string> force(const std::string& op_name,
-                                 const std::optional<std::string>& name) {
+std::optional<std::string> force_by_name(const std::string& op_name,
+                                         const std::optional<std::string>& name) {
   OpInfo& op = find_op(op_name);
   const int candidate = name ? op.find(*name) : kNoCandidate;
   if (name && candidate == kNoCandidate) {
@@ -42,7 +42,7 @@ std::optional<std::string> force(const std::string& op_name,
       known += (known.empty() ? "" : ", ") + std::string(other);
     throw Error(op_name + " has no algorithm '" + *name + "'; it has " + known);
   }
-  const int before = op.forced.exchange(candidate);
+  const int before = force(op, candidate);
   return before == kNoCandidate ? std::nullopt : std::optional<std::string>(op.candidates[before]);
 }
 
@@ -85,7 +85,7 @@ NB_MODULE(_core, m) {
   m.def("parse_size", &parse_size);
 
   m.def("algorithms", &algorithms);
-  m.def("force", &force, nb::arg("op"), nb::arg("algorithm").none());
+  m.def("force", &force_by_name, nb::arg("op"), nb::arg("algorithm").none());
   m.def("stats", &stats);
   m.def("reset_stats", [] { Selector::global().reset_stats(); });
 

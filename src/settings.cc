@@ -17,6 +17,8 @@
 namespace cliffless {
 namespace {
 
+constexpr int64_t kLeastElements = 8192;
+
 std::mutex settings_mutex;
 Settings current_settings;
 
@@ -46,6 +48,8 @@ Settings from_environment() {
 
 std::atomic<bool> is_enabled{false}, uses_gpu{false};
 
+std::atomic<int64_t> least_elements{kLeastElements};
+
 const Settings& Settings::defaults() {
   static const Settings defaults = from_environment();
   return defaults;
@@ -66,6 +70,16 @@ void configure(const Settings& wanted) {
   uses_gpu = wanted.gpu;
   is_enabled = wanted.enabled;
   current_settings = wanted;
+}
+
+int force(OpInfo& op, int candidate) {
+  const std::lock_guard lock(settings_mutex);
+  const int before = op.forced.exchange(candidate);
+  const OpInfo* cheap[] = {&cat_op(), &copy_op(), &elementwise_op(), &extremum_op(), &gather_op()};
+  const bool asked =
+      std::ranges::any_of(cheap, [](const OpInfo* one) { return one->forced > kStock; });
+  least_elements = asked ? 2 : kLeastElements;
+  return before;
 }
 
 size_t parse_size(const std::string& text) {

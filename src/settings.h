@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,14 @@ struct Settings {
 Settings settings();
 // Throws Error, and changes nothing, if an op is unknown.
 void configure(const Settings& wanted);
+
+struct OpInfo;
+// Has one candidate serve the op, or kNoCandidate. Returns what was forced before.
+int force(OpInfo& op, int candidate);
+
+// Below this many elements, choosing would cost what the kernel of a cheap op could save, and its
+// hook goes straight to stock. It drops while such a kernel is forced.
+extern std::atomic<int64_t> least_elements;
 
 // A size such as "0", "65536", "512M" or "1.5GiB". Throws Error.
 size_t parse_size(const std::string& text);

@@ -7,6 +7,7 @@
 #include "core/log.h"
 #include "core/platform.h"
 #include "doctor_recorder.h"
+#include "entry.h"
 
 namespace cliffless::adapter {
 namespace {
@@ -41,7 +42,7 @@ struct DoctorThread {
   }
 
   void drop() {
-    // A forked child has  its parent's session, perhaps locked, and without its thread.
+    // A forked child has its parent's session, perhaps locked, and without its thread.
     if (process != platform::process_id())
       static_cast<void>(recorder.release());  // NOLINT(bugprone-unused-return-value)
     recorder.reset();
@@ -139,9 +140,8 @@ void install_callback(DoctorState& state) {
 }  // namespace
 }  // namespace cliffless::adapter
 
-// Records this process and its forks to `folder`. False if a recording is under way already.
-extern "C" __attribute__((visibility("default"))) bool cliffless_start_recording(
-    const char* folder, double skip, double duration, bool verify, bool trace) {
+bool cliffless_start_recording(const char* folder, double skip, double duration, bool verify,
+                               bool trace) {
   using namespace cliffless::adapter;
   DoctorState& state = doctor_state();
   const std::lock_guard lock(state.mutex);
@@ -153,6 +153,4 @@ extern "C" __attribute__((visibility("default"))) bool cliffless_start_recording
   return true;
 }
 
-extern "C" __attribute__((visibility("default"))) void cliffless_stop_recording() {
-  cliffless::adapter::stop_recording(true);
-}
+void cliffless_stop_recording() { cliffless::adapter::stop_recording(true); }

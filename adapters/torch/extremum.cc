@@ -19,7 +19,8 @@ bool stock_searches(const at::Tensor& input, std::optional<int64_t> dim) {
   if (is_small(input) || !serving() || !dim || *dim < -input.dim() || *dim >= input.dim())
     return true;
   const int64_t size = input.size(*dim);
-  return input.numel() < kLongRow * size || (input.stride(*dim) == 1 && size > 1024);
+  return (input.numel() < kLongRow * size && extremum_op().forced <= kStock) ||
+         (input.stride(*dim) == 1 && size > 1024);
 }
 
 struct ExtremumHook {

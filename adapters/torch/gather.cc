@@ -61,7 +61,8 @@ struct GatherHook {
 // Stock is good where the index repeats along rows, which it then copies whole.
 at::Tensor gather(const at::Tensor& input, int64_t dim, const at::Tensor& index, bool sparse_grad) {
   const auto stock = [&] { return at::cpu::gather(input, dim, index, sparse_grad); };
-  if (is_small(index) || !serving() || index.stride(-1) == 0 || index.size(-1) < kLongRow)
+  if (is_small(index) || !serving() || index.stride(-1) == 0 ||
+      (index.size(-1) < kLongRow && gather_op().forced <= kStock))
     return stock();
   return serve(GatherHook{stock, input, dim, index, false});
 }

@@ -7,6 +7,7 @@
 
 #include "allocator.h"
 #include "cliffless/threads.h"
+#include "entry.h"
 #include "serve.h"
 
 #if AT_PARALLEL_OPENMP && !defined(_OPENMP)
@@ -46,9 +47,7 @@ void install(const char* torch_build) {
 }  // namespace
 }  // namespace cliffless::adapter
 
-// Returns nullptr, or why the hooks could not be installed. Only the first call does anything.
-extern "C" __attribute__((visibility("default"))) const char* cliffless_install(
-    const char* torch_build) {
+const char* cliffless_install(const char* torch_build) {
   static const std::string failure = [&]() -> std::string {
     try {
       cliffless::adapter::install(torch_build);

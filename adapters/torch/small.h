@@ -4,13 +4,15 @@
 
 #include <ATen/core/TensorBody.h>
 
+#include "settings.h"
+
 namespace cliffless::adapter {
 
-// Below this, choosing would cost what a kernel could save.
-inline constexpr int64_t kLeastElements = 8192;
 // Stock fills its vectors from rows of this length on.
 inline constexpr int64_t kLongRow = 16;
 
-inline bool is_small(const at::Tensor& t) { return t.numel() < kLeastElements; }
+inline bool is_small(const at::Tensor& t) {
+  return t.numel() < least_elements.load(std::memory_order_relaxed);
+}
 
 }  // namespace cliffless::adapter

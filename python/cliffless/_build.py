@@ -21,6 +21,7 @@ from ._terminal import progress, say
 
 PACKAGE = Path(_core.__file__).parent
 OLDEST_TORCH = (2, 9)
+VERSION_HEADERS = ("headeronly/version.h", "csrc/api/include/torch/version.h")
 FLAGS = ["-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-fopenmp", "-fvisibility=hidden"]
 INSTALL_COMPILER = (
     "Install one (Debian, Ubuntu: `apt-get install g++`; Fedora: `dnf install gcc-c++`; "
@@ -44,7 +45,30 @@ def find_torch() -> Torch:
     spec = importlib.util.find_spec("torch")
     if spec is None or spec.origin is None:
         raise BuildError("PyTorch is not installed for this Python. Run `pip install torch`.")
-    package = Path(spec.origin).parent
+    return _torch_in(Path(spec.origin).parent)
+
+
+def find_libtorch(library: Path) -> Torch:
+    """The torch whose libtorch_cpu.so a native program has loaded."""
+    library = library.resolve()
+    root = library.parent.parent
+    if (root / "version.py").is_file():
+        return _torch_in(root)
+    headers = root / "include"
+    files = [headers / "torch" / name for name in VERSION_HEADERS]
+    text = "".join(path.read_text() for path in files if path.is_file())
+    numbers = [
+        int(n) for n in re.findall(r"define TORCH_VERSION_(?:MAJOR|MINOR|PATCH) +(\d+)", text)
+    ]
+    if not numbers:
+        raise BuildError(f"the headers of {library} are not in {headers}.")
+    version = ".".join(map(str, numbers[:3]))
+    if tuple(numbers[:2]) < OLDEST_TORCH:
+        raise BuildError(f"Cliffless needs libtorch 2.9 or later, and {library} is {version}.")
+    return Torch(version, f"libtorch-{version}-{library.stat().st_size:x}", headers, library.parent)
+
+
+def _torch_in(package: Path) -> Torch:
     try:
         # conda links the libraries into the package, and keeps the headers in its prefix.
         library = (package / "lib" / "libtorch_cpu.so").resolve(strict=True)
@@ -175,7 +199,7 @@ def _compile(compiler: list[str], torch: Torch, work: Path) -> Path:
 
     # ATen's headers cost 10 s for each translation unit, so there are only two, side by side.
     sources = sorted(adapter.rglob("*.cc"))
-    later = ("cat", "doctor", "lowering", "elementwise", "extremum", "gather")
+    later = ("c_api", "cat", "doctor", "lowering", "elementwise", "extremum", "gather")
     rest = [path for path in sources if str(path.relative_to(adapter)).startswith(later)]
     hooks = [path for path in sources if path not in rest]
     with ThreadPoolExecutor(min(2, len(os.sched_getaffinity(0)))) as threads:

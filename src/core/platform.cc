@@ -8,8 +8,12 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
+#ifdef __APPLE__
+#include <sys/sysctl.h>
+#endif
 
 #include <algorithm>
+#include <array>
 #include <cerrno>
 #include <chrono>
 #include <climits>
@@ -56,6 +60,17 @@ size_t lowest_cgroup_limit(const fs::path& membership, const fs::path& root,
   return limit;
 }
 
+#ifdef __APPLE__
+// Zero if there is no such setting.
+template <class T>
+T system_setting(const std::string& name) {
+  T value{};
+  size_t size = sizeof value;
+  sysctlbyname(name.c_str(), &value, &size, nullptr, 0);
+  return value;
+}
+#endif
+
 }  // namespace
 
 size_t page_size() {
@@ -99,11 +114,15 @@ int cgroup_cpu_quota(const fs::path& membership, const fs::path& root) {
 }
 
 int cpu_quota() {
+#ifdef __APPLE__
+  return std::max(system_setting<int>("hw.activecpu"), 1);
+#else
   cpu_set_t allowed;
   const int cpus = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                        ? CPU_COUNT(&allowed)
                        : static_cast<int>(std::thread::hardware_concurrency());
   return std::clamp(cpus, 1, cgroup_cpu_quota("/proc/self/cgroup", "/sys/fs/cgroup"));
+#endif
 }
 
 int64_t process_id() { return getpid(); }
@@ -134,6 +153,16 @@ size_t memory_limit() {
   return limit;
 }
 
+#ifdef __APPLE__
+std::string cpu_name() {
+  return system_setting<std::array<char, 256>>("machdep.cpu.brand_string").data();
+}
+
+bool cpu_has(const std::string& feature) {
+  const char* name = feature == "bf16" ? "FEAT_BF16" : feature == "asimdhp" ? "FEAT_FP16" : "none";
+  return system_setting<int>(std::string("hw.optional.arm.") + name) != 0;
+}
+#else
 std::string cpu_name() {
   // Virtual machines give many generations one model name, so the numbers go in too.
   std::string name;
@@ -162,10 +191,16 @@ bool cpu_has(const std::string& feature) {
   }();
   return features.find(" " + feature + " ") != std::string::npos;
 }
+#endif
 
 int64_t cache_bytes(int level) {
   int64_t bytes = 0;
-#ifdef _SC_LEVEL1_DCACHE_SIZE
+#ifdef __APPLE__
+  // Of the performance cores, whose L2 is shared and is the last level.
+  bytes = system_setting<int64_t>(level == 1 ? "hw.perflevel0.l1dcachesize"
+                                             : "hw.perflevel0.l2cachesize");
+  if (level == 2) bytes /= std::max(system_setting<int>("hw.perflevel0.cpusperl2"), 1);
+#elif defined(_SC_LEVEL1_DCACHE_SIZE)
   constexpr int kNames[] = {_SC_LEVEL1_DCACHE_SIZE, _SC_LEVEL2_CACHE_SIZE, _SC_LEVEL3_CACHE_SIZE};
   bytes = sysconf(kNames[level - 1]);
 #endif
@@ -193,6 +228,12 @@ fs::path cache_folder() {
 
 void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   pthread_atfork(before, in_parent, in_child);
+}
+
+fs::path make_temporary_folder() {
+  std::string pattern = fs::temp_directory_path() / "cliffless-XXXXXX";
+  if (mkdtemp(pattern.data()) == nullptr) fail(errno, pattern);
+  return pattern;
 }
 
 bool can_write(const fs::path& path) { return access(path.c_str(), W_OK) == 0; }

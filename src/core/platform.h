@@ -1,4 +1,4 @@
-// Everything that Cliffless asks of the operating system.
+// Everything that Cliffless asks of the operating system. The macOS branches have never run.
 #pragma once
 
 #include <cstddef>
@@ -48,6 +48,9 @@ std::string environment(const char* name);
 std::filesystem::path cache_folder();
 
 void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+
+// A new one that only this user can open. Throws std::system_error.
+std::filesystem::path make_temporary_folder();
 
 bool can_write(const std::filesystem::path& path);
 

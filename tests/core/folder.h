@@ -1,20 +1,18 @@
 #pragma once
 
-#include <cstdlib>
 #include <filesystem>
 #include <fstream>
 #include <sstream>
 #include <string>
+
+#include "core/platform.h"
 
 namespace cliffless::test {
 
 // A temporary folder.
 class Folder {
  public:
-  Folder() {
-    std::string pattern = std::filesystem::temp_directory_path() / "cliffless-test-XXXXXX";
-    path_ = mkdtemp(pattern.data());
-  }
+  Folder() : path_(platform::make_temporary_folder()) {}
   ~Folder() { std::filesystem::remove_all(path_); }
   Folder(const Folder&) = delete;
   Folder& operator=(const Folder&) = delete;

@@ -3,6 +3,7 @@
 #include <gtest/gtest.h>
 
 #include <new>
+#include <thread>
 #include <vector>
 
 #include "folder.h"
@@ -177,6 +178,35 @@ TEST_F(SelectorTest, BoundsItsStatistics) {
   EXPECT_EQ(rows.size(), Selector::kMaxEntries + 1);
   EXPECT_EQ(rows[0].problem, "fake (other problems)");
   EXPECT_EQ(rows[0].calls, 20000 - Selector::kMaxEntries);
+}
+
+// For ThreadSanitizer as much as for the count.
+TEST(Selector, ServesManyThreadsWhileOthersAskAndSave) {
+  struct Idle final : Call {
+    Refusal refusal(int /*candidate*/) override { return nullptr; }
+    double estimate(int candidate) override { return 1e-7 * (candidate + 1); }
+    void run(int /*candidate*/) override { std::this_thread::yield(); }
+    bool trial(int /*candidate*/) override { return true; }
+    void rehearse(int /*candidate*/) override {}
+  };
+  const Folder folder;
+  const OpInfo op{"op", {"stock", "one", "two"}};
+  Selector selector;
+  selector.open(std::make_unique<PlanStore>(folder / "plans.json", PlanStore::Stamp{}));
+  std::vector<std::thread> threads(4);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      for (int i = 0; i < 4000; ++i) {
+        Idle call;
+        selector.serve(op, Key(op.name).number(" n=", i % 3), call, false);
+        if (i % 500 == 0) selector.save(0), selector.stats();
+      }
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+  int64_t calls = 0;
+  for (const auto& row : selector.stats()) calls += row.calls;
+  EXPECT_EQ(calls, 16000);
 }
 
 TEST(Key, BucketsVaryingSizesWithAnEdgeAt16) {

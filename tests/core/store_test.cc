@@ -1,7 +1,11 @@
 #include "select/store.h"
 
 #include <gtest/gtest.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+#include <unistd.h>
 
+#include <csignal>
 #include <thread>
 #include <vector>
 
@@ -28,6 +32,23 @@ class StoreTest : public testing::Test {
     std::string printed = testing::internal::GetCapturedStderr();
     EXPECT_EQ(std::count(printed.begin(), printed.end(), '\n'), 1) << printed;
     return printed;
+  }
+
+  template <class Body>
+  static pid_t in_child(const Body& body) {
+    const pid_t child = fork();
+    if (child == 0) _exit(body() ? 0 : 1);
+    return child;
+  }
+  static bool succeeded(pid_t child) {
+    int status = -1;
+    waitpid(child, &status, 0);
+    return status == 0;
+  }
+  static Plans many(const std::string& stem, int count) {
+    Plans plans;
+    for (int i = 0; i < count; ++i) plans[stem + std::to_string(i)] = "direct";
+    return plans;
   }
 
   Folder folder;
@@ -58,6 +79,53 @@ TEST_F(StoreTest, MergesConcurrentWriters) {
   }
   for (std::thread& writer : writers) writer.join();
   EXPECT_EQ(store().load().size(), 8);
+}
+
+TEST_F(StoreTest, SixteenProcessesLoseNoPlan) {
+  std::vector<pid_t> children(16);
+  for (int i = 0; i < 16; ++i) {
+    children[i] = in_child([&] {
+      PlanStore own = store();
+      for (int k = 0; k < 5; ++k) own.save(many(std::to_string(i * 5 + k) + " ", 2), 600);
+      return true;
+    });
+  }
+  for (const pid_t child : children) EXPECT_TRUE(succeeded(child));
+  EXPECT_EQ(store().load().size(), 160);
+}
+
+TEST_F(StoreTest, AKillAtAnyMomentOfAWriteLosesNothing) {
+  store().save(many("old", 100), 1);
+  for (int round = 0; round < 100; ++round) {
+    const pid_t child = in_child([&] {
+      for (PlanStore own = store(); own.save(many("new", 5), 600);) {
+      }
+      return false;
+    });
+    std::this_thread::sleep_for(std::chrono::microseconds(round * 170));
+    kill(child, SIGKILL);
+    succeeded(child);
+    ASSERT_GE(store().load().size(), 100);
+  }
+  EXPECT_TRUE(store().save(many("last", 1), 1));
+  EXPECT_TRUE(store().load().contains("last0"));
+}
+
+TEST_F(StoreTest, AFullDiskLeavesTheOldStoreAndNoDraft) {
+  store().save(many("old", 10), 1);
+  EXPECT_TRUE(succeeded(in_child([&] {
+    // Writes then fail part-way, as they do on a full disk.
+    std::signal(SIGXFSZ, SIG_IGN);
+    const rlimit limit{2000, 2000};
+    setrlimit(RLIMIT_FSIZE, &limit);
+    testing::internal::CaptureStderr();
+    PlanStore own = store();
+    own.save(many("new", 500), 1);
+    own.save(many("newer", 500), 1);
+    return std::ranges::count(testing::internal::GetCapturedStderr(), '\n') == 1;
+  })));
+  EXPECT_EQ(store().load(), many("old", 10));
+  EXPECT_FALSE(std::filesystem::exists(folder / "plans.json.tmp"));
 }
 
 TEST_F(StoreTest, DoesNotWaitForeverOnALock) {

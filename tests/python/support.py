@@ -66,6 +66,14 @@ def any_layout(shape, dtype=torch.float32):
     return stored.permute([order.index(dim) for dim in range(rank)])
 
 
+def twin(x):
+    """The same view of a copy of its storage."""
+    if not torch.is_tensor(x):
+        return x
+    storage = x.untyped_storage().clone()
+    return x.new_empty(0).set_(storage, x.storage_offset(), x.shape, x.stride())
+
+
 def calls(op, algorithm=None):
     rows = [row for row in cliffless.stats() if row.op == op]
     return sum(row.calls for row in rows if algorithm in (None, row.algorithm))

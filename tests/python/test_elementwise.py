@@ -9,7 +9,7 @@ import pytest
 import torch
 
 import cliffless
-from support import any_layout, assert_same_error, calls, python
+from support import any_layout, assert_same_error, calls, python, twin
 
 DTYPES = [torch.float32] * 4 + [torch.float64, torch.uint8, torch.int32, torch.int64, torch.bool]
 ODD = [math.nan, math.inf, -math.inf, 0.0, -0.0, 1e30, 3e9, -1e-5]
@@ -41,13 +41,6 @@ def operand(shape):
     if kind < 0.7:
         shape = [random.choice([1, size]) for size in shape][random.randint(0, 1) :]
     return values(shape, random.choice(DTYPES))
-
-
-def twin(x):
-    if not torch.is_tensor(x):
-        return x
-    storage = x.untyped_storage().clone()
-    return x.new_empty(0).set_(storage, x.storage_offset(), x.shape, x.stride())
 
 
 def outcome(function, inputs):

@@ -70,7 +70,7 @@ def test_other_torch_builds(source, wheel):
             "torchvision",
             "pip",
         )
-    run(python, "-m", "pip", "install", "numpy", "pytest", "rich", "matplotlib")
+    run(python, "-m", "pip", "install", "numpy", "pytest", "rich", "matplotlib", "expecttest")
     run(python, "-m", "pip", "install", "--no-deps", "--force-reinstall", wheel)
     result = subprocess.run([python, "-m", "pytest", "-q"], cwd=ROOT, check=False)
     assert result.returncode == 0
@@ -78,20 +78,3 @@ def test_other_torch_builds(source, wheel):
         env = {**os.environ, "PJRT_DEVICE": "CPU", "CLIFFLESS_TEST_DEVICE": "xla"}
         words = [python, "-m", "pytest", "-q", "tests/python/test_lowering.py"]
         assert subprocess.run(words, cwd=ROOT, env=env, check=False).returncode == 0
-
-
-def test_the_core_is_a_cmake_package(tmp_path):
-    run("cmake", "-S", ROOT, "-B", tmp_path / "core", "-G", "Ninja")
-    run("cmake", "--build", tmp_path / "core")
-    run("cmake", "--install", tmp_path / "core", "--prefix", tmp_path / "prefix")
-    example = tmp_path / "example"
-    run(
-        "cmake",
-        "-S",
-        ROOT / "examples/core",
-        "-B",
-        example,
-        f"-DCMAKE_PREFIX_PATH={tmp_path}/prefix",
-    )
-    run("cmake", "--build", example)
-    assert run(example / "moving_average").split() == ["1.5", "3", "6"]

@@ -13,6 +13,8 @@ from .program import UsageError
 if TYPE_CHECKING:
     from .._bench.race import Race
 
+# What a bad problem can raise, here or in PyTorch.
+REPORTED = (ValueError, RuntimeError, IndexError, TypeError, MemoryError)
 EXAMPLE = "conv f32 x=8x64x56x56 w=64x64x3x3 padding=1"
 
 
@@ -101,7 +103,7 @@ def main(options: argparse.Namespace) -> int:
         try:
             with progress(f"racing problem {number} of {len(problems)}"), prepared(text) as work:
                 result = race(work, options.seconds)
-        except (ValueError, RuntimeError, IndexError, TypeError, MemoryError) as error:
+        except REPORTED as error:
             say(f"error: {origin}: {str(error).strip().splitlines()[0]}")
             status = 1
         else:

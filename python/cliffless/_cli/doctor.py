@@ -99,7 +99,8 @@ def main(options: argparse.Namespace) -> int:
         )
         try:
             process = subprocess.Popen(
-                command, env=loading_environment(**{recording.VARIABLE: settings.text()})
+                command,
+                env=loading_environment(options.program, **{recording.VARIABLE: settings.text()}),
             )
         except (OSError, ValueError) as error:
             return cannot_run(command, error)

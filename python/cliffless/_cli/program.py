@@ -4,6 +4,7 @@ import argparse
 import os
 import sys
 
+from .. import _native
 from .._terminal import say
 
 FORMS = "script.py ARGS | -m module ARGS | -- COMMAND ARGS"
@@ -36,15 +37,19 @@ def command_for(program: list[str]) -> list[str]:
     return program[1:] if program[0] == "--" else [sys.executable, *program]
 
 
-def loading_environment(**variables: str) -> dict[str, str]:
-    """An environment whose `variables` `import torch` acts on, in child processes too."""
+def loading_environment(program: list[str], **variables: str) -> dict[str, str]:
+    """An environment whose `variables` `import torch` acts on, in child processes too.
+
+    After `--`, so does any process that starts with libtorch.
+    """
     if os.environ.get("TORCH_DEVICE_BACKEND_AUTOLOAD", "1") != "1":
         say("warning: TORCH_DEVICE_BACKEND_AUTOLOAD keeps torch from loading Cliffless; unset it")
-    return {**os.environ, **variables}
+    environment = {**os.environ, **variables}
+    return _native.preloading(environment) if program[:1] == ["--"] else environment
 
 
-def enabling_environment() -> dict[str, str]:
-    return loading_environment(CLIFFLESS="1")
+def enabling_environment(program: list[str]) -> dict[str, str]:
+    return loading_environment(program, CLIFFLESS="1")
 
 
 def cannot_run(command: list[str], error: Exception) -> int:

@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     command = command_for(options.program)
-    environment = enabling_environment()
+    environment = enabling_environment(options.program)
     try:
         if options.exclude:
             settings = _core.settings()

@@ -69,12 +69,15 @@ def _standard_input() -> int | None:
     return subprocess.DEVNULL
 
 
-def _run(command: list[str], side: str) -> Run:
+def _run(program: list[str], side: str) -> Run:
+    command = command_for(program)
     with (
         tempfile.TemporaryDirectory(prefix="cliffless-") as folder,
         tempfile.TemporaryFile() as log,
     ):
-        environment = loading_environment(CLIFFLESS="0", **{_trial.VARIABLE: f"{side}:{folder}"})
+        environment = loading_environment(
+            program, CLIFFLESS="0", **{_trial.VARIABLE: f"{side}:{folder}"}
+        )
         start = time.perf_counter()
         with subprocess.Popen(
             command, env=environment, stdin=_standard_input(), stdout=log, stderr=log
@@ -112,7 +115,9 @@ def _report(without: list[Run], ours: list[Run]) -> str:
     lines += [times(f"{op} x{without[0].op_calls[op]}", *ops[op]) for op in ranked]
     if not ops:
         cause = (
-            "called no op that Cliffless covers" if ours[0].processes else "did not import torch"
+            "called no op that Cliffless covers"
+            if ours[0].processes
+            else "did not import torch, so its ops were not timed"
         )
         lines += ["", f"The program {cause}."]
     elif len(ours) > 1 and max(map(min, walls)) <= min(map(max, walls)):
@@ -143,7 +148,7 @@ def main(options: argparse.Namespace) -> int:
     try:
         for number, side in enumerate(sides, 1):
             with progress(f"run {number} of {len(sides)}: {side}"):
-                runs[side].append(_run(command, side))
+                runs[side].append(_run(options.program, side))
     except (OSError, ValueError) as error:
         return cannot_run(command, error)
     except FailedError as error:

@@ -32,7 +32,9 @@ def main(options: argparse.Namespace) -> int:
     before = _stored()
     say("tuning: the first call of each problem runs every algorithm several times")
     try:
-        process = subprocess.Popen(command, env={**enabling_environment(), "CLIFFLESS_TUNE": "1"})
+        process = subprocess.Popen(
+            command, env={**enabling_environment(options.program), "CLIFFLESS_TUNE": "1"}
+        )
     except (OSError, ValueError) as error:
         return cannot_run(command, error)
     # A terminal sends its interrupt to the program too. We stay to report what was stored.

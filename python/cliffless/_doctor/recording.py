@@ -98,7 +98,11 @@ def report(settings: Settings, source: str, *, replaying: bool = True) -> Report
         late = settings.skip > 0 and any(folder.glob("*.profile"))
         profile["notes"].append(
             "warning: no PyTorch op was recorded"
-            + (" in the window." if late else ". Only Python programs that import torch are seen.")
+            + (
+                " in the window."
+                if late
+                else ". A native program needs `--` before it, and a shared libtorch."
+            )
         )
     if settings.verify:
         count = sum(site["verified"] for site in profile["sites"])

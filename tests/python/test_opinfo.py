@@ -1,0 +1,135 @@
+"""PyTorch's own samples, for every op that is hooked, with each algorithm forced.
+
+`pytest -m ci -rP tests/python/test_opinfo.py` prints the counts.
+"""
+
+import contextlib
+import functools
+import warnings
+
+import pytest
+import torch
+from torch.utils._pytree import tree_leaves, tree_map
+
+import cliffless
+from cliffless import _core
+from support import algorithms, assert_same, twin
+
+pytestmark = pytest.mark.ci
+
+CONV = "conv conv_backward_input conv_backward_weight"
+ELEMENTWISE = "add sub rsub mul div fmod remainder eq ne lt le gt ge where masked_fill"
+# Our ops, and the names in PyTorch's database that reach them.
+FAMILIES = {
+    CONV: "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d",
+    "matmul": "mm bmm addmm baddbmm linear matmul",
+    "batch_norm batch_norm_backward": "batch_norm native_batch_norm _native_batch_norm_legit instance_norm",
+    "grid_sample grid_sample_backward": "grid_sample grid_sampler_2d grid_sampler_3d",
+    "resize resize_backward": "interpolate upsample_bilinear upsample_nearest _upsample_bilinear2d_aa",
+    "avg_pool avg_pool_backward": "avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d",
+    "max_pool max_pool_backward": "max_pool1d max_pool2d max_pool3d",
+    "nonzero": "nonzero argwhere",
+    "masked_select": "masked_select __getitem__",
+    "cat": "cat stack",
+    "copy": "contiguous clone to float double byte int long",
+    "elementwise": ELEMENTWISE,
+    "extremum": "max min argmax argmin aminmax",
+    "gather": "gather __getitem__",
+}
+NOT_IN_THE_DATABASE = "affine_grid warp_affine roi_align roi_align_backward nms"
+# Its samples have too few channels, or taps, for these. test_conv.py has larger ones.
+MAY_NOT_RUN = ("winograd", "pointwise")
+MOST_SAMPLES = 200  # of one entry and dtype, evenly spread; pooling has thousands
+
+
+@functools.cache
+def database():
+    from torch.testing._internal.common_methods_invocations import op_db
+
+    return op_db
+
+
+def results_of(entry, sample, exact=False):
+    """The op's results, and its gradients where it has some. An error is returned as its text."""
+
+    def copy(x):
+        if not torch.is_tensor(x):
+            return x
+        value = x.detach().double() if exact and x.is_floating_point() else twin(x.detach())
+        return value.requires_grad_(x.requires_grad)
+
+    arguments = tree_map(copy, (sample.input, sample.args, sample.kwargs))
+    try:
+        results = entry.op(arguments[0], *arguments[1], **arguments[2])
+        results = [x for x in tree_leaves(results) if torch.is_tensor(x)]
+        leaves = [x for x in tree_leaves(arguments) if torch.is_tensor(x) and x.requires_grad]
+        if leaves and results and results[0].requires_grad:
+            first = results[0]
+            weights = (torch.arange(first.numel()) % 7 - 3).view(first.shape).to(first.dtype)
+            gradients = torch.autograd.grad(first, leaves, weights, allow_unused=True)
+            results += [x for x in gradients if x is not None]
+    except (RuntimeError, ValueError, IndexError, TypeError) as error:
+        return f"{type(error).__name__}: {error}"
+    return [x.detach() for x in results]
+
+
+def samples_of(entry):
+    for dtype in sorted(entry.supported_dtypes("cpu"), key=str):
+        gradients = dtype.is_floating_point and dtype in entry.supported_backward_dtypes("cpu")
+        samples = list(
+            entry.sample_inputs("cpu", dtype, requires_grad=gradients and entry.supports_autograd)
+        )
+        for sample in samples[:: -(-len(samples) // MOST_SAMPLES) or 1]:
+            yield sample
+            yield sample.noncontiguous()
+    if entry.error_inputs_func:
+        yield from (error.sample_input for error in entry.error_inputs("cpu"))
+
+
+def assert_alike(ours, stock, exact, context):
+    if isinstance(stock, str) or isinstance(ours, str):
+        assert ours == stock, context
+        return
+    for a, b, c in zip(ours, stock, stock if isinstance(exact, str) else exact, strict=True):
+        same = a.dtype == b.dtype and a.stride() == b.stride() and torch.equal(a, b)
+        if not same and a.is_complex():
+            torch.testing.assert_close(a, b, equal_nan=True)
+        elif not same:
+            # A narrow dtype may overflow where float64 does not.
+            assert_same(a, b, torch.where(b.isfinite(), c.double(), b.double()), context)
+
+
+def test_every_op_is_in_a_family():
+    assert set(" ".join([*FAMILIES, NOT_IN_THE_DATABASE]).split()) == set(_core.algorithms())
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+def test_family(family):
+    ops, names = family.split(), FAMILIES[family].split()
+    entries = [e for e in database() if e.name.removeprefix("nn.functional.") in names]
+    choices = sorted({name for op in ops for name in algorithms(op)})
+    samples = errors = 0
+    served = {(op, name): 0 for op in ops for name in algorithms(op)}
+    warnings.simplefilter("ignore")
+    for entry in entries:
+        for sample in samples_of(entry):
+            stock, exact = results_of(entry, sample), results_of(entry, sample, exact=True)
+            samples, errors = samples + 1, errors + isinstance(stock, str)
+            for name in choices:
+                with contextlib.ExitStack() as stack:
+                    stack.enter_context(
+                        cliffless.enabled(exclude=set(_core.algorithms()) - set(ops))
+                    )
+                    for op in ops:
+                        stack.enter_context(
+                            cliffless.force(op, name if (op, name) in served else "stock")
+                        )
+                    ours = results_of(entry, sample)
+                assert_alike(ours, stock, exact, f"{name} on {entry.name} {sample.summary()}")
+    for row in cliffless.stats():
+        if (row.op, row.algorithm) in served:
+            served[row.op, row.algorithm] += row.calls
+    print(f"{samples} samples, {errors} errors, {sum(served.values())} calls served")
+    assert [
+        key for key, calls in served.items() if not calls and not key[1].startswith(MAY_NOT_RUN)
+    ] == []
