@@ -54,9 +54,8 @@ struct ExtremumHook {
       if (keep_dim || !view.present()) return adapter::allocate(view);
       c10::DimVector sizes(input.sizes());
       sizes.erase(sizes.begin() + p.dim);
-      View squeezed = planned(sizes, view.dtype);
-      at::Tensor tensor = adapter::allocate(squeezed);
-      view.data = squeezed.data;
+      at::Tensor tensor = at::detail::empty_cpu(sizes, kScalarTypes[static_cast<int>(view.dtype)]);
+      view.data = tensor.mutable_data_ptr();
       return tensor;
     };
     return {result(of_smallest ? p.smallest : p.largest),

@@ -5,7 +5,7 @@
 
 import contextlib
 import functools
-import warnings
+import re
 
 import pytest
 import torch
@@ -15,7 +15,7 @@ import cliffless
 from cliffless import _core
 from support import algorithms, assert_same, twin
 
-pytestmark = pytest.mark.ci
+pytestmark = [pytest.mark.ci, pytest.mark.filterwarnings("ignore")]
 
 CONV = "conv conv_backward_input conv_backward_weight"
 ELEMENTWISE = "add sub rsub mul div fmod remainder eq ne lt le gt ge where masked_fill"
@@ -37,8 +37,9 @@ FAMILIES = {
     "gather": "gather __getitem__",
 }
 NOT_IN_THE_DATABASE = "affine_grid warp_affine roi_align roi_align_backward nms"
-# Its samples have too few channels, or taps, for these. test_conv.py has larger ones.
-MAY_NOT_RUN = ("winograd", "pointwise")
+# Its samples have too few channels, or taps, for these. Their own tests have larger ones.
+MAY_NOT_RUN = "winograd|pointwise|resize.* channels"
+MOST_ELEMENTS = 100_000  # stock takes minutes on the largest volumes
 MOST_SAMPLES = 200  # of one entry and dtype, evenly spread; pooling has thousands
 
 
@@ -55,7 +56,9 @@ def results_of(entry, sample, exact=False):
     def copy(x):
         if not torch.is_tensor(x):
             return x
-        value = x.detach().double() if exact and x.is_floating_point() else twin(x.detach())
+        value = twin(x.detach())
+        if exact and (x.is_floating_point() or x.is_complex()):
+            value = value.to(torch.complex128 if x.is_complex() else torch.float64)
         return value.requires_grad_(x.requires_grad)
 
     arguments = tree_map(copy, (sample.input, sample.args, sample.kwargs))
@@ -73,30 +76,50 @@ def results_of(entry, sample, exact=False):
     return [x.detach() for x in results]
 
 
+def largest_tensor(sample):
+    leaves = tree_leaves((sample.input, sample.args))
+    return max((x.numel() for x in leaves if torch.is_tensor(x)), default=0)
+
+
 def samples_of(entry):
     for dtype in sorted(entry.supported_dtypes("cpu"), key=str):
         gradients = dtype.is_floating_point and dtype in entry.supported_backward_dtypes("cpu")
         samples = list(
             entry.sample_inputs("cpu", dtype, requires_grad=gradients and entry.supports_autograd)
         )
+        samples = [s for s in samples if largest_tensor(s) <= MOST_ELEMENTS]
         for sample in samples[:: -(-len(samples) // MOST_SAMPLES) or 1]:
             yield sample
-            yield sample.noncontiguous()
+            with contextlib.suppress(NotImplementedError):  # for the newest dtypes
+                yield sample.noncontiguous()
     if entry.error_inputs_func:
         yield from (error.sample_input for error in entry.error_inputs("cpu"))
+
+
+def plain(x):
+    x = x.to_dense() if x.layout != torch.strided else x
+    x = torch.view_as_real(x.resolve_conj()) if x.is_complex() else x
+    return x.float() if x.is_floating_point() and x.element_size() == 1 else x
 
 
 def assert_alike(ours, stock, exact, context):
     if isinstance(stock, str) or isinstance(ours, str):
         assert ours == stock, context
         return
-    for a, b, c in zip(ours, stock, stock if isinstance(exact, str) else exact, strict=True):
-        same = a.dtype == b.dtype and a.stride() == b.stride() and torch.equal(a, b)
-        if not same and a.is_complex():
-            torch.testing.assert_close(a, b, equal_nan=True)
-        elif not same:
-            # A narrow dtype may overflow where float64 does not.
-            assert_same(a, b, torch.where(b.isfinite(), c.double(), b.double()), context)
+    for number, (a, b) in enumerate(zip(ours, stock, strict=True)):
+        assert (a.dtype, a.shape, a.layout) == (b.dtype, b.shape, b.layout), context
+        a, b = plain(a), plain(b)
+        if a.stride() == b.stride() and torch.equal(a, b):
+            continue
+        if a.element_size() == 2 and "norm" in context[1]:
+            # Its gradients cancel, and start from statistics that were rounded to 16 bits.
+            torch.testing.assert_close(
+                a, b, rtol=0.05, atol=0.25, equal_nan=True, check_stride=True
+            )
+            continue
+        c = b if isinstance(exact(), str) else plain(exact()[number])
+        # A narrow dtype may overflow where float64 does not.
+        assert_same(a, b, torch.where(b.isfinite(), c.double(), b.double()), context)
 
 
 def test_every_op_is_in_a_family():
@@ -110,10 +133,10 @@ def test_family(family):
     choices = sorted({name for op in ops for name in algorithms(op)})
     samples = errors = 0
     served = {(op, name): 0 for op in ops for name in algorithms(op)}
-    warnings.simplefilter("ignore")
     for entry in entries:
         for sample in samples_of(entry):
-            stock, exact = results_of(entry, sample), results_of(entry, sample, exact=True)
+            stock = results_of(entry, sample)
+            exact = functools.cache(functools.partial(results_of, entry, sample, exact=True))
             samples, errors = samples + 1, errors + isinstance(stock, str)
             for name in choices:
                 with contextlib.ExitStack() as stack:
@@ -125,11 +148,10 @@ def test_family(family):
                             cliffless.force(op, name if (op, name) in served else "stock")
                         )
                     ours = results_of(entry, sample)
-                assert_alike(ours, stock, exact, f"{name} on {entry.name} {sample.summary()}")
+                assert_alike(ours, stock, exact, (name, entry.name, sample))
     for row in cliffless.stats():
         if (row.op, row.algorithm) in served:
             served[row.op, row.algorithm] += row.calls
     print(f"{samples} samples, {errors} errors, {sum(served.values())} calls served")
-    assert [
-        key for key, calls in served.items() if not calls and not key[1].startswith(MAY_NOT_RUN)
-    ] == []
+    unused = [f"{op} {name}" for (op, name), calls in served.items() if not calls]
+    assert [text for text in unused if not re.search(MAY_NOT_RUN, text)] == []
