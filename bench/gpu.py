@@ -33,7 +33,10 @@ PROBLEMS = [
 
 
 def seconds_of(call: Callable[[], object], device: str, count: int) -> float:
-    wait = torch.cuda.synchronize if device == "cuda" else lambda: None
+    def wait() -> None:
+        if device == "cuda":
+            torch.cuda.synchronize()
+
     wait()
     start = time.perf_counter()
     for _ in range(count):

@@ -90,7 +90,7 @@ def test_a_forked_child_leaves_the_context_alone():
             sample()
             cliffless.reset_stats()
             if os.fork() == 0:
-                os._exit(0 if torch.allclose(sample(), expected) and served() == {"stock": 1} else 1)
+                os._exit(not torch.allclose(sample(), expected) or served() != {"stock": 1})
             status = os.wait()[1]
             sample()
         print(json.dumps([status, served()]))

@@ -23,10 +23,13 @@ ELEMENTWISE = "add sub rsub mul div fmod remainder eq ne lt le gt ge where maske
 FAMILIES = {
     CONV: "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d",
     "matmul": "mm bmm addmm baddbmm linear matmul",
-    "batch_norm batch_norm_backward": "batch_norm native_batch_norm _native_batch_norm_legit instance_norm",
+    "batch_norm batch_norm_backward": "batch_norm native_batch_norm "
+    "_native_batch_norm_legit instance_norm",
     "grid_sample grid_sample_backward": "grid_sample grid_sampler_2d grid_sampler_3d",
-    "resize resize_backward": "interpolate upsample_bilinear upsample_nearest _upsample_bilinear2d_aa",
-    "avg_pool avg_pool_backward": "avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d adaptive_avg_pool2d adaptive_avg_pool3d",
+    "resize resize_backward": "interpolate upsample_bilinear upsample_nearest "
+    "_upsample_bilinear2d_aa",
+    "avg_pool avg_pool_backward": "avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d "
+    "adaptive_avg_pool2d adaptive_avg_pool3d",
     "max_pool max_pool_backward": "max_pool1d max_pool2d max_pool3d",
     "nonzero": "nonzero argwhere",
     "masked_select": "masked_select __getitem__",
