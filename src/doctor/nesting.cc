@@ -33,7 +33,8 @@ void Nesting::enter(Op& op, double now, Site* site, size_t place) {
   }
   if (in_call()) {
     Site& outer = *call_.site;
-    outer.covered |= op.traits.covered;
+    const bool stands_for_call = site != nullptr || frames_[outermost_].op->traits.asks_copy;
+    outer.covered |= op.traits.covered || (op.traits.cheap_covered && stands_for_call);
     if (op.traits.backend != nullptr && outer.backend.empty()) outer.backend = op.traits.backend;
     call_.syncs |= op.traits.syncs;
     // Reading one value is a sync, whichever way it is done.

@@ -52,8 +52,11 @@ Traits Traits::of(std::string_view name) {
       "affine_grid_generator grid_sampler_2d* grid_sampler_3d* upsample_* _upsample_nearest* "
       "_upsample_bi* "
       "max_pool2d_with* max_pool3d_with* avg_pool2d* avg_pool3d* _adaptive_avg_pool* nonzero "
-      "masked_select argmax argmin aminmax gather where fmod remainder "
+      "masked_select "
       "torchvision::nms torchvision::roi_align torchvision::_roi_align_backward cliffless::*");
+  t.cheap_covered = matches(stem,
+                            "copy cat add sub mul div fmod remainder eq ne lt le gt ge where "
+                            "masked_fill max min argmax argmin aminmax gather");
   t.lowered = matches(stem,
                       "grid_sampler* upsample_bicubic2d* _upsample_bi* torchvision::roi_align "
                       "torchvision::_roi_align_backward");

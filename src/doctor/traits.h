@@ -8,14 +8,16 @@ namespace cliffless::doctor {
 struct Traits {
   bool is_operator = false;  // a dispatcher op, as opposed to an autograd node or a compiled region
   bool covered = false;      // Cliffless has a kernel for it
-  bool lowered = false;      // Cliffless can write it in other ops, on a device that lacks it
-  bool syncs = false;        // its result is needed on the host, so it waits for the device
-  bool asks_copy = false;    // whoever calls it expects a copy
-  bool lays_out = false;     // it copies only to change the layout
-  bool is_copy = false;      // aten::copy_
-  bool falls_back = false;   // it starts PyTorch's CPU fallback
-  bool heavy = false;        // its work is not bounded by its bytes or known FLOPs
-  bool by_value = false;     // its speed depends on the values of its floating-point arguments
+  // The same for an op that most others use too, so it says nothing about one that calls it.
+  bool cheap_covered = false;
+  bool lowered = false;     // Cliffless can write it in other ops, on a device that lacks it
+  bool syncs = false;       // its result is needed on the host, so it waits for the device
+  bool asks_copy = false;   // whoever calls it expects a copy
+  bool lays_out = false;    // it copies only to change the layout
+  bool is_copy = false;     // aten::copy_
+  bool falls_back = false;  // it starts PyTorch's CPU fallback
+  bool heavy = false;       // its work is not bounded by its bytes or known FLOPs
+  bool by_value = false;    // its speed depends on the values of its floating-point arguments
   const char* backend = nullptr;
 
   static Traits of(std::string_view name);

@@ -40,7 +40,7 @@ class SamplingAxis {
 
   at::Tensor made_finite(const at::Tensor& x) const {
     const double stand_in = p_.padding == Padding::kZeros ? size_ + 1 : size_ - 1;
-    const at::Tensor number = x.masked_fill(x.ne(x), stand_in);
+    at::Tensor number = x.masked_fill(x.ne(x), stand_in);
     if (p_.padding == Padding::kBorder) return number;
     return number.masked_fill(number.abs().eq(kNever), stand_in);
   }

@@ -39,7 +39,8 @@ View coefficients(Queue& queue, const Program& program, const BatchNormProblem& 
   const int64_t most_lanes = !p.training                               ? kGroup
                              : fastest_dim(p.input) == 1 || count < 32 ? 32
                                                                        : 1;
-  const int64_t lanes = std::min<int64_t>(most_lanes, std::bit_ceil<uint64_t>(channels));
+  const int64_t lanes =
+      std::min<int64_t>(most_lanes, static_cast<int64_t>(std::bit_ceil<uint64_t>(channels)));
   const int64_t blocks = ceil_div(channels, lanes);
   int64_t splits = 0;
   View partial;

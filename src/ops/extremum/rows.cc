@@ -41,7 +41,7 @@ HWY_INLINE Mask<T> beats(Vec<T> value, Vec<T> best) {
   if constexpr (std::is_integral_v<T>) {
     return kSmallest ? value < best : value > best;
   } else {
-    return hn::AndNot(kSmallest ? value >= best : value <= best, best == best);
+    return hn::AndNot(kSmallest ? value >= best : value <= best, hn::Eq(best, best));
   }
 }
 
