@@ -42,7 +42,9 @@ class CudaCall final : public Call {
     } else {
       Key key = op_.key(problem_);
       key.word(" device=", "cuda").word(" gpu=", gpu::cuda::device_name(device_.index()));
-      Selector::global().serve(op_, key, *this, at::globalContext().deterministicAlgorithms());
+      const at::Context& context = at::globalContext();
+      Selector::global().serve(op_, key, *this,
+                               context.deterministicAlgorithms() || context.deterministicCuDNN());
     }
     return std::move(result_);
   }
@@ -107,6 +109,7 @@ class CudaCall final : public Call {
     try {
       return run_algorithm<Result>(hook_, op_, ours_, problem_, purpose);
     } catch (const c10::OutOfMemoryError&) {
+      scratch_.tensors.clear();  // stock runs next, and may need it
       gpu::cuda::out_of_memory("PyTorch's allocator refused a buffer");
     }
   }

@@ -33,12 +33,21 @@ struct ElementwiseHook {
   static Op<ElementwiseProblem>& op() { return elementwise_op(); }
 
   void expect_trial() const {
-    if (target != nullptr && target == a.tensor) before = spare_target().copy_(*target);
+    try {
+      if (target != nullptr && target == a.tensor) before = spare_target().copy_(*target);
+    } catch (const c10::Error&) {
+      before = at::Tensor();  // that costs the trial, and not the program's call
+    }
+  }
+  void check_trial() const {
+    if (target == a.tensor && !before.defined())
+      throw Unavailable("there is no memory for a trial");
   }
 
   at::Tensor stock(Purpose purpose) const {
     if (target == nullptr) return kernel({});
     if (purpose == Purpose::kResult) return kernel(*target);
+    check_trial();
     return kernel(before.defined() ? spare_target().copy_(before) : spare_target());
   }
 
@@ -72,6 +81,7 @@ struct ElementwiseHook {
   at::Tensor allocate(ElementwiseProblem& p, Purpose purpose) const {
     if (target == nullptr) return adapter::allocate(p.output);
     if (purpose == Purpose::kResult) return *target;
+    check_trial();
     if (before.defined()) (swapped ? p.b : p.a).data = before.data_ptr();
     return adapter::allocate(p.output);
   }

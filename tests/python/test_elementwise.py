@@ -177,6 +177,18 @@ def test_a_trial_does_not_repeat_an_update_in_place(tmp_path):
     assert "function=add" in plans.read_text()  # it is stored only if the results agreed
 
 
+def test_an_update_in_place_needs_no_memory_for_its_trial():
+    program = """
+        import resource, torch
+        torch.set_num_threads(1)
+        x, y = torch.zeros(1 << 25), torch.ones(1 << 25, dtype=torch.uint8)
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (32 << 20), -1))
+        print(x.add_(y)[-1].item())
+    """
+    assert python("-c", program, env={"CLIFFLESS": 1, "CLIFFLESS_TUNE": 1}).stdout.strip() == "1.0"
+
+
 def test_what_stock_does_well_is_not_even_counted():
     small, large = torch.rand(3, 50).T, torch.rand(8, 64, 32, 32)
     with cliffless.enabled():

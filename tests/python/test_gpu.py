@@ -182,9 +182,12 @@ def test_a_faulty_one_never_serves_a_call(fault, cause, toy_cuda):
     assert [cause in warning for warning in warnings] == [True] * bool(cause)
 
 
-def test_nothing_is_tried_or_timed_during_graph_capture(toy_cuda):
-    program = """
-    capturing.value = 1
+@pytest.mark.parametrize(
+    "cause", ["capturing.value = 1", "torch.backends.cudnn.deterministic = True"]
+)
+def test_nothing_is_tried_or_timed_in_a_capture_or_a_repeatable_run(cause, toy_cuda):
+    program = f"""
+    {cause}
     burst(600)
     print(json.dumps([on_toy(), events.value]))
     """

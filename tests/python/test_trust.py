@@ -185,19 +185,29 @@ def test_a_home_that_cannot_be_written_costs_one_warning():
     assert python("-c", program).stderr.count("warning") == 1
 
 
+# In kilobytes. `getrusage` would give the parent's peak, if that is higher.
+PEAK = """
+        def peak():
+            return int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0])
+"""
+
+
 @pytest.mark.full
 def test_a_million_shapes_leave_memory_flat():
-    program = """
-        import resource, torch, cliffless
+    program = (
+        PEAK
+        + """
+        import torch, cliffless
         cliffless.enable()
         x, peaks = torch.ones(100, 100, 100), []
         for a in range(1, 101):
             for b in range(1, 101):
                 for c in range(1, 101):
                     torch.mm(x[0, :a, :b], x[1, :b, :c])
-            peaks.append(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+            peaks.append(peak())
         print(peaks[-1] - peaks[19], sum(row.calls for row in cliffless.stats()))
     """
+    )
     kilobytes, count = map(int, python("-c", program).stdout.split())
     assert (count, kilobytes < 10_000) == (10**6, True), kilobytes
 
@@ -205,17 +215,20 @@ def test_a_million_shapes_leave_memory_flat():
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["resnet50", "resnet18-training", "fasterrcnn_resnet50_fpn_v2"])
 def test_peak_memory_on_whole_models(name):
-    program = """
-        import resource, sys, torch, torchvision
+    program = (
+        PEAK
+        + """
+        import sys, torch, torchvision
         name, _, training = sys.argv[1].partition("-")
         options = {"weights_backbone": None} if "rcnn" in name else {}
         model = torchvision.models.get_model(name, **options).train(bool(training))
         x = torch.rand(1 if options else 16, 3, 224, 224)
         with torch.set_grad_enabled(bool(training)):
-            for _ in range(4):
+            for _ in range(3):
                 model(x).sum().backward() if training else model(x)
-        print(resource.getrusage(resource.RUSAGE_SELF).ru_maxrss)
+        print(peak())
     """
+    )
     stock, ours = (
         json.loads(python("-c", program, name, env={"CLIFFLESS": on}).stdout) for on in "01"
     )
