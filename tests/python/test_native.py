@@ -85,7 +85,8 @@ def test_a_libtorch_without_python_around_it(tmp_path):
 
 def test_the_core_is_a_cmake_package(tmp_path):
     core, prefix = ROOT / "build" / "core", tmp_path / "prefix"
-    run("cmake", "-S", ROOT, "-B", core, "-G", "Ninja")
+    # With the flags of `scripts/setup dev`, ccache has every object already.
+    run("cmake", "-S", ROOT, "-B", core, "-G", "Ninja", "-DCLIFFLESS_WERROR=ON")
     run("cmake", "--build", core)
     run("cmake", "--install", core, "--prefix", prefix)
     run(
