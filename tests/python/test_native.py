@@ -85,8 +85,9 @@ def test_a_libtorch_without_python_around_it(tmp_path):
 
 def test_the_core_is_a_cmake_package(tmp_path):
     core, prefix = ROOT / "build" / "core", tmp_path / "prefix"
-    # With the flags of `scripts/setup dev`, ccache has every object already.
-    run("cmake", "-S", ROOT, "-B", core, "-G", "Ninja", "-DCLIFFLESS_WERROR=ON")
+    # With the compiler and flags of `scripts/setup dev`, ccache has every object already.
+    same = "-DCMAKE_CXX_COMPILER=g++", "-DCLIFFLESS_WERROR=ON"
+    run("cmake", "-S", ROOT, "-B", core, "-G", "Ninja", *same)
     run("cmake", "--build", core)
     run("cmake", "--install", core, "--prefix", prefix)
     run(
