@@ -13,10 +13,6 @@ struct ExtremumProblem {
   int dim = 0;
   View largest, smallest, indices;
   bool of_smallest = false;  // which of them `indices` locates
-
-  const View& any_result() const {
-    return indices.present() ? indices : largest.present() ? largest : smallest;
-  }
 };
 
 namespace extremum {
