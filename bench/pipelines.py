@@ -13,6 +13,8 @@ import torch
 
 Step = Callable[[], torch.Tensor]
 WORKERS, BATCH, WARM_UP, TIMED = 2, 16, 8, 40
+# With these, glibc never returns memory, so a program pays no page faults.
+WARM_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 
 
 def decoded(count: int, height: int, width: int) -> list[torch.Tensor]:
@@ -21,16 +23,20 @@ def decoded(count: int, height: int, width: int) -> list[torch.Tensor]:
     return [torch.randint(256, shape, dtype=torch.uint8).permute(2, 0, 1) for _ in range(count)]
 
 
-def kornia_pipeline() -> Step:
+def kornia_augmentation() -> torch.nn.Module:
     import kornia.augmentation as K
 
-    images = decoded(BATCH, 224, 224)
-    augment = K.AugmentationSequential(
+    augment: torch.nn.Module = K.AugmentationSequential(
         K.RandomAffine(20, translate=(0.1, 0.1), scale=(0.8, 1.2), p=1),
         K.RandomPerspective(0.3, p=1),
         K.RandomGaussianBlur((7, 7), (0.1, 2), p=1),
         K.ColorJitter(0.3, 0.3, 0.3, 0.1, p=1),
     )
+    return augment
+
+
+def kornia_pipeline() -> Step:
+    images, augment = decoded(BATCH, 224, 224), kornia_augmentation()
     return lambda: augment(torch.stack(images) / 255)
 
 
@@ -83,7 +89,7 @@ def main() -> None:
         return print(images_per_second(options.one))
     sides = {
         "stock": {"CLIFFLESS": "0"},
-        "warm heap": {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)},
+        "warm heap": WARM_HEAP,
         "cliffless": {"CLIFFLESS": "1"},
     }
     for name in PIPELINES:

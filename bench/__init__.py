@@ -1,0 +1,1 @@
+"""Benchmarks; docs/performance.md says how each is run."""

@@ -1,0 +1,1 @@
+"""Whole models, raced against what a user would pick instead."""

@@ -1,0 +1,46 @@
+"""Races whole models: python -m bench.models [WORKLOAD ...]. Needs requirements/bench.txt."""
+
+import argparse
+import dataclasses
+import json
+import sys
+from pathlib import Path
+
+from .contenders import CONTENDERS
+from .race import Result, race
+from .report import Results, draw, tables
+from .workloads import WORKLOADS
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m bench.models", description=__doc__)
+    parser.add_argument("workloads", nargs="*", help=", ".join(WORKLOADS))
+    parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
+    parser.add_argument("--rounds", type=int, default=9)
+    parser.add_argument("--json", type=Path, help="keeps the results; those in it are not run again")
+    parser.add_argument("--plot", type=Path, help="where to draw the chart")
+    options = parser.parse_args()
+    if unknown := set(options.workloads) - set(WORKLOADS):
+        parser.error(f"no such workload: {', '.join(sorted(unknown))}")
+    if options.rounds < 1:
+        parser.error(f"--rounds must be at least 1, not {options.rounds}")
+
+    results: Results = {}
+    if options.json and options.json.exists():
+        for workload, row in json.loads(options.json.read_text()).items():
+            results[workload] = {name: Result(**fields) for name, fields in row.items()}
+    for workload in options.workloads or WORKLOADS:
+        if workload not in results:
+            print(f"racing {workload}", file=sys.stderr)
+            names = [name for name in options.contenders if name in WORKLOADS[workload].contenders]
+            results[workload] = race(workload, names, options.rounds)
+            if options.json:
+                options.json.write_text(json.dumps(results, default=dataclasses.asdict))
+    results = {workload: results[workload] for workload in WORKLOADS if workload in results}
+    print(tables(results))
+    if options.plot:
+        draw(results, options.plot)
+
+
+if __name__ == "__main__":
+    main()
