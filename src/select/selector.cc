@@ -2,13 +2,13 @@
 
 #include <algorithm>
 #include <chrono>
-#include <cstdio>
 #include <cstdlib>
 #include <new>
 #include <utility>
 
 #include "core/log.h"
 #include "core/platform.h"
+#include "select/explain.h"
 
 namespace cliffless {
 namespace {
@@ -33,8 +33,6 @@ struct Estimates {
   std::array<double, kMaxCandidates> seconds{};
 };
 
-bool is_listed(Refusal reason) { return reason == nullptr || reason != kWrongDevice; }
-
 Selector::Survey survey_of(const OpInfo& op, const Key& key, Call& call) {
   const Estimates estimates(op, call);
   Selector::Survey survey{key.text(), {}};
@@ -43,21 +41,6 @@ Selector::Survey survey_of(const OpInfo& op, const Key& key, Call& call) {
       survey.candidates.push_back({op.candidates[i], estimates.seconds[i], call.refusal(i)});
   }
   return survey;
-}
-
-// A short call that follows another candidate's mostly times the caches and the threads that it
-// finds cold, so it is repeated.
-double steady_rehearsal(Call& call, int candidate, Selector::Clock clock) {
-  constexpr double kEnoughSeconds = 4e-3;
-  std::array<double, 16> times{};
-  auto end = times.begin();
-  for (double total = 0; end != times.end() && total < kEnoughSeconds; total += *end++) {
-    const double start = clock();
-    call.rehearse(candidate);
-    *end = clock() - start;
-  }
-  std::sort(times.begin(), end);
-  return times[(end - times.begin() - 1) / 2];
 }
 
 // Returns the candidate that ran.
@@ -72,35 +55,6 @@ int run_or_fall_back(Call& call, int candidate) {
   }
   call.run(kStock);
   return kStock;
-}
-
-std::string duration(double seconds) {
-  char text[32];
-  std::snprintf(text, sizeof text, "%.3g ms", seconds * 1e3);
-  return text;
-}
-
-void explain(const OpInfo& op, const Key& key, Call& call, int chosen, const char* basis) {
-  std::string text = key.text() + ": " + op.candidates[chosen] + " (" + basis + ")";
-  for (int i = 0; i < static_cast<int>(op.candidates.size()); ++i) {
-    if (const Refusal reason = call.refusal(i)) {
-      if (is_listed(reason))
-        text += std::string("\n    ") + op.candidates[i] + " refused: " + reason;
-    } else if (const double seconds = call.estimate(i); seconds < kNever) {
-      text += std::string("\n    ") + op.candidates[i] + " estimated at " + duration(seconds);
-    }
-  }
-  note(text);
-}
-
-void explain_result(const OpInfo& op, const Key& key, const Plan& plan, double scale) {
-  std::string text = key.text() + ": " + op.candidates[plan.leader()] + " (measured)";
-  for (int i = 0; i < static_cast<int>(op.candidates.size()); ++i) {
-    if (const double seconds = plan.seconds(i, scale); seconds > 0) {
-      text += std::string("\n    ") + op.candidates[i] + " took " + duration(seconds);
-    }
-  }
-  note(text);
 }
 
 }  // namespace
@@ -210,40 +164,6 @@ Selector::Decision Selector::decide(const OpInfo& op, const Key& key, Call& call
   return decision;
 }
 
-// Returns whether no outcome is still to come.
-bool Selector::collect(Plan& plan) {
-  const auto found = awaited_.find(&plan);
-  if (found == awaited_.end()) return true;
-  for (auto& waiting = found->second; !waiting.empty() && !plan.settled(); waiting.pop_front()) {
-    const std::optional<Outcome> outcome = waiting.front().receipt->poll();
-    if (!outcome) return false;
-    waiting.front().verdict(plan, *outcome);
-  }
-  awaited_.erase(found);
-  return true;
-}
-
-// One step of a contest is under way at a time. Meanwhile the leader serves, and is not timed.
-void Selector::step_queued(Call& call, Decision& decision) {
-  Plan& plan = *decision.plan;
-  if (tuning_) plan.fund(kNever);
-  const bool free = collect(plan) && call.may_measure();
-  decision.step = free ? plan.next(decision.scale) : Plan::Step{plan.leader()};
-  const bool contested =
-      decision.step.serve != plan.leader() || decision.step.trial != kNoCandidate;
-  if (free && !plan.settled() && (contested || plan.wants_sample())) return;
-  plan.earn(decision.scale);
-  decision.plan = nullptr;
-}
-
-void Selector::report(const OpInfo& op, const Key& key, const Decision& decision,
-                      std::unique_ptr<Receipt> receipt, Outcome outcome, Verdict verdict) {
-  update_plan(op, key, decision, [&](Plan& plan) {
-    if (receipt == nullptr) return verdict(plan, outcome);
-    awaited_[&plan].push_back({std::move(receipt), std::move(verdict)});
-  });
-}
-
 void Selector::serve(const OpInfo& op, const Key& key, Call& call, bool repeatable) {
   Decision decision = decide(op, key, call, repeatable);
   const int wanted = decision.step.serve;
@@ -323,50 +243,6 @@ void Selector::run_trial(const OpInfo& op, const Key& key, Call& call, const Dec
            }
            plan.tried(candidate, against, agreed && outcome.agreed, outcome.seconds, scale);
          });
-}
-
-bool Selector::is_audited(const Decision& decision) {
-  const std::lock_guard lock(mutex_);
-  const int64_t calls = decision.site->tallies[decision.step.serve].calls;
-  return decision.step.serve != kStock && (calls & (calls + 1)) == 0;
-}
-
-void Selector::run_audit(const Key& key, Call& call) {
-  const std::optional<double> difference = call.audit();
-  const std::lock_guard lock(mutex_);
-  if (!difference) return;
-  ++audit_.calls;
-  if (*difference > audit_.difference) audit_ = {*difference, key.text(), audit_.calls};
-}
-
-Selector::Audit Selector::audit() const {
-  const std::lock_guard lock(mutex_);
-  return audit_;
-}
-
-void Selector::tune(const OpInfo& op, const Key& key, Call& call, Decision decision) {
-  // No contest needs this many steps, but one may wait for a trial on another thread.
-  for (int step = 0; step < 1000; ++step) {
-    bool open = false;
-    update_plan(op, key, decision, [&](Plan& plan) {
-      plan.fund(kNever);
-      decision.step = plan.next(decision.scale);
-      open = !plan.settled();
-    });
-    if (!open) return;
-    const int candidate = decision.step.serve;
-    bool ran = call.refusal(candidate) == nullptr;
-    double seconds = 0;
-    try {
-      if (ran) seconds = steady_rehearsal(call, candidate, clock_);
-    } catch (const std::exception&) {
-      ran = false;
-    }
-    update_plan(op, key, decision, [&](Plan& plan) {
-      ran ? plan.served(candidate, seconds, decision.scale) : plan.withdraw(candidate);
-    });
-    if (decision.step.trial != kNoCandidate) run_trial(op, key, call, decision);
-  }
 }
 
 void Selector::update_plan(const OpInfo& op, const Key& key, const Decision& decision,
