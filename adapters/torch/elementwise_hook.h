@@ -108,6 +108,7 @@ struct ElementwiseHook {
   at::ScalarType common_type() const {
     if (function == Function::kCopy || (target != nullptr && condition != nullptr))
       return target->scalar_type();
+    if (elementwise::activates(function)) return a.tensor->scalar_type();
     auto state = at::native::update_result_type_state(*a.tensor, {});
     state = b.tensor != nullptr ? at::native::update_result_type_state(*b.tensor, state)
                                 : at::native::update_result_type_state(*b.number, state);

@@ -54,9 +54,10 @@ Traits Traits::of(std::string_view name) {
       "max_pool2d_with* max_pool3d_with* avg_pool2d* avg_pool3d* _adaptive_avg_pool* nonzero "
       "masked_select "
       "torchvision::nms torchvision::roi_align torchvision::_roi_align_backward cliffless::*");
-  t.cheap_covered = matches(stem,
-                            "copy cat add sub mul div fmod remainder eq ne lt le gt ge where "
-                            "masked_fill max min argmax argmin aminmax gather");
+  t.cheap_covered =
+      matches(stem,
+              "copy cat add sub mul div fmod remainder eq ne lt le gt ge where "
+              "sigmoid silu tanh mish gelu masked_fill max min argmax argmin aminmax gather");
   t.lowered = matches(stem,
                       "grid_sampler* upsample_bicubic2d* _upsample_bi* torchvision::roi_align "
                       "torchvision::_roi_align_backward");

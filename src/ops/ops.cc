@@ -28,6 +28,7 @@ std::span<OpInfo* const> all_ops() {
       &cat_op(),
       &copy_op(),
       &elementwise_op(),
+      &activation_op(),
       &extremum_op(),
       &gather_op(),
   };

@@ -38,6 +38,7 @@ Op<MaskedSelectProblem>& masked_select_op();
 Op<CatProblem>& cat_op();
 Op<ElementwiseProblem>& copy_op();
 Op<ElementwiseProblem>& elementwise_op();
+Op<ElementwiseProblem>& activation_op();
 Op<ExtremumProblem>& extremum_op();
 Op<GatherProblem>& gather_op();
 

@@ -20,6 +20,10 @@ class ElementwiseTest : public KernelTest {
     return sizes;
   }
 
+  Function any_function(Function first, Function last) {
+    return static_cast<Function>(between(static_cast<int>(first), static_cast<int>(last)));
+  }
+
   DType any_computable() { return static_cast<DType>(one_of({0, 0, 0, 1, 5, 8, 9})); }
 
   View values(const Sizes& sizes, DType dtype) {
@@ -36,7 +40,9 @@ ON_EVERY_TARGET(ElementwiseTest);
 TEST_P(ElementwiseTest, FunctionsMatchTheReference) {
   for (int i = 0; i < 600; ++i) {
     const Sizes sizes = any_sizes();
-    ElementwiseProblem p{static_cast<Function>(between(1, 10)), any_computable()};
+    ElementwiseProblem p{coin() ? any_function(Function::kAdd, Function::kWhere)
+                                : any_function(Function::kEqual, Function::kLessOrEqual),
+                         any_computable()};
     p.a = values(sizes, coin() ? p.common : any_computable());
     p.b = values(sizes, one_of({p.common, p.common, DType::kBool, any_computable()}));
     if (p.function == Function::kWhere) p.condition = values(sizes, DType::kBool);
@@ -54,6 +60,18 @@ TEST_P(ElementwiseTest, FunctionsMatchTheReference) {
     release();
   }
   EXPECT_EQ(times_run("tiled"), 600);
+}
+
+TEST_P(ElementwiseTest, ActivationsMatchTheReference) {
+  for (int i = 0; i < 200; ++i) {
+    const Sizes sizes = any_sizes();
+    ElementwiseProblem p{any_function(Function::kSigmoid, Function::kGeluTanh)};
+    p.a = values(sizes, p.common);
+    p.output = blank(sizes, p.common, any_writable_layout());
+    check_against_reference(activation_op(), p, &ElementwiseProblem::output);
+    release();
+  }
+  EXPECT_EQ(times_run("tiled"), 200);
 }
 
 TEST_P(ElementwiseTest, CopiesMatchTheReference) {

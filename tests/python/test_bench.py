@@ -44,6 +44,7 @@ CANONICAL = [
     "indexing",
     "cat f32 size=100x90x3 dim=2 pieces=3 layout=contiguous threads=2",
     "copy f32 size=3x4000 a=1x2 a_dtype=u8 threads=2",
+    "activation f32 function=silu size=10000 a=1 threads=2",
     "elementwise f32 function=div size=4000x3 a=2x1 b=0x1 threads=2",
     "elementwise i32 function=where size=90x100 a=2x1 a_layout=sliced b=1x2 if=1x0 threads=2",
     "extremum u8 function=min x=2x3x2000 dim=1 layout=channels_last threads=2",

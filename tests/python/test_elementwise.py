@@ -1,4 +1,4 @@
-"""Copies, arithmetic, comparisons, extrema and gathers. Their results equal stock's exactly."""
+"""Copies, arithmetic, activations, extrema and gathers. Most results equal stock's exactly."""
 
 import math
 import operator
@@ -7,6 +7,7 @@ from functools import partial
 
 import pytest
 import torch
+import torch.nn.functional as F
 
 import cliffless
 from support import any_layout, assert_same_error, calls, python, twin
@@ -119,6 +120,44 @@ def test_choices(function):
             "elementwise", "tiled", function, mask, values(shape, random.choice(DTYPES)), other
         )
     assert ran > 40
+
+
+ACTIVATIONS = {
+    "sigmoid": torch.sigmoid,
+    "sigmoid_": torch.sigmoid_,
+    "silu": F.silu,
+    "silu_": partial(F.silu, inplace=True),
+    "tanh": torch.tanh,
+    "tanh_": torch.tanh_,
+    "mish": F.mish,
+    "mish_": partial(F.mish, inplace=True),
+    "gelu": partial(F.gelu, approximate="tanh"),
+}
+
+
+@pytest.mark.parametrize("name", ACTIVATIONS)
+def test_activations(name):
+    ran = 0
+    for _ in range(60):
+        x = values(any_shape(), random.choice(DTYPES))
+        ran += check("activation", "tiled", ACTIVATIONS[name], x, tolerance=1e-6)
+    assert ran > 8
+
+
+@pytest.mark.parametrize("name", ["sigmoid", "silu", "tanh", "mish"])
+def test_every_value_of_an_activation_is_good_to_a_few_bits(name):
+    sizes = torch.cat([torch.logspace(-30, 1.9, 50_000), torch.linspace(0, 80, 50_000)])
+    x = torch.cat([sizes, -sizes])
+    with cliffless.force("activation", "tiled"):
+        found = ACTIVATIONS[name](x)
+    assert calls("activation", "tiled") == 1
+    torch.testing.assert_close(found.double(), ACTIVATIONS[name](x.double()), rtol=5e-7, atol=0)
+
+
+def test_gelu_keeps_its_other_forms_and_their_errors():
+    x = torch.randn(10_000)
+    assert not check("activation", "tiled", F.gelu, x)
+    assert not check("activation", "tiled", partial(F.gelu, approximate="cubic"), x)
 
 
 def test_copies():

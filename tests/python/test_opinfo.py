@@ -36,6 +36,7 @@ FAMILIES = {
     "cat": "cat stack",
     "copy": "contiguous clone to float double byte int long",
     "elementwise": ELEMENTWISE,
+    "activation": "sigmoid silu tanh mish gelu",
     "extremum": "max min argmax argmin aminmax",
     "gather": "gather __getitem__",
 }

@@ -1,5 +1,6 @@
-"""Workloads of the ops around a network: copies, arithmetic, extrema and gathers."""
+"""Workloads of the ops around a network: copies, arithmetic, activations, extrema and gathers."""
 
+from collections.abc import Callable
 from functools import partial
 
 import torch
@@ -8,6 +9,13 @@ from .inputs import LAYOUTS, Workload, input_of, random
 from .problem import DTYPES, Problem, ProblemError
 
 FUNCTIONS = ("add", "mul", "div", "fmod", "remainder", "where", "eq", "ne", "lt", "le")
+ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
+    "sigmoid": torch.sigmoid,
+    "silu": torch.nn.functional.silu,
+    "tanh": torch.tanh,
+    "mish": torch.nn.functional.mish,
+    "gelu_tanh": partial(torch.nn.functional.gelu, approximate="tanh"),
+}
 GAPS = ("contiguous", "sliced", "strided")
 
 
@@ -42,6 +50,13 @@ def _elementwise(problem: Problem) -> Workload:
     return Workload(problem.op, partial(getattr(torch, name), *inputs), inputs)
 
 
+def _activation(problem: Problem) -> Workload:
+    function = ACTIVATIONS[problem.choice("function", ACTIVATIONS)]
+    problem.choice("layout", GAPS)  # of a result that was written in place
+    x = _operand(problem, "a", problem.sizes("size"), problem.dtype)
+    return Workload(problem.op, partial(function, x), [x])
+
+
 def _cat(problem: Problem) -> Workload:
     sizes, dim = problem.sizes("size"), problem.sizes("dim", least=0)[0]
     layout, count = problem.choice("layout", LAYOUTS), problem.number("pieces", 2, most=4096)
@@ -72,6 +87,7 @@ def _gather(problem: Problem) -> Workload:
 
 
 BUILDERS = {
+    "activation": _activation,
     "cat": _cat,
     "copy": _copy,
     "elementwise": _elementwise,

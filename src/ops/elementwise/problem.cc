@@ -7,8 +7,9 @@
 namespace cliffless::elementwise {
 namespace {
 
-constexpr const char* kNames[] = {"copy",  "add", "mul", "div", "fmod", "remainder",
-                                  "where", "eq",  "ne",  "lt",  "le"};
+constexpr const char* kNames[] = {"copy",  "add",     "mul",  "div",  "fmod", "remainder",
+                                  "where", "sigmoid", "silu", "tanh", "mish", "gelu_tanh",
+                                  "eq",    "ne",      "lt",   "le"};
 
 struct Labels {
   const char *order, *dtype, *layout;
@@ -38,7 +39,7 @@ void describe_view(const Tiling::Nest& nest, int view, Labels labels, Key& key) 
 
 Refusal invalid(const ElementwiseProblem& p) {
   const bool copies = p.function == Function::kCopy;
-  if (!p.a.present() || p.b.present() == copies ||
+  if (!p.a.present() || p.b.present() == (copies || activates(p.function)) ||
       p.condition.present() != (p.function == Function::kWhere)) {
     return "the operands are not the function's";
   }
@@ -53,6 +54,7 @@ Refusal invalid(const ElementwiseProblem& p) {
       (p.b.present() && !can_cast(p.common, p.b.dtype))) {
     return "there is no kernel for these dtypes";
   }
+  if (activates(p.function) && p.common != DType::kFloat32) return "the dtype is not float32";
   if (p.function == Function::kDivide && !is_float(p.common)) return "integers are not divided";
   if ((p.function == Function::kFmod || p.function == Function::kRemainder) &&
       !is_float(p.common) &&

@@ -1,5 +1,7 @@
-// Copies, arithmetic, comparisons and choices, element by element.
+// Copies, arithmetic, activations, comparisons and choices, element by element.
 #pragma once
+
+#include <numbers>
 
 #include "cliffless/view.h"
 #include "select/op.h"
@@ -14,6 +16,11 @@ enum class Function : uint8_t {
   kFmod,
   kRemainder,
   kWhere,  // condition ? a : b
+  kSigmoid,
+  kSilu,
+  kTanh,
+  kMish,
+  kGeluTanh,  // x / 2 * (1 + tanh(kGeluScale * (x + kGeluCubic * x^3)))
   kEqual,
   kNotEqual,
   kLess,
@@ -32,6 +39,12 @@ struct ElementwiseProblem {
 
 namespace elementwise {
 
+inline constexpr double kGeluScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+inline constexpr double kGeluCubic = 0.044715;
+
+constexpr bool activates(Function function) {
+  return function >= Function::kSigmoid && function <= Function::kGeluTanh;
+}
 constexpr bool compares(Function function) { return function >= Function::kEqual; }
 
 Refusal invalid(const ElementwiseProblem& problem);

@@ -47,6 +47,16 @@ Exact value_at(const ElementwiseProblem& p, int64_t i) {
     }
     case Function::kWhere:
       return exact(p.condition, i, DType::kBool) != 0 ? a : b;
+    case Function::kSigmoid:
+      return 1 / (1 + std::exp(-a));
+    case Function::kSilu:
+      return a / (1 + std::exp(-a));
+    case Function::kTanh:
+      return std::tanh(a);
+    case Function::kMish:
+      return a * std::tanh(std::log1p(std::exp(a)));
+    case Function::kGeluTanh:
+      return a / 2 * (1 + std::tanh(kGeluScale * (a + kGeluCubic * a * a * a)));
     case Function::kEqual:
       return a == b ? 1 : 0;
     case Function::kNotEqual:

@@ -12,9 +12,14 @@ Op<ElementwiseProblem>* make_op(const char* name) {
 
 }  // namespace
 
-// Two ops, so that each can be excluded alone.
+// Three ops, so that each can be excluded alone.
 Op<ElementwiseProblem>& copy_op() {
   static auto* const op = make_op("copy");
+  return *op;
+}
+
+Op<ElementwiseProblem>& activation_op() {
+  static auto* const op = make_op("activation");
   return *op;
 }
 

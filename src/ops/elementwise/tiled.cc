@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "core/parallel.h"
+#include "ops/elementwise/activation.h"
 #include "ops/elementwise/problem.h"
 #include "simd/cast.h"
 #include "simd/machine.h"
@@ -110,6 +111,10 @@ HWY_NOINLINE void apply(const ElementwiseProblem& p, void* to, const T* a, const
 
 void apply_function(const ElementwiseProblem& p, void* to, const void* a, const void* b,
                     const void* condition, int64_t count) {
+  if (elementwise::activates(p.function)) {
+    return elementwise::activate(p.function, static_cast<float*>(to), static_cast<const float*>(a),
+                                 count);
+  }
   with_type(p.common, [&]<class T>(T) {
     apply(p, to, static_cast<const T*>(a), static_cast<const T*>(b),
           static_cast<const uint8_t*>(condition), count);
@@ -131,7 +136,8 @@ constexpr int64_t kTileBytes = 16 << 10;
 constexpr int64_t kCopyTileBytes = 64 << 10;
 
 double core_seconds(const ElementwiseProblem& p) {
-  const bool divides = p.function >= Function::kDivide && p.function <= Function::kRemainder;
+  const bool divides = (p.function >= Function::kDivide && p.function <= Function::kRemainder) ||
+                       elementwise::activates(p.function);
   return staging_seconds(p.output, p.a, p.common) + staging_seconds(p.output, p.b, p.common) +
          staging_seconds(p.output, p.condition, DType::kBool) + memory_seconds(bytes_of(p.output)) +
          real(p.output.elements()) * (divides ? 0.7 : 0.2) * kCycle;
