@@ -87,7 +87,7 @@ double stock_conv_seconds(const ConvProblem& p, ConvBackend backend, ConvPass pa
                          (c.axes[0].taps > 1 || c.axes[2].dilation > 1 || size_of(dtype) == 2 ||
                           (pass == ConvPass::kWeight && c.axes[2].taps > 3));
     return 15e-6 + threaded(multiply * (generic ? 10 : 1) / (speed * filled) +
-                            memory_seconds(planar ? 4 * tensors / filled : tensors) +
+                            memory_seconds(tensors) * (planar ? 7 / filled : 1) +
                             memory_seconds(2 * bytes_of(p.weight)));
   }
   // The others unfold the input and multiply matrices, one group after another.

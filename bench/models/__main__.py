@@ -17,7 +17,9 @@ def main() -> None:
     parser.add_argument("workloads", nargs="*", help=", ".join(WORKLOADS))
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--rounds", type=int, default=9)
-    parser.add_argument("--json", type=Path, help="keeps the results; those in it are not run again")
+    parser.add_argument(
+        "--json", type=Path, help="keeps the results; those in it are not run again"
+    )
     parser.add_argument("--plot", type=Path, help="where to draw the chart")
     options = parser.parse_args()
     if unknown := set(options.workloads) - set(WORKLOADS):

@@ -45,7 +45,9 @@ def tables(results: Results) -> str:
     for measure, text_of in MEASURES.items():
         rows = [[measure, *(CONTENDERS[n].title for n in names)], ["---", *["---:"] * len(names)]]
         for workload, row in results.items():
-            texts = {n: "failed" if result.failure else text_of(result) for n, result in row.items()}
+            texts = {
+                n: "failed" if result.failure else text_of(result) for n, result in row.items()
+            }
             rows.append([WORKLOADS[workload].title, *(texts.get(name, "") for name in names)])
         lines += [*("| " + " | ".join(cells) + " |" for cells in rows), ""]
     for name in names:

@@ -21,7 +21,7 @@ inline constexpr double kNever = std::numeric_limits<double>::infinity();
 // Candidates are numbered: the host's own kernel, then the rows of the op's table.
 inline constexpr int kStock = 0;
 inline constexpr int kNoCandidate = -1;
-inline constexpr int kMaxCandidates = 12;
+inline constexpr int kMaxCandidates = 16;
 
 // The first two serve CPU tensors.
 enum class RunsOn : uint8_t { kCpu, kOpenCl, kCuda, kOtherDevices };
@@ -98,6 +98,8 @@ struct Op : OpInfo {
         describe(describer),
         algorithms(std::move(table)) {
     for (const auto& row : algorithms) candidates.push_back(row.name);
+    if (candidates.size() > kMaxCandidates)
+      throw Error(std::string(name) + " has more algorithms than kMaxCandidates allows");
     opencl = find("opencl");
   }
 

@@ -137,19 +137,67 @@ Prefetches spread(const Product<T>& p, int64_t tiles) {
   return {p.ahead, std::max<int64_t>(ceil_div(p.depth, ceil_div(runs, tiles)), 8)};
 }
 
+// The last `count` columns of a product, each made contiguous.
+template <class T>
+class DottedColumns {
+ public:
+  DottedColumns(const Product<T>& p, int64_t count) : first_(p.cols - count), count_(count) {
+    if (count == 0) return;
+    const T* from = p.b.data + first_ / p.b.width * p.b.next + first_ % p.b.width;
+    for (int64_t k = 0; k < p.depth; ++k, from += p.b.pitch) {
+      for (int64_t j = 0; j < count; ++j) values_[j][k] = from[j];
+    }
+  }
+
+  void multiply(const Product<T>& p, int64_t row, int64_t rows) const {
+    const T* a[kTileRows];
+    CLIFFLESS_UNROLL
+    for (int r = 0; r < kTileRows; ++r) a[r] = p.a.data + p.a.rows[row + HWY_MIN(r, rows - 1)];
+    for (int64_t j = 0; j < count_; ++j) {
+      Vec<T> sums[kTileRows][1];
+      clear<T>(sums);
+      for_each_vector<T>(p.depth, [&](int64_t k, auto lanes) CLIFFLESS_BODY {
+        const Vec<T> column = lanes.load(values_[j] + k);
+        CLIFFLESS_UNROLL
+        for (int r = 0; r < kTileRows; ++r)
+          sums[r][0] = hn::MulAdd(lanes.load(a[r] + k), column, sums[r][0]);
+      });
+      const int64_t col = first_ + j;
+      CLIFFLESS_UNROLL
+      for (int r = 0; r < kTileRows; ++r) {
+        if (r == rows) break;
+        T value = p.alpha * sum_of_lanes<T>(sums[r][0]);
+        if (p.addend.data != nullptr)
+          value += p.beta * p.addend.data[(row + r) * p.addend.pitch + col * p.addend.step];
+        p.sums.data[(row + r) * p.sums.pitch + col] = value;
+      }
+    }
+  }
+
+ private:
+  int64_t first_, count_;
+  HWY_ALIGN T values_[HWY_MAX(kLanes<T> / 4, 1)][kProductDepth];
+};
+
 // A tile's rows of `a` stay in L1 while the panels stream past them from L2.
 template <class T>
 void multiply_tiles(Product<T> p) {
   static constexpr auto kKernels =
       tile_kernels<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
   p.streaming &= (reinterpret_cast<uintptr_t>(p.sums.data) | p.sums.pitch * sizeof(T)) % 64 == 0;
-  Prefetches prefetches = spread(p, ceil_div(p.rows, kTileRows) * ceil_div(p.cols, p.b.width));
+  const bool may_dot = p.a.dense_rows && p.depth <= kProductDepth && p.rows > kTileRows;
+  const int64_t dotted = may_dot ? dotted_columns(p.cols, p.depth, kLanes<T>) : 0;
+  const DottedColumns<T> last_columns(p, dotted);
+  p.cols -= dotted;
+  const int64_t panels = std::max<int64_t>(ceil_div(p.cols, p.b.width), 1);
+  Prefetches prefetches = spread(p, ceil_div(p.rows, kTileRows) * panels);
   for_each_row_tile(p.rows, kTileRows, [&](int64_t row, int64_t count) CLIFFLESS_BODY {
     const T* panel = p.b.data;
     for (int64_t col = 0; col < p.cols; col += p.b.width, panel += p.b.next) {
       const int64_t vectors = (std::min(p.b.width, p.cols - col) + kLanes<T> - 1) / kLanes<T>;
       kKernels[(count - 1) * kTileVectors + vectors - 1](p, row, col, panel, prefetches);
     }
+    if (dotted > 0) last_columns.multiply(p, row, count);
   });
 }
 

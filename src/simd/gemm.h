@@ -23,6 +23,7 @@ struct Product {
     const T* data;
     const int64_t* rows;
     const int64_t* depths;
+    bool dense_rows;  // depths[k] is k
   } a{};
   // Panels of `width` columns, `next` apart. They are read in whole vectors, even past `cols`.
   struct {
@@ -60,6 +61,14 @@ inline constexpr int64_t kProductDepth = 384;
 
 // The rows of a register tile.
 inline constexpr int64_t kProductRows = 6;
+// Rows that pass in place are taken and prefetched this many at a time: whole tiles, whole vectors.
+inline constexpr int64_t kProductStrip = 48;
+
+// Columns that would fill a quarter of a vector at most, such as the last of 49, are cheaper as dot
+// products with dense rows. Returns how many of `cols` go that way.
+constexpr int64_t dotted_columns(int64_t cols, int64_t depth, int64_t lanes) {
+  return depth >= 4 * lanes && 4 * (cols % lanes) <= lanes ? cols % lanes : 0;
+}
 
 void multiply(const Product<float>& product);
 void multiply(const Product<double>& product);
@@ -70,7 +79,8 @@ void multiply_columns(const Product<float>& product);
 void multiply_columns(const Product<double>& product);
 
 // One core's time for either, with the operands in L2.
-double multiply_seconds(int64_t rows, int64_t cols, int64_t depth, DType dtype);
+double multiply_seconds(int64_t rows, int64_t cols, int64_t depth, DType dtype,
+                        bool dense_rows = false);
 double multiply_columns_seconds(int64_t rows, int64_t cols, int64_t depth, DType dtype);
 
 // The width that cuts `cols` into the fewest panels, as equal as whole vectors can be.

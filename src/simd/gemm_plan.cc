@@ -16,10 +16,15 @@ int64_t panel_width(int64_t cols, DType dtype) {
   return Split::even(ceil_div(cols, lanes), machine().registers / 8).step * lanes;
 }
 
-double multiply_seconds(int64_t rows, int64_t cols, int64_t depth, DType dtype) {
+double multiply_seconds(int64_t rows, int64_t cols, int64_t depth, DType dtype, bool dense_rows) {
+  const int64_t lanes = machine().lanes(dtype);
+  if (const int64_t dotted = dense_rows ? dotted_columns(cols, depth, lanes) : 0) {
+    return real(rows * dotted) * (real(depth) / real(lanes) + 8) * kCycle +
+           (cols > dotted ? multiply_seconds(rows, cols - dotted, depth, dtype) : 0);
+  }
   const int64_t width = panel_width(cols, dtype);
   const double tiles = real(ceil_div(rows, kProductRows) * ceil_div(cols, width));
-  const double sums = real(rows * ceil_div(cols, machine().lanes(dtype))) / tiles;
+  const double sums = real(rows * ceil_div(cols, lanes)) / tiles;
   // A small tile waits for its loads, and for each multiply-add's four cycles.
   const double step = std::max(0.54 * sums, 4.0 + 0.1 * sums);
   return tiles * (real(depth) * step + real(ceil_div(depth, kProductDepth)) * (2 * sums + 40)) *

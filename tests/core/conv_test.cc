@@ -127,8 +127,26 @@ TEST_P(ConvTest, MatchesTheReferenceOnRandomProblems) {
   EXPECT_EQ(times_run("direct"), 400);
   EXPECT_GT(times_run("sliding"), 200);
   EXPECT_GT(times_run("gemm"), 100);
+  EXPECT_GT(times_run("unfolded"), 30);
   EXPECT_GT(times_run("depthwise"), 30);
   expect_gpu_runs(400);
+}
+
+// Several chunks, strips and blocks, and maps whose last columns become dot products.
+TEST_P(ConvTest, UnfoldsDeepSumsOnSmallMaps) {
+  for (const int64_t side : {7, 13, 14, 37}) {
+    for (const int64_t taps : {1, 3}) {
+      const int64_t channels = taps == 1 ? 420 : 50;
+      ConvProblem p = problem({side < 10 ? 2 : 1, channels, side, side},
+                              {side < 10 ? 110 : 14, channels, taps, taps}, any_dtype());
+      if (coin()) p.weight = random(sizes_of(p.weight), p.input.dtype);
+      p.padding = {taps / 2, taps / 2};
+      if (side == 13) p.stride = {2, 2};
+      p.output = p.input;
+      check(p);
+    }
+  }
+  EXPECT_EQ(times_run("unfolded"), 8);
 }
 
 TEST_P(ConvTest, GradientsAndTransposesMatchTheReference) {

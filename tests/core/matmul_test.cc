@@ -61,6 +61,18 @@ TEST_P(MatmulTest, CoversEveryRegisterTile) {
   }
 }
 
+TEST_P(MatmulTest, TakesAFewLastColumnsAsDotProducts) {
+  for (int i = 0; i < 40; ++i) {
+    const DType dtype = any_dtype();
+    const int64_t lanes = machine().lanes(dtype);
+    const int64_t cols = between(0, 5) * lanes + between(1, std::max<int64_t>(lanes / 4, 1));
+    MatmulProblem p = problem(1, between(13, 55), between(4 * lanes, 420), cols, dtype);
+    p.a = random(sizes_of(p.a), dtype);
+    check(p);
+  }
+  EXPECT_EQ(times_run("packed"), 40);
+}
+
 TEST_P(MatmulTest, CrossesEveryKindOfBlock) {
   const int64_t shapes[][3] = {{101, 800, 70}, {3, 500, 1100}, {1, 20000, 9}, {700, 20, 130},
                                {7, 3, 5000},   {1100, 400, 2}, {60, 400, 700}};

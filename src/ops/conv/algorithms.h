@@ -13,6 +13,7 @@ using Method = Algorithm<Correlation>;
 Method direct();
 Method sliding();
 Method gemm();
+Method unfolded();
 Method pointwise();
 Method depthwise();
 // With transformed tiles of kPoints by kPoints: 4, 6 or 8.

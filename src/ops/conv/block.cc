@@ -46,6 +46,18 @@ View input_of(const Correlation& c, const Block& block, Range groups, Range chan
   return block_of(c.input, reach, groups, channels);
 }
 
+std::array<Padding, 3> padding_of(const std::array<Axis, 3>& axes, const Block& block) {
+  std::array<Padding, 3> padding;
+  for (int i = 0; i < 3; ++i) {
+    const Axis& axis = axes[i];
+    const Range outputs = block.spatial[i];
+    padding[i] = {
+        outputs.count, std::max<int64_t>(-axis.source(outputs.first, 0), 0),
+        std::max<int64_t>(axis.source(outputs.end() - 1, axis.taps - 1) + 1 - axis.in, 0)};
+  }
+  return padding;
+}
+
 Correlation part_of(const Correlation& c, const Block& block, Range groups, Range outs) {
   Correlation part = c;
   const auto select = [&](const View& view) {

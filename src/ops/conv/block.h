@@ -46,6 +46,16 @@ View block_of(const View& view, const Block& block, Range groups, Range channels
 // The part of the input that the outputs of `block` reach.
 View input_of(const Correlation& c, const Block& block, Range groups, Range channels);
 
+// How far a block's `outputs` along one axis reach outside the input.
+struct Padding {
+  int64_t outputs = 0;
+  int64_t before = 0;
+  int64_t after = 0;
+
+  bool operator==(const Padding&) const = default;
+};
+std::array<Padding, 3> padding_of(const std::array<Axis, 3>& axes, const Block& block);
+
 // The correlation that computes just these outputs.
 Correlation part_of(const Correlation& c, const Block& block, Range groups, Range outs);
 

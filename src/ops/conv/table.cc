@@ -71,11 +71,11 @@ Algorithm<ConvProblem> row() {
 template <bool kBackward>
 Op<ConvProblem>* make_op(const char* name, void (*definition)(const ConvProblem&)) {
   std::vector table{
-      row<kBackward, &direct>(),       row<kBackward, &sliding>(),
-      row<kBackward, &gemm>(),         row<kBackward, &pointwise>(),
-      row<kBackward, &depthwise>(),    row<kBackward, &winograd<4>>(),
-      row<kBackward, &winograd<6>>(),  row<kBackward, &winograd<8>>(),
-      reference_algorithm(definition),
+      row<kBackward, &direct>(),      row<kBackward, &sliding>(),
+      row<kBackward, &gemm>(),        row<kBackward, &unfolded>(),
+      row<kBackward, &pointwise>(),   row<kBackward, &depthwise>(),
+      row<kBackward, &winograd<4>>(), row<kBackward, &winograd<6>>(),
+      row<kBackward, &winograd<8>>(), reference_algorithm(definition),
   };
   if (!kBackward) table = gpu::with_rows<&on_gpu>(table);
   return new Op<ConvProblem>(name, &invalid, kBackward ? &describe_backward : &describe, table);

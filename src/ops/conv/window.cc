@@ -93,22 +93,11 @@ Window::Window(const WindowLayout& layout)
 // Filling writes only what is inside the input, so zeros last while the padding lies where it did.
 // The first time, unused lanes must lose whatever they held: a denormal there would be slow.
 void Window::clear_padding(const Block& block) {
-  std::array<int64_t, 9> padding{};
-  for (int i = 0; i < 3; ++i) {
-    const Axis& axis = layout_.axes[i];
-    const Range outputs = block.spatial[i];
-    const int64_t before = std::max<int64_t>(-axis.source(outputs.first, 0), 0);
-    const int64_t after =
-        std::max<int64_t>(axis.source(outputs.end() - 1, axis.taps - 1) + 1 - axis.in, 0);
-    padding[3 * i] = before;
-    padding[3 * i + 1] = after;
-    padding[3 * i + 2] = before + after > 0 ? outputs.count : 0;
-  }
+  const std::array padding = padding_of(layout_.axes, block);
   // An axis that has lost its padding is overwritten anyway.
   bool stale = !cleared_;
-  for (int i = 0; i < 9; i += 3) {
-    stale |= padding[i + 2] > 0 && !std::equal(&padding[i], &padding[i] + 3, &padding_[i]);
-  }
+  for (int i = 0; i < 3; ++i)
+    stale |= padding[i].before + padding[i].after > 0 && padding[i] != padding_[i];
   if (stale) std::memset(memory_.data(), 0, bytes_);
   cleared_ = true;
   padding_ = padding;

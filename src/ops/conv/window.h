@@ -73,7 +73,7 @@ class Window {
   int64_t bytes_;
   Workspace<char> memory_;
   bool cleared_ = false;
-  std::array<int64_t, 9> padding_{};
+  std::array<Padding, 3> padding_{};
 };
 
 }  // namespace cliffless::convolution

@@ -89,19 +89,21 @@ double Plan::seconds(const Correlation& c) const {
   const double inputs =
       real(tiles) * slices * tiling.transform_seconds(c.in_channels()) +
       real(c.in_channels()) / real(window.shape.size[kChannel]) * window.seconds();
-  const double panel = real(tiling.points() * c.in_channels()) / real(chunks.step) *
+  // Sums that crowd everything else out of L2 slow the products by a third on Zen 4.
+  const bool crowded =
+      4 * tiles * tiling.points() * width * size_of(dtype) > 3 * machine().l2_bytes;
+  const double panel = (crowded ? 1.35 : 1) * real(tiling.points() * c.in_channels()) /
+                           real(chunks.step) *
                            multiply_seconds(tiles, cols, chunks.step * c.axes[0].taps, dtype) +
                        real(tiles) * tiling.transform_seconds(cols) +
                        copy_seconds(output, as_rows(output, nullptr, dtype, kChannel, width));
   const double panels = real(ceil_div(c.out_channels(), width));
   const double all_blocks = real(c.groups()) * real(tiling.tiles()) / real(tiles);
   const double transformed = real(c.groups() * c.in_channels() * c.axes[0].taps) * panels;
-  const double weights =
-      transformed * (0.8 * tiling.transform_seconds(width)) +
-      real(c.weight.elements()) * 0.3 * kCycle +
-      (shares_weights
-           ? 2 * memory_seconds(transformed * real(tiling.points() * width * size_of(dtype)))
-           : 0);
+  const double shared =
+      shares_weights ? transformed * real(tiling.points() * width * size_of(dtype)) : 0;
+  const double weights = transformed * (0.8 * tiling.transform_seconds(width)) +
+                         real(c.weight.elements()) * 0.3 * kCycle + 2 * memory_seconds(shared);
   const double memory = memory_seconds(bytes_of(c.input) + bytes_of(c.output) + bytes_of(c.weight));
   const double balance = real(round_up(tasks(c), workers)) / real(tasks(c));
   return (std::max(all_blocks, real(workers)) * inputs + balance * all_blocks * panels * panel +
@@ -209,8 +211,10 @@ class Worker {
                   ((group * panels + panel.first / plan_.width) * chunks + i) * plan_.chunk_size();
       } else {
         transformer_(weights_.data(), group, channels, panel);
-        if (i + 1 < chunks)
-          next_weights = Ahead::of(weights_of(c_, group, plan_.chunks[i + 1], panel));
+        const int64_t out = i + 1 < chunks ? panel.first : panel.end();
+        const Range outs{out, std::min(plan_.width, c_.out_channels() - out)};
+        if (outs.count > 0)
+          next_weights = Ahead::of(weights_of(c_, group, plan_.chunks[(i + 1) % chunks], outs));
       }
       Product<T> product{0, round_up(panel.count, machine().lanes(kDType)),
                          channels.count * c_.axes[0].taps};

@@ -17,9 +17,6 @@
 namespace cliffless::matrices {
 namespace {
 
-// Rows are converted, written out and prefetched this many at a time: whole tiles, whole vectors.
-constexpr int64_t kStrip = 48;
-
 View part(const View& view, int64_t matrix, Range rows, Range cols) {
   const int64_t offset =
       matrix * view.stride[0] + rows.first * view.stride[1] + cols.first * view.stride[2];
@@ -54,7 +51,8 @@ Plan::Plan(const MatmulProblem& p) {
   const double bytes = bytes_of(p.a) + bytes_of(p.b) + bytes_of(p.output);
   workers = workers_for(multiply_add_seconds(real(p.output.elements()) * real(k), dtype) +
                         memory_seconds(bytes));
-  prefetches = bytes > real(cpu.l2_bytes * workers);
+  // Inside a model, even weights that would fit L2 come from further away.
+  prefetches = bytes > real(4 * cpu.l1_bytes);
   width = panel_width(n, dtype);
 
   const bool converts = p.a.dtype != dtype;
@@ -68,7 +66,8 @@ Plan::Plan(const MatmulProblem& p) {
   // In place, each row of a chunk is a stream of its own, and the hardware follows only a few.
   chunks = Split::even(k, packs_b || small_b ? kProductDepth : 32, 16);
   // A block that few rows use gains nothing from being large.
-  const int64_t block = (m <= kStrip && packs_b ? cpu.l2_bytes / 8 : cpu.l2_bytes / 2) / element;
+  const int64_t block =
+      (m <= kProductStrip && packs_b ? cpu.l2_bytes / 8 : cpu.l2_bytes / 2) / element;
   const int64_t most_cols =
       std::max(block / std::max<int64_t>(chunks.step, 64) / width * width, width);
   cols = Split::even(n, most_cols, width);
@@ -97,6 +96,8 @@ Plan::Plan(const MatmulProblem& p) {
     }
   }
   *this = best;
+  // A worker keeps its block of b, so short tasks cost nothing, and a core that is ahead can help.
+  if (chunks.pieces() == 1) rows.step = Split::even(rows.step, kProductStrip, kProductRows).step;
 }
 
 double Plan::seconds(const MatmulProblem& p) const {
@@ -105,12 +106,15 @@ double Plan::seconds(const MatmulProblem& p) const {
     const View piece = part(view, 0, r, c);
     return copy_seconds(contiguous_like(piece, nullptr, dtype), piece);
   };
-  double chunk = multiply_seconds(rows.step, cols.step, chunks.step, dtype) + 30e-9;
+  const bool dense_rows = copies_a || p.a.stride[2] == 1;
+  double chunk = multiply_seconds(rows.step, cols.step, chunks.step, dtype, dense_rows) + 30e-9;
   if (copies_a) chunk += moving(p.a, rows[0], chunks[0]);
-  if (packs_b) chunk += moving(p.b, chunks[0], cols[0]);
-  const double task = real(chunks.total) / real(chunks.step) * chunk +
-                      (uses_scratch ? moving(p.output, rows[0], cols[0]) : 0);
-  const double arithmetic = real(ceil_div(tasks(p), workers)) * task;
+  const double steps = real(chunks.total) / real(chunks.step);
+  const double task = steps * chunk + (uses_scratch ? moving(p.output, rows[0], cols[0]) : 0);
+  const int64_t rounds = ceil_div(tasks(p), workers);
+  const int64_t blocks = chunks.pieces() == 1 ? ceil_div(rounds, rows.pieces()) : rounds;
+  const double packing = packs_b ? steps * moving(p.b, chunks[0], cols[0]) : 0;
+  const double arithmetic = real(rounds) * task + real(blocks) * packing;
   // Reading a and writing the output overlap with the arithmetic; packing does so in part.
   const double memory =
       memory_seconds(bytes_of(p.a) + bytes_of(p.b) + bytes_of(p.output)) / workers;
@@ -126,7 +130,7 @@ class Worker {
         plan_(plan),
         a_pitch_(spread_pitch(plan.chunks.step, kDType)),
         sum_pitch_(spread_pitch(plan.cols.step, kDType)),
-        strip_(std::min(kStrip, plan.rows.step)),
+        strip_(std::min(kProductStrip, plan.rows.step)),
         a_rows_(multiples(strip_, plan.copies_a ? a_pitch_ : p.a.stride[1])),
         a_depths_(multiples(plan.chunks.step, plan.copies_a ? 1 : p.a.stride[2])),
         a_(plan.copies_a ? strip_ * a_pitch_ : 0),
@@ -138,15 +142,17 @@ class Worker {
                   : (plan.chunks.pieces() > 1 ? plan.rows.step : strip_) * sum_pitch_) {}
 
   void run(int64_t task) {
+    task_ = task;
     rows_ = plan_.rows.take(task);
+    const bool has_b = std::exchange(block_, task) == task && plan_.chunks.pieces() == 1;
     cols_ = plan_.cols.take(task);
     matrix_ = task;
     const Split strips{rows_.count, strip_};
     for (int64_t i = 0; i < plan_.chunks.pieces(); ++i) {
       const View b = part(p_.b, matrix_, plan_.chunks[i], cols_);
       const int64_t whole = plan_.packs_b ? cols_.count : cols_.count / lanes_ * lanes_;
-      if (plan_.packs_b) pack_panels(b_.data(), b, plan_.width);
-      if (whole < cols_.count)
+      if (plan_.packs_b && !has_b) pack_panels(b_.data(), b, plan_.width);
+      if (whole < cols_.count && !has_b)
         pack_panels(b_.data(), b.sliced(1, whole, cols_.count - whole), lanes_);
 
       for (int64_t s = 0; s < strips.pieces(); ++s) {
@@ -181,7 +187,7 @@ class Worker {
       a = dense;
     }
     Product<T> product{strip.count, cols_.count, a.size[1]};
-    product.a = {a.as<T>(), a_rows_.data(), a_depths_.data()};
+    product.a = {a.as<T>(), a_rows_.data(), a_depths_.data(), a.stride[1] == 1};
     product.sums = {sums.as<T>(), sums.stride[0]};
     product.alpha = static_cast<T>(p_.alpha);
 
@@ -211,20 +217,29 @@ class Worker {
     return product;
   }
 
-  // The next strip of a, and this strip's share of the next chunk of b.
+  // The next strip of a, and this strip's share of the next chunk of b. A worker's next task is
+  // mostly the one with the next number.
   std::array<Ahead, 3> ahead(const Split& strips, int64_t s, int64_t chunk) const {
-    const bool last_chunk = chunk + 1 == plan_.chunks.pieces();
-    const bool last_strip = s + 1 == strips.pieces();
     std::array<Ahead, 3> next{};
-    if (!last_strip || !last_chunk) {
-      const Range strip = strips[last_strip ? 0 : s + 1];
-      next[0] = Ahead::of(part(p_.a, matrix_, {rows_.first + strip.first, strip.count},
-                               plan_.chunks[last_strip ? chunk + 1 : chunk]));
+    const auto strip_of = [&](int64_t matrix, Range rows, int64_t first, Range depth) {
+      const Range strip{rows.first + first, std::min(strip_, rows.count - first)};
+      return Ahead::of(part(p_.a, matrix, strip, depth));
+    };
+    const bool last_strip = s + 1 == strips.pieces();
+    if (!last_strip) next[0] = strip_of(matrix_, rows_, strips[s].end(), plan_.chunks[chunk]);
+    if (chunk + 1 < plan_.chunks.pieces()) {
+      const Range depth = plan_.chunks[chunk + 1];
+      if (last_strip) next[0] = strip_of(matrix_, rows_, 0, depth);
+      if (plan_.packs_b)
+        next[1] = Ahead::of(part(p_.b, matrix_, depth, cols_)).share(s, strips.pieces());
+      return next;
     }
-    if (!last_chunk && plan_.packs_b) {
-      next[1] =
-          Ahead::of(part(p_.b, matrix_, plan_.chunks[chunk + 1], cols_)).share(s, strips.pieces());
-    }
+    int64_t matrix = task_ + 1;
+    const Range rows = plan_.rows.take(matrix);
+    const Range cols = plan_.cols.take(matrix);
+    if (last_strip && matrix < p_.a.size[0]) next[0] = strip_of(matrix, rows, 0, plan_.chunks[0]);
+    if (plan_.packs_b && matrix < p_.a.size[0] && (cols != cols_ || matrix != matrix_ || chunk > 0))
+      next[1] = Ahead::of(part(p_.b, matrix, plan_.chunks[0], cols)).share(s, strips.pieces());
     return next;
   }
 
@@ -236,6 +251,8 @@ class Worker {
   const Workspace<T> a_, b_, sums_;
 
   // The task at hand.
+  int64_t task_ = 0;
+  int64_t block_ = -1;  // the number of its matrix and columns
   int64_t matrix_ = 0;
   Range rows_, cols_;
 };
@@ -267,7 +284,7 @@ Algorithm<MatmulProblem> row(const char* name) {
 
 Algorithm<MatmulProblem> packed() { return row<&batched>("packed"); }
 
-// Packs a and leaves b in place, which pays where a has few rows_ or b few columns.
+// Packs a and leaves b in place, which pays where a has few rows or b few columns.
 Algorithm<MatmulProblem> packed_transposed() { return row<&transposed>("packed_transposed"); }
 
 }  // namespace cliffless::matrices

@@ -1,0 +1,197 @@
+// Lanes run over the positions of a planar output. A block of the input is unfolded into L2, and
+// the weights pass it where they lie, so they are never packed. That pays where each weight is used
+// only a few hundred times: on small maps at a small batch.
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "core/element.h"
+#include "core/layout.h"
+#include "core/parallel.h"
+#include "ops/conv/algorithms.h"
+#include "ops/conv/block.h"
+#include "simd/copy.h"
+#include "simd/dense.h"
+#include "simd/gemm.h"
+#include "simd/machine.h"
+
+namespace cliffless::convolution {
+namespace {
+
+// A task is one block of one image and group, for a range of output channels. A product takes a
+// chunk of the input channels.
+struct Plan {
+  Blocks blocks;
+  Split outs, chunks;
+  int64_t pitch;  // of the unfolded rows, of which each channel and tap has one
+  int workers;
+
+  explicit Plan(const Correlation& c) {
+    const DType dtype = c.input.dtype;
+    workers =
+        workers_for(multiply_add_seconds(c.multiply_adds(), dtype) +
+                    memory_seconds(bytes_of(c.input) + bytes_of(c.weight) + bytes_of(c.output)));
+    const int64_t most = kProductDepth / c.taps();
+    chunks = Split::even(c.in_channels(), most >= 16 ? most / 16 * 16 : most, most >= 16 ? 16 : 1);
+    // The unfolded rows share L2 with the sums, which each chunk reads again.
+    const int64_t rows = chunks.step * c.taps() + std::min<int64_t>(c.out_channels(), 256);
+    const int64_t positions = machine().l2_bytes * 2 / 3 / size_of(dtype) / rows;
+    blocks = Blocks::of(c, std::min({positions, c.positions() / c.batch(), int64_t{1024}}));
+    pitch = spread_pitch(blocks[0].positions(), dtype);
+    const int64_t others = c.groups() * blocks.count();
+    int64_t pieces = 1;
+    while (others < 8 * int64_t{workers} && others * pieces % workers != 0) ++pieces;
+    outs = Split::into(c.out_channels(), pieces, kProductRows);
+  }
+
+  int64_t tasks(const Correlation& c) const { return c.groups() * blocks.count() * outs.pieces(); }
+
+  double seconds(const Correlation& c) const {
+    const DType dtype = c.input.dtype;
+    const Block block = blocks[0];
+    const int64_t depth = c.in_channels() * c.taps();
+    const int64_t cols = block.spatial[2].count;
+    const double vectors = real(ceil_div(cols, machine().lanes(dtype)));
+    const int64_t step = c.axes[2].stride * c.input.stride[kWidth];
+    const double row = 3 + (step == 1 ? 2 * vectors : step == 2 ? 3 * vectors : 1.5 * real(cols));
+    const double unfolding = real(depth) * (real(block.positions()) / real(cols) * row + 20) +
+                             200 * real(c.taps() * chunks.pieces());
+    const double task = multiply_seconds(outs.step, block.positions(), depth, dtype,
+                                         /*dense_rows=*/is_contiguous(weights(c, 0, {0, 1}))) +
+                        unfolding * kCycle;
+    const double memory = memory_seconds(bytes_of(c.input) + bytes_of(c.output)) +
+                          0.3 * memory_seconds(bytes_of(c.weight)) * real(blocks.count());
+    return real(ceil_div(tasks(c), workers)) * task + memory / workers + 3e-6;
+  }
+
+  // Out, in, and the three axes of taps.
+  static View weights(const Correlation& c, int64_t group, Range outs) {
+    const View mine = c.weight.sliced(kGroup, group, 1).sliced(kOut, outs.first, outs.count);
+    return permuted(mine, {kOut, kIn, kDepth, kHeight, kWidth});
+  }
+};
+
+template <class T>
+class Worker {
+ public:
+  Worker(const Correlation& c, const Plan& plan, const T* bias)
+      : c_(c),
+        plan_(plan),
+        bias_(bias),
+        elements_(plan.chunks.step * c.taps() * plan.pitch),
+        unfolded_(elements_),
+        rows_(multiples(kProductStrip, c.weight.stride[kOut])) {
+    const View row = Plan::weights(c, 0, {0, 1}).sliced(1, 0, plan.chunks.step);
+    list_offsets(row, depths_);
+    dense_rows_ = is_contiguous(row);
+  }
+
+  void run(int64_t task) {
+    const Range outs = plan_.outs.take(task);
+    const Block block = plan_.blocks.take(task);
+    const int64_t group = task;
+    const int64_t width = panel_width(block.positions(), kDTypeOf<T>);
+    const Split strips{outs.count, kProductStrip};
+    const int64_t chunks = plan_.chunks.pieces();
+    const auto weights = [&](int64_t chunk, int64_t strip) {
+      const auto [first, count] = plan_.chunks[chunk];
+      return Plan::weights(c_, group, {outs.first + strips[strip].first, strips[strip].count})
+          .sliced(1, first, count);
+    };
+    clear_padding(block);
+    for (int64_t i = 0; i < chunks; ++i) {
+      unfold(block, group, plan_.chunks[i]);
+      const Ahead input = i + 1 < chunks
+                              ? Ahead::of(input_of(c_, block, {group, 1}, plan_.chunks[i + 1]))
+                              : Ahead{};
+      for (int64_t s = 0; s < strips.pieces(); ++s) {
+        const Range strip{outs.first + strips[s].first, strips[s].count};
+        const View output = block_of(c_.output, block, {group, 1}, strip);
+        Product<T> product{strip.count, block.positions(), plan_.chunks[i].count * c_.taps()};
+        product.a = {weights(i, s).template as<T>(), rows_.data(), depths_.data(), dense_rows_};
+        product.b = {unfolded_.data(), plan_.pitch, width, width};
+        product.sums = {output.as<T>(), output.stride[kChannel]};
+        if (i > 0) {
+          product.accumulate();
+        } else if (bias_ != nullptr) {
+          product.addend = {bias_ + group * c_.out_channels() + strip.first, 1, 0};
+        }
+        const bool last = s + 1 == strips.pieces();
+        if (!last || i + 1 < chunks)
+          product.ahead[0] = Ahead::of(last ? weights(i + 1, 0) : weights(i, s + 1));
+        product.ahead[1] = input.share(s, strips.pieces());
+        multiply(product);
+      }
+    }
+  }
+
+ private:
+  // Unfolding writes only what is inside the input, so zeros last while the padding stays put.
+  void clear_padding(const Block& block) {
+    const std::array padding = padding_of(c_.axes, block);
+    if (std::exchange(padding_, padding) != padding)
+      std::memset(unfolded_.data(), 0, elements_ * sizeof(T));
+  }
+
+  void unfold(const Block& block, int64_t group, Range channels) const {
+    const View image = block_of(c_.input, {block.batch, {}}, {group, 1}, channels);
+    View rows = contiguous_like(block_of(c_.output, block, {group, 1}, {0, channels.count}),
+                                unfolded_.data(), kDTypeOf<T>);
+    rows.stride[kChannel] = c_.taps() * plan_.pitch;
+    for (int64_t tap = 0; tap < c_.taps(); ++tap) {
+      View from = image;
+      View to = rows;
+      int64_t from_offset = 0;
+      int64_t to_offset = tap * plan_.pitch;
+      for (int64_t i = 2, digits = tap; i >= 0; digits /= c_.axes[i--].taps) {
+        const Axis& axis = c_.axes[i];
+        const int64_t dim = kDepth + i;
+        const Range kept = axis.inside(block.spatial[i], digits % axis.taps);
+        from_offset += axis.source(kept.first, digits % axis.taps) * from.stride[dim];
+        to_offset += (kept.first - block.spatial[i].first) * to.stride[dim];
+        from.stride[dim] *= axis.stride;
+        from.size[dim] = to.size[dim] = kept.count;
+      }
+      if (to.elements() > 0) copy(to.shifted(to_offset), from.shifted(from_offset));
+    }
+  }
+
+  const Correlation& c_;
+  const Plan& plan_;
+  const T* const bias_;
+  const int64_t elements_;
+  const Workspace<T> unfolded_;
+  const std::vector<int64_t> rows_;
+  std::vector<int64_t> depths_;
+  bool dense_rows_;
+  std::array<Padding, 3> padding_{};
+};
+
+template <class T>
+void run_as(const Correlation& c) {
+  const Plan plan(c);
+  const Dense<T> bias(c.bias);
+  parallel(plan.tasks(c), plan.workers, [&](Tasks& tasks) {
+    Worker<T> worker(c, plan, bias.data());
+    for (int64_t task = 0; tasks.next(task);) worker.run(task);
+  });
+}
+
+}  // namespace
+
+Method unfolded() {
+  return {"unfolded",
+          [](const Correlation& c) -> Refusal {
+            if (c.input.dtype != compute_dtype(c.input.dtype)) return "the dtype has 16 bits";
+            if (c.out_channels() < 4) return "a group has fewer than 4 output channels";
+            if (c.taps() > kProductDepth) return "the kernel has more than 384 taps";
+            const View plane = permuted(c.output, {kDepth, kHeight, kWidth});
+            return is_contiguous(plane) ? nullptr : "the output's planes are not contiguous";
+          },
+          [](const Correlation& c) { return Plan(c).seconds(c); },
+          [](const Correlation& c) {
+            c.input.dtype == DType::kFloat64 ? run_as<double>(c) : run_as<float>(c);
+          }};
+}
+
+}  // namespace cliffless::convolution
