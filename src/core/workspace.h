@@ -1,14 +1,21 @@
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <memory>
 
 namespace cliffless {
 
-// Aligned to a cache line. Large blocks come from the pool. Throws std::bad_alloc.
-void* allocate_workspace(size_t bytes);
-void free_workspace(void* block);
+struct FreeWorkspace {
+  std::shared_ptr<std::atomic<bool>> live;  // of a block in a thread's own memory
+  void operator()(void* block) const;
+};
+using WorkspaceBlock = std::unique_ptr<void, FreeWorkspace>;
+
+// Aligned to a cache line. It comes from the thread's own 2 MiB while that has room, and else from
+// the pool. Any thread may free it. Throws std::bad_alloc.
+WorkspaceBlock allocate_workspace(size_t bytes);
 
 // Uninitialised scratch memory that lasts for one call.
 template <class T>
@@ -16,16 +23,13 @@ class Workspace {
  public:
   Workspace() = default;
   explicit Workspace(int64_t count)
-      : data_(count > 0 ? static_cast<T*>(allocate_workspace(count * sizeof(T))) : nullptr) {}
+      : data_(count > 0 ? allocate_workspace(count * sizeof(T)) : nullptr) {}
 
-  T* data() const { return data_.get(); }
-  T& operator[](int64_t index) const { return data_.get()[index]; }
+  T* data() const { return static_cast<T*>(data_.get()); }
+  T& operator[](int64_t index) const { return data()[index]; }
 
  private:
-  struct Free {
-    void operator()(T* block) const { free_workspace(block); }
-  };
-  std::unique_ptr<T, Free> data_;
+  WorkspaceBlock data_;
 };
 
 // A workspace that grows to the largest size asked of it, and loses its contents when it does.
