@@ -22,7 +22,11 @@ class BatchNormTest : public KernelTest {
   }
 
   void check_forward(const View& input, bool training) {
-    BatchNormProblem p{input, blank(sizes_of(input), input.dtype, any_writable_layout()),
+    check_forward(input, training, any_writable_layout());
+  }
+
+  void check_forward(const View& input, bool training, Layout output_layout) {
+    BatchNormProblem p{input, blank(sizes_of(input), input.dtype, output_layout),
                        parameter(input, true), parameter(input, true), parameter(input, training)};
     if (p.running_mean.present()) p.running_var = parameter(input, false, 2);
     p.training = training;
@@ -97,6 +101,16 @@ TEST_P(BatchNormTest, CrossesEveryKindOfTile) {
       check_backward(random(sizes, any_float(), layout), true);
     }
   }
+}
+
+TEST_P(BatchNormTest, EvaluatesPlanesThatEndInsideAVector) {
+  for (int i = 0; i < 60; ++i) {
+    const Sizes sizes{between(1, 3), between(1, 30), one_of<int64_t>({between(16, 70), 196, 9001})};
+    const View input = random(sizes, DType::kFloat32);
+    if (coin()) set_element(input, between(0, input.elements() - 1), kNaN);
+    check_forward(input, false, Layout::kContiguous);
+  }
+  EXPECT_EQ(times_run("flat"), 60);
 }
 
 TEST_P(BatchNormTest, VarianceSurvivesALargeMeanAnOutlierAndHugeValues) {

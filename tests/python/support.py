@@ -103,7 +103,7 @@ def assert_same(ours, stock, exact, context=""):
         )
 
 
-def evaluate(function, inputs, gradients):
+def evaluate(function, inputs, gradients, plain_seed=False):
     """The results of `function`, followed by the gradients of the first for seeded weights."""
     inputs = [x.detach() if torch.is_tensor(x) else x for x in inputs]
     leaves = [
@@ -118,6 +118,8 @@ def evaluate(function, inputs, gradients):
         with torch.random.fork_rng(devices=[]):
             seed = any_layout(results[0].shape, torch.bfloat16).to(results[0].dtype)
         random.setstate(state)
+        if plain_seed:  # stock misreads some layouts
+            seed = seed.clone(memory_format=torch.contiguous_format)
         results += torch.autograd.grad(results[0], leaves, seed)
     return [x.detach() for x in results]
 
@@ -132,7 +134,7 @@ def check(function, inputs, forced, gradients=False, must_run=True):
         x.double().contiguous() if torch.is_tensor(x) and x.is_floating_point() else x
         for x in inputs
     ]
-    exact = evaluate(function, doubled, gradients)
+    exact = evaluate(function, doubled, gradients, plain_seed=True)
     stock = evaluate(function, inputs, gradients)
     cliffless.reset_stats()
     with contextlib.ExitStack() as stack:

@@ -48,6 +48,26 @@ def test_sixteen_bit_inputs_match_stock(training, dtype, mixed):
         check(function, [any_layout(shape, dtype), *affine], BOTH, gradients=True)
 
 
+def test_contiguous_evaluation_matches_stock():
+    for _ in range(100):
+        shape = [random.randint(1, 3), near_edge(35), random.randint(4, 30), random.randint(4, 30)]
+        affine = [any_layout(shape[1:2], torch.float32) for _ in range(random.randint(0, 2))]
+        inputs = [torch.randn(shape), *affine]
+        check(normalize(False), inputs, {**BOTH, "batch_norm": "flat"}, gradients=True)
+
+
+@pytest.mark.parametrize("training", [True, False])
+def test_the_batch_stride_of_one_channels_last_gradient_does_not_matter(training):
+    """PyTorch 2.16 gets this gradient wrong."""
+    x = torch.randn(1, 16, 20, 5, requires_grad=True)
+    seed = torch.randn(20, 5, 1, 16).permute(2, 3, 0, 1)
+    (right,) = torch.autograd.grad(normalize(training)(x)[0], x, seed.contiguous())
+    with cliffless.force("batch_norm_backward", "tiled"):
+        (ours,) = torch.autograd.grad(normalize(training)(x)[0], x, seed)
+    assert calls("batch_norm_backward", "tiled") == 1
+    torch.testing.assert_close(ours, right)
+
+
 VIEWS = {
     "offset": lambda x: x[5:],
     "transposed": lambda x: x.mT,

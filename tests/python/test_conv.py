@@ -106,7 +106,8 @@ def test_accuracy_with_2048_channels_and_a_large_mean(algorithm, layout, mean, w
     function, (image, weight) = suitable(algorithm, 2048, 13)
     x = (torch.randn(image) + mean).contiguous(memory_format=layout)
     inputs = [x, torch.randn(weight) + weight_mean, torch.randn(weight[0])]
-    check(function, inputs, everywhere(algorithm), gradients=True)
+    ran = check(function, inputs, everywhere(algorithm), gradients=True, must_run=False)
+    assert ran == (algorithm != "unfolded" or layout == torch.contiguous_format)
 
 
 @pytest.mark.parametrize("algorithm", [a for a in algorithms("conv") if a.startswith("winograd")])

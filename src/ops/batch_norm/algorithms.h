@@ -7,6 +7,7 @@
 namespace cliffless::normalization {
 
 Algorithm<BatchNormProblem> tiled();
+Algorithm<BatchNormProblem> flat();
 Algorithm<BatchNormBackwardProblem> tiled_backward();
 gpu::Method<BatchNormProblem> on_gpu();
 void reference(const BatchNormProblem& problem);

@@ -10,7 +10,7 @@ using namespace normalization;
 Op<BatchNormProblem>& batch_norm_op() {
   static auto* const op = new Op<BatchNormProblem>(
       "batch_norm", &invalid, &describe,
-      gpu::with_rows<&on_gpu>(std::vector{tiled(), reference_algorithm(&reference)}));
+      gpu::with_rows<&on_gpu>(std::vector{tiled(), flat(), reference_algorithm(&reference)}));
   return *op;
 }
 
