@@ -1,6 +1,7 @@
 import os
 import random
 import tempfile
+import uuid
 
 # Before anything reads them: tests neither follow the user's settings nor touch the user's plans.
 for name in (
@@ -29,10 +30,12 @@ def pytest_report_header():
 
 
 @pytest.fixture(autouse=True)
-def _clean_state():
+def _clean_state(monkeypatch):
     cliffless.enable()  # builds the adapter, which the tests' child processes then find
     cliffless.disable()
     cliffless.reset_stats()
+    # Nor do those find the plans of earlier tests.
+    monkeypatch.setenv("CLIFFLESS_PLANS", os.path.join(_plans.name, f"{uuid.uuid4()}.json"))
     random.seed(SEED)
     torch.manual_seed(SEED)
     yield

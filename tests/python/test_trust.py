@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torchvision.ops import roi_align
 
 import cliffless
+from cliffless import _core
 from support import algorithms, calls, python
 
 
@@ -141,9 +142,12 @@ def test_the_thread_count_may_change_between_calls():
             for threads in [1, 5, 2, 16, 3] * 4:
                 torch.set_num_threads(threads)
                 torch.testing.assert_close(network(x, weight), expected, rtol=1e-3, atol=1e-3)
+                _core.start_survey()  # which names the problem even when the statistics are full
+                F.conv2d(x, weight)
+                assert _core.finish_survey()[0].endswith(f" threads={threads}")
     finally:
         torch.set_num_threads(before)
-    assert len({row.problem for row in cliffless.stats() if row.op == "conv"}) == 5
+    assert calls("conv") == 40
 
 
 def test_a_program_goes_on_after_memory_ran_out_at_any_point():
