@@ -31,11 +31,11 @@ template <class Hook, class Problem, class Result>
 class CudaCall final : public Call {
  public:
   CudaCall(const Hook& hook, const Op<Problem>& op, c10::Device device, FunctionRef<Result()> stock)
-      : hook_(hook), op_(op), device_(device), stock_(stock), ours_(op.find("cuda")) {}
+      : hook_(hook), op_(op), device_(device), stock_(stock) {}
 
   Result serve() {
-    Refusal reason = describe();
-    if (reason == nullptr) reason = op_.algorithm(ours_).refuse(problem_);
+    Refusal reason = describe_call(hook_, op_, problem_, device_);
+    if (reason == nullptr) reason = op_.algorithm(op_.cuda).refuse(problem_);
     if (reason == nullptr) reason = gpu::cuda::refusal(device_.index());
     if (reason != nullptr) {
       Selector::global().decline(op_, reason, [&] { run(kStock); });
@@ -59,21 +59,16 @@ class CudaCall final : public Call {
     mutable std::vector<at::Tensor> tensors;
   };
 
-  Refusal describe() {
-    const OnDevice on_device(device_);
-    return describe_call(hook_, op_, problem_);
-  }
-
   gpu::cuda::Stream& stream() {
     if (!stream_) stream_.emplace(device_.index(), current_cuda_stream(device_), scratch_);
     return *stream_;
   }
 
   Refusal refusal(int candidate) override {
-    return candidate == kStock || candidate == ours_ ? nullptr : kWrongDevice.data();
+    return candidate == kStock || candidate == op_.cuda ? nullptr : kWrongDevice.data();
   }
   // Nothing is known of stock, so both have one estimate, and stock goes first.
-  double estimate(int /*candidate*/) override { return op_.algorithm(ours_).estimate(problem_); }
+  double estimate(int /*candidate*/) override { return op_.algorithm(op_.cuda).estimate(problem_); }
 
   void run(int candidate) override {
     result_ = candidate == kStock ? stock_() : compute(Purpose::kResult);
@@ -107,7 +102,7 @@ class CudaCall final : public Call {
     const OnDevice on_device(device_);
     stream();
     try {
-      return run_algorithm<Result>(hook_, op_, ours_, problem_, purpose);
+      return run_algorithm<Result>(hook_, op_, op_.cuda, problem_, purpose);
     } catch (const c10::OutOfMemoryError&) {
       scratch_.tensors.clear();  // stock runs next, and may need it
       gpu::cuda::out_of_memory("PyTorch's allocator refused a buffer");
@@ -118,7 +113,6 @@ class CudaCall final : public Call {
   const Op<Problem>& op_;
   c10::Device device_;
   FunctionRef<Result()> stock_;
-  int ours_;
   Problem problem_;
   Result result_;
   Scratch scratch_;

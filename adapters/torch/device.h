@@ -52,7 +52,7 @@ class LoweredCall final : public Call {
 
   // There is no bypass here: a fallback to the CPU may as well use our kernel.
   Result serve() {
-    if (const Refusal reason = describe()) {
+    if (const Refusal reason = describe_call(hook_, op_, problem_, stock_.device)) {
       Selector::global().decline(op_, reason, [&] { run(kStock); });
     } else {
       Key key = op_.key(problem_);
@@ -64,11 +64,6 @@ class LoweredCall final : public Call {
   }
 
  private:
-  Refusal describe() {
-    const OnDevice on_device(stock_.device);
-    return describe_call(hook_, op_, problem_);
-  }
-
   bool stock_stays_on_device() const {
     if (lowering::has_kernel(stock_.handle.operator_name(), stock_.backend)) return true;
     // affine_grid is a composition, whose views the lazy device cannot take.
@@ -85,7 +80,7 @@ class LoweredCall final : public Call {
     return lowering::refuse_backend(stock_.backend);
   }
   double estimate(int candidate) override {
-    return (candidate == kStock) == stock_stays_on_device() ? 1e-3 : kNever;
+    return (candidate == kStock) == keeps_stock_ ? 1e-3 : kNever;
   }
   void run(int candidate) override {
     result_ = candidate == kStock ? stock_.run() : hook_.lower(problem_);
@@ -96,6 +91,7 @@ class LoweredCall final : public Call {
   const Hook& hook_;
   const Op<Problem>& op_;
   const DeviceKernel<Result>& stock_;
+  const bool keeps_stock_ = stock_stays_on_device();
   Problem problem_;
   Result result_;
 };
@@ -106,7 +102,7 @@ Result serve(const Hook& hook, const DeviceKernel<Result>& stock) {
   const int forced = op.forced;
   const bool lowering_forced =
       forced > kStock && op.algorithm(forced).runs_on == RunsOn::kOtherDevices;
-  if (can_use_cuda(stock.device) && op.opencl != kNoCandidate && !lowering_forced)
+  if (can_use_cuda(stock.device) && op.cuda != kNoCandidate && !lowering_forced)
     return CudaCall(hook, op, stock.device, stock.run).serve();
   if constexpr (requires { &Hook::lower; }) return LoweredCall(hook, op, stock).serve();
   return stock.run();

@@ -97,6 +97,13 @@ Refusal describe_call(const Hook& hook, const Op<Problem>& op, Problem& problem)
 }
 
 template <class Hook, class Problem>
+Refusal describe_call(const Hook& hook, const Op<Problem>& op, Problem& problem,
+                      c10::Device device) {
+  const OnDevice on_device(device);
+  return describe_call(hook, op, problem);
+}
+
+template <class Hook, class Problem>
 class HookedCall final : public Call {
  public:
   using Result = decltype(std::declval<Hook>().stock(Purpose::kResult));

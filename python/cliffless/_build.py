@@ -199,11 +199,9 @@ def _compile(compiler: list[str], torch: Torch, work: Path) -> Path:
 
     # ATen's headers cost 10 s for each translation unit, so there are only two, side by side.
     sources = sorted(adapter.rglob("*.cc"))
-    later = ("c_api", "cat", "doctor", "lowering", "elementwise", "extremum", "gather")
-    rest = [path for path in sources if str(path.relative_to(adapter)).startswith(later)]
-    hooks = [path for path in sources if path not in rest]
+    halves = sources[: len(sources) // 2], sources[len(sources) // 2 :]
     with ThreadPoolExecutor(min(2, len(os.sched_getaffinity(0)))) as threads:
-        objects = list(threads.map(compile_unit, ["hooks", "rest"], [hooks, rest]))
+        objects = list(threads.map(compile_unit, ["first", "second"], halves))
 
     # GCC's OpenMP calls are left for torch's own runtime to answer: a second one would start a
     # second set of threads. Clang's need its runtime.

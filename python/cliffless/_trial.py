@@ -3,12 +3,11 @@
 import atexit
 import json
 import os
-import sys
 from contextlib import suppress
-from multiprocessing import util
 from pathlib import Path
 
 from . import _api, _core
+from ._exit import at_worker_exit
 
 VARIABLE = "_CLIFFLESS_TRY"  # "SIDE:FOLDER"
 WITHOUT, WITH, CHECKED = "without", "with", "checked"
@@ -32,5 +31,4 @@ def join(setting: str) -> None:
         _api.enable()
     atexit.register(save)
     os.register_at_fork(after_in_child=_core.reset_stats)
-    # A worker process ends without running `atexit`.
-    util.register_after_fork(sys, lambda _: util.Finalize(None, save, exitpriority=0))
+    at_worker_exit(save)

@@ -76,6 +76,7 @@ struct OpInfo {
   const char* name;
   std::vector<const char*> candidates;
   int opencl = kNoCandidate;  // its estimate knows too little of the GPU to make it a first choice
+  int cuda = kNoCandidate;
   std::atomic<bool> excluded{false};
   std::atomic<int> forced{kNoCandidate};
 
@@ -101,6 +102,7 @@ struct Op : OpInfo {
     if (candidates.size() > kMaxCandidates)
       throw Error(std::string(name) + " has more algorithms than kMaxCandidates allows");
     opencl = find("opencl");
+    cuda = find("cuda");
   }
 
   const Algorithm<Problem>& algorithm(int candidate) const { return algorithms[candidate - 1]; }

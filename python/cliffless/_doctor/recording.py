@@ -2,7 +2,6 @@
 
 import atexit
 import ctypes
-import functools
 import json
 import math
 import os
@@ -13,6 +12,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from .. import _adapter, _build, _core
+from .._exit import at_worker_exit
 from . import replay
 from .report import Report, from_profile
 
@@ -39,7 +39,7 @@ def start(settings: Settings) -> bool:
     libraries = {*site.getsitepackages(), site.getusersitepackages(), str(_build.PACKAGE)}
     libraries |= {sysconfig.get_path(name) for name in ("stdlib", "platlib", "purelib")}
     _core.locate_in_python([f"{path}/" for path in libraries], f"{Path(torch.__file__).parent}/")
-    _stop_in_forks_too()
+    at_worker_exit(stop)
     begin = adapter.cliffless_start_recording
     begin.argtypes = [ctypes.c_char_p, *[ctypes.c_double] * 2, *[ctypes.c_bool] * 2]
     begin.restype = ctypes.c_bool
@@ -49,14 +49,6 @@ def start(settings: Settings) -> bool:
 
 def stop() -> None:
     _adapter.load().cliffless_stop_recording()
-
-
-@functools.cache
-def _stop_in_forks_too() -> None:
-    """A process that multiprocessing forks skips atexit."""
-    from multiprocessing import util
-
-    util.register_after_fork(stop, lambda _: util.Finalize(None, stop, exitpriority=0))
 
 
 def join(text: str) -> None:

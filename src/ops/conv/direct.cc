@@ -77,7 +77,7 @@ constexpr auto tile_kernels(std::integer_sequence<int, kIndex...> /*indices*/) {
 }
 
 // What the copies after this chunk's arithmetic will touch.
-struct Ahead {
+struct NextTile {
   Prefetcher input;
   Prefetcher output;
 
@@ -89,7 +89,7 @@ struct Ahead {
 
 // `tile` describes the first of `outs` output channels and of `vectors` vectors.
 template <class T>
-void multiply_patch(Tile<T> tile, int64_t outs, int64_t vectors, Ahead& ahead) {
+void multiply_patch(Tile<T> tile, int64_t outs, int64_t vectors, NextTile& ahead) {
   static constexpr auto kKernels =
       tile_kernels<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
   if (outs <= 2) {
@@ -152,7 +152,7 @@ void run(const Correlation& c, const DirectPlan& plan) {
         const Range chunk = plan.chunks[i];
         const int64_t depth = chunk.count * c.taps();
         patch.pack(block, groups, chunk);
-        Ahead ahead;
+        NextTile ahead;
         const bool last = i + 1 == plan.chunks.pieces();
         if (plan.prefetches && (!last || task + 1 < plan.tasks())) {
           const auto next = plan.task(last ? task + 1 : task);
