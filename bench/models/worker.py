@@ -44,8 +44,8 @@ class Jobs:
     def build(self) -> None:
         torch.manual_seed(0)
         torch.save(self.workload.build(), self.program_file)
-        program = self.load().double()
-        program.inputs = [x.double() if x.is_floating_point() else x for x in program.inputs]
+        program = self.load()
+        program.widen()
         torch.manual_seed(0)
         torch.save(flattened(program.step(program)()), self.reference_file)
 

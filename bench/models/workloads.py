@@ -33,6 +33,17 @@ class Program(nn.Module):
     def step(self, forward: Forward) -> Step:
         return lambda: forward(*self.inputs)
 
+    def widen(self) -> None:
+        """Makes this the float64 run."""
+        self.double()
+        self.inputs = [x.double() if x.is_floating_point() else x for x in self.inputs]
+
+
+class Augmentation(Program):
+    def widen(self) -> None:
+        """The network stays, since it would draw other random numbers in float64."""
+        self.inputs = [x.double() for x in self.inputs]
+
 
 class FasterRcnn(Program):
     """Random weights leave near-ties between boxes, so a feature map is compared instead."""
@@ -167,7 +178,7 @@ WORKLOADS = {
     "training": Workload("ResNet-18 training", training, EAGER),
     "augmentation": Workload(
         "Augmentation",
-        lambda: Program(kornia_augmentation(), torch.rand(BATCH, 3, 224, 224)),
+        lambda: Augmentation(kornia_augmentation(), torch.rand(BATCH, 3, 224, 224)),
         EAGER,
         packages=("kornia",),
     ),
