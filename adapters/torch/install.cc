@@ -7,6 +7,7 @@
 
 #include "allocator.h"
 #include "cliffless/threads.h"
+#include "core/platform.h"
 #include "entry.h"
 #include "serve.h"
 
@@ -34,6 +35,9 @@ class Silence final : public c10::WarningHandler {
 
 void install(const char* torch_build) {
   machine();
+  // Slow huge pages are found out here, and not in the program's first call.
+  if (void* page = platform::map_pages(platform::kHugePage))
+    platform::unmap_pages(page, platform::kHugePage);
   open_plans(torch_build);
   set_thread_host(new TorchThreads);
   install_allocator();

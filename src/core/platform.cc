@@ -18,9 +18,12 @@
 #include <chrono>
 #include <climits>
 #include <cstdlib>
+#include <ctime>
 #include <fstream>
 #include <system_error>
 #include <thread>
+
+#include "core/page_choice.h"
 
 namespace cliffless::platform {
 namespace {
@@ -60,6 +63,21 @@ size_t lowest_cgroup_limit(const fs::path& membership, const fs::path& root,
   return limit;
 }
 
+#ifdef MADV_HUGEPAGE
+// Returns the seconds that it took, without those in which the thread was not running.
+double fault_huge_page(char* page) {
+  const auto now = [] {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return static_cast<double>(time.tv_sec) + static_cast<double>(time.tv_nsec) * 1e-9;
+  };
+  madvise(page, kHugePage, MADV_HUGEPAGE);
+  const double start = now();
+  *static_cast<volatile char*>(page) = 0;
+  return now() - start;
+}
+#endif
+
 #ifdef __APPLE__
 // Zero if there is no such setting.
 template <class T>
@@ -89,7 +107,9 @@ void* map_pages(size_t bytes) {
   munmap(raw, head);
   if (head < kHugePage) munmap(aligned + bytes, kHugePage - head);
 #ifdef MADV_HUGEPAGE
-  madvise(aligned, bytes, MADV_HUGEPAGE);
+  static PageChoice choice;
+  if (choice.wants_huge_pages(bytes, [&] { return fault_huge_page(aligned); }))
+    madvise(aligned, bytes, MADV_HUGEPAGE);
 #endif
   return aligned;
 }

@@ -13,8 +13,8 @@ inline constexpr size_t kHugePage = size_t{2} << 20;
 
 size_t page_size();
 
-// Fresh memory, aligned to and backed by huge pages where the system has them; nullptr if refused.
-// `bytes` is a multiple of kHugePage.
+// Fresh memory, aligned to huge pages, and backed by them where the system has quick ones; nullptr
+// if refused. `bytes` is a multiple of kHugePage.
 void* map_pages(size_t bytes);
 // Takes any page-aligned part of what map_pages gave, across mappings too.
 void unmap_pages(void* address, size_t bytes);

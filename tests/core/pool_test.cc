@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "cliffless/error.h"
+#include "core/page_choice.h"
 #include "core/platform.h"
 #include "folder.h"
 #include "settings.h"
@@ -17,6 +18,24 @@
 namespace cliffless::test {
 
 constexpr size_t kMiB = 1 << 20;
+
+TEST(PageChoice, TakesSmallPagesForAWhileAfterASlowFault) {
+  PageChoice choice;
+  int probes = 0;
+  const auto huge = [&](size_t bytes, double fault_seconds) {
+    return choice.wants_huge_pages(bytes, [&] {
+      ++probes;
+      return fault_seconds;
+    });
+  };
+  EXPECT_TRUE(huge(2 * kMiB, 1e-4));
+  EXPECT_FALSE(huge(56 * kMiB, 5e-3));
+  EXPECT_FALSE(huge(200 * kMiB, 1e-4));
+  EXPECT_EQ(probes, 2);
+  EXPECT_TRUE(huge(2 * kMiB, 1e-4));
+  EXPECT_TRUE(huge(258 * kMiB, 5e-3));
+  EXPECT_FALSE(huge(2 * kMiB, 1e-4));
+}
 
 TEST(Pool, ReusesSplitsAndJoinsBlocks) {
   Pool pool;
