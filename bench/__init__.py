@@ -1,1 +1,1 @@
-"""Benchmarks; docs/performance.md says how each is run."""
+"""Benchmarks. The docs give each one's command beside its figures."""

@@ -2,7 +2,8 @@
 
 import statistics
 import tempfile
-from contextlib import ExitStack, closing
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,32 +38,46 @@ def race(workload: str, contenders: list[str], rounds: int) -> dict[str, Result]
             worker = Worker(workload, folder, environment | fresh | offline)
             return stack.enter_context(closing(worker))
 
-        with closing(start({})) as builder:
+        @contextmanager
+        def trying(*names: str) -> Iterator[None]:
+            """A failure costs these contenders their place, and the others go on."""
+            try:
+                yield
+            except Failure as failure:
+                for name in names:
+                    results[name] = Result(failure=str(failure))
+
+        def running() -> list[str]:
+            return [name for name in contenders if results[name].failure is None]
+
+        exported = [name for name in contenders if CONTENDERS[name].needs_export]
+        with closing(start({})) as builder, trying(*contenders):
             builder.ask("build")
-            exporting = any(CONTENDERS[name].needs_export for name in contenders)
-            export_seconds = builder.ask("export") if exporting else 0
+            with trying(*exported):
+                export_seconds = builder.ask("export") if exported else 0
 
         workers: dict[str, Worker] = {}
         firsts: dict[str, list[float]] = {name: [] for name in contenders}
-        for name in [name for name in contenders if name in RESTARTED] * (STARTS - 1) + contenders:
-            if name in workers:
-                workers.pop(name).close()
-            worker = start(CONTENDERS[name].environment)
-            try:
-                firsts[name].append(worker.ask("first_result", name))
-                workers[name] = worker
-            except Failure as failure:
-                results[name].failure = str(failure)
+        for again in range(STARTS - 1, -1, -1):
+            for name in running():
+                if again and name not in RESTARTED:
+                    continue
+                workers[name] = start(CONTENDERS[name].environment)
+                with trying(name):
+                    firsts[name].append(workers[name].ask("first_result", name))
+                if again:
+                    workers[name].close()
 
-        for worker in workers.values():
-            worker.ask("seconds_per_step", WARM_UP_SECONDS)
-        for _ in range(rounds):
-            for name, worker in workers.items():
-                results[name].rounds.append(worker.ask("seconds_per_step", TURN_SECONDS))
-        for name, worker in workers.items():
-            result = results[name]
-            result.first = statistics.median(firsts[name])
-            result.first += export_seconds if CONTENDERS[name].needs_export else 0
-            result.peak_bytes = worker.ask("peak_bytes")
-            result.error = worker.ask("error")
+        for seconds in [WARM_UP_SECONDS] + [TURN_SECONDS] * rounds:
+            for name in running():
+                with trying(name):
+                    results[name].rounds.append(workers[name].ask("seconds_per_step", seconds))
+        for name in running():
+            with trying(name):
+                result = results[name]
+                del result.rounds[0]  # the warm-up
+                result.first = statistics.median(firsts[name])
+                result.first += export_seconds if name in exported else 0
+                result.peak_bytes = workers[name].ask("peak_bytes")
+                result.error = workers[name].ask("error")
     return results

@@ -9,6 +9,7 @@ import statistics
 import sys
 import time
 import traceback
+import warnings
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any
@@ -86,9 +87,8 @@ class Jobs:
 
 
 def serve(pipe: Connection, workload: str, folder: Path) -> None:
-    log = os.open(folder / "log", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-    os.dup2(log, sys.stdout.fileno())
-    os.dup2(log, sys.stderr.fileno())
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())  # which is for the tables
+    warnings.simplefilter("ignore")
     # OpenVINO's converter sends usage statistics when it is imported; its runtime does not need it.
     sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
     torch.set_grad_enabled(False)
@@ -97,9 +97,8 @@ def serve(pipe: Connection, workload: str, folder: Path) -> None:
         job, arguments = pipe.recv()
         try:
             pipe.send(getattr(jobs, job)(*arguments))
-        except Exception as error:
-            traceback.print_exc()
-            pipe.send(Failure(f"{type(error).__name__}: {str(error).strip()[:300]}"))
+        except Exception:
+            pipe.send(Failure(traceback.format_exc(limit=-3)))
 
 
 class Failure(Exception):
