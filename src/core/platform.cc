@@ -108,8 +108,8 @@ void* map_pages(size_t bytes) {
   if (head < kHugePage) munmap(aligned + bytes, kHugePage - head);
 #ifdef MADV_HUGEPAGE
   static PageChoice choice;
-  if (choice.wants_huge_pages(bytes, [&] { return fault_huge_page(aligned); }))
-    madvise(aligned, bytes, MADV_HUGEPAGE);
+  const bool huge = choice.wants_huge_pages(bytes, [&] { return fault_huge_page(aligned); });
+  madvise(aligned, bytes, huge ? MADV_HUGEPAGE : MADV_NOHUGEPAGE);
 #endif
   return aligned;
 }

@@ -57,7 +57,7 @@ Traits Traits::of(std::string_view name) {
   t.cheap_covered =
       matches(stem,
               "copy cat add sub mul div fmod remainder eq ne lt le gt ge where "
-              "sigmoid silu tanh mish gelu masked_fill max min argmax argmin aminmax gather");
+              "sigmoid silu tanh mish masked_fill max min argmax argmin aminmax gather");
   t.lowered = matches(stem,
                       "grid_sampler* upsample_bicubic2d* _upsample_bi* torchvision::roi_align "
                       "torchvision::_roi_align_backward");

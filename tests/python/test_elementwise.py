@@ -154,6 +154,10 @@ def test_every_value_of_an_activation_is_good_to_a_few_bits(name):
     torch.testing.assert_close(found.double(), ACTIVATIONS[name](x.double()), rtol=5e-7, atol=0)
 
 
+def test_a_forced_activation_serves_small_tensors_too():
+    assert check("activation", "tiled", F.silu, torch.randn(5), tolerance=1e-6)
+
+
 def test_gelu_keeps_its_other_forms_and_their_errors():
     x = torch.randn(10_000)
     assert not check("activation", "tiled", F.gelu, x)
