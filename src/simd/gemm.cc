@@ -185,8 +185,8 @@ void multiply_tiles(Product<T> p) {
   static constexpr auto kKernels =
       tile_kernels<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
   p.streaming &= (reinterpret_cast<uintptr_t>(p.sums.data) | p.sums.pitch * sizeof(T)) % 64 == 0;
-  const bool may_dot = p.a.dense_rows && p.depth <= kProductDepth && p.rows > kTileRows;
-  const int64_t dotted = may_dot ? dotted_columns(p.cols, p.depth, kLanes<T>) : 0;
+  const bool may_dot = p.a.dense_rows && p.depth <= kProductDepth;
+  const int64_t dotted = may_dot ? dotted_columns(p.rows, p.cols, p.depth, kLanes<T>) : 0;
   const DottedColumns<T> last_columns(p, dotted);
   p.cols -= dotted;
   const int64_t panels = std::max<int64_t>(ceil_div(p.cols, p.b.width), 1);

@@ -66,8 +66,9 @@ inline constexpr int64_t kProductStrip = 48;
 
 // Columns that would fill a quarter of a vector at most, such as the last of 49, are cheaper as dot
 // products with dense rows. Returns how many of `cols` go that way.
-constexpr int64_t dotted_columns(int64_t cols, int64_t depth, int64_t lanes) {
-  return depth >= 4 * lanes && 4 * (cols % lanes) <= lanes ? cols % lanes : 0;
+constexpr int64_t dotted_columns(int64_t rows, int64_t cols, int64_t depth, int64_t lanes) {
+  const bool pays = rows > kProductRows && depth >= 4 * lanes && 4 * (cols % lanes) <= lanes;
+  return pays ? cols % lanes : 0;
 }
 
 void multiply(const Product<float>& product);

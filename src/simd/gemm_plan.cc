@@ -18,7 +18,7 @@ int64_t panel_width(int64_t cols, DType dtype) {
 
 double multiply_seconds(int64_t rows, int64_t cols, int64_t depth, DType dtype, bool dense_rows) {
   const int64_t lanes = machine().lanes(dtype);
-  if (const int64_t dotted = dense_rows ? dotted_columns(cols, depth, lanes) : 0) {
+  if (const int64_t dotted = dense_rows ? dotted_columns(rows, cols, depth, lanes) : 0) {
     return real(rows * dotted) * (real(depth) / real(lanes) + 8) * kCycle +
            (cols > dotted ? multiply_seconds(rows, cols - dotted, depth, dtype) : 0);
   }

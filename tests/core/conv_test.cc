@@ -146,7 +146,11 @@ TEST_P(ConvTest, UnfoldsDeepSumsOnSmallMaps) {
       check(p);
     }
   }
-  EXPECT_EQ(times_run("unfolded"), 8);
+  ConvProblem too_deep_for_l2 = problem({1, 600, 7, 7}, {60, 600, 3, 3}, DType::kFloat32);
+  too_deep_for_l2.padding = {1, 1};
+  too_deep_for_l2.output = too_deep_for_l2.input;
+  check(too_deep_for_l2);
+  EXPECT_EQ(times_run("unfolded"), 9);
 }
 
 TEST_P(ConvTest, GradientsAndTransposesMatchTheReference) {

@@ -7,6 +7,7 @@
 #include "core/layout.h"
 #include "core/parallel.h"
 #include "ops/batch_norm/algorithms.h"
+#include "ops/batch_norm/problem.h"
 #include "simd/machine.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -72,8 +73,6 @@ HWY_EXPORT(batch_norm_flat);
 
 namespace normalization {
 namespace {
-
-int64_t plane_of(const View& input) { return input.elements() / (input.size[0] * input.size[1]); }
 
 Refusal refuse(const BatchNormProblem& p) {
   if (p.training) return "the call is in training";

@@ -13,7 +13,11 @@ Refusal invalid(const BatchNormBackwardProblem& problem);
 void describe(const BatchNormProblem& problem, Key& key);
 void describe(const BatchNormBackwardProblem& problem, Key& key);
 
-// The per-channel arithmetic, which every algorithm does in float64.
+inline int64_t plane_of(const View& input) {
+  return input.elements() / (input.size[0] * input.size[1]);
+}
+
+// The per-channel arithmetic of statistics and gradients, in float64.
 
 inline double values_per_channel(const View& input) {
   const int64_t count = input.elements() / input.size[1];

@@ -43,7 +43,7 @@ class Schedule {
                              5e-9 * static_cast<double>(input.size[1]))) {
     const int64_t channels = input.size[1];
     // Small planes go several to a block, so that memory is still read in long runs.
-    const int64_t plane = input.elements() / (input.size[0] * channels);
+    const int64_t plane = normalization::plane_of(input);
     // With one pass only, nothing needs to stay in cache.
     const int64_t most =
         p_.reduce_x.present()
@@ -215,8 +215,7 @@ void run_backward(const BatchNormBackwardProblem& p) {
 double estimate(const View& input, double passes) {
   // Short rows leave lanes empty.
   const int fastest = fastest_dim(input);
-  const int64_t plane = input.elements() / (input.size[0] * input.size[1]);
-  const int64_t row = fastest == 1 ? input.size[1] : plane;
+  const int64_t row = fastest == 1 ? input.size[1] : plane_of(input);
   const auto rows = static_cast<double>(input.elements()) / static_cast<double>(row);
   return 0.5e-6 + threaded(memory_seconds(passes * bytes_of(input)) + passes * rows * 3 * kCycle +
                            8e-9 * static_cast<double>(input.size[1]));

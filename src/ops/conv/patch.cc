@@ -137,13 +137,9 @@ double PatchLayout::unpack_cycles(const Correlation& c, int64_t lanes) const {
 
 // Packing writes only what is inside the input, so zeros last until a block lies elsewhere.
 void Patch::clear_padding(const Block& block) {
-  bool stale = false;
-  for (int i = 0; i < 3; ++i) {
-    const Axis& axis = c_.axes[i];
-    const Range outputs = block.spatial[i];
-    stale |= axis.source(outputs.first, 0) < 0 ||
-             axis.source(outputs.end() - 1, axis.taps - 1) >= axis.in;
-  }
+  const bool stale = std::ranges::any_of(padding_of(c_.axes, block), [](const Padding& padding) {
+    return padding.before + padding.after > 0;
+  });
   // The first time, unused lanes must lose whatever they held: a denormal there would be slow.
   if (!cleared_ || (stale && block.spatial != last_)) {
     std::memset(memory_.data, 0, memory_.size[0] * size_of(memory_.dtype));
@@ -159,22 +155,12 @@ void Patch::pack(const Block& block, Range groups, Range channels) {
                                           channels.count, layout_.channel_pitch);
   std::array<int64_t, 3> tap{};
   for (int64_t plane = 0; plane < layout_.planes(); ++plane) {
-    View from = whole_from;
-    View to = whole_to;
-    int64_t from_offset = 0;
-    int64_t to_offset = plane * layout_.plane_pitch;
+    Staging staging{whole_to, whole_from, plane * layout_.plane_pitch};
     for (int i = 0; i < 3; ++i) {
-      const Axis& axis = c_.axes[i];
-      const Range outputs = block.spatial[i];
-      const Range kept =
-          axis.inside({outputs.first, outputs.count + layout_.packing[i].halo}, tap[i]);
-      const int dim = kDepth + i;
-      from_offset += axis.source(kept.first, tap[i]) * from.stride[dim];
-      to_offset += (kept.first - outputs.first) * to.stride[dim];
-      from.stride[dim] *= axis.stride;
-      from.size[dim] = to.size[dim] = kept.count;
+      const auto [first, count] = block.spatial[i];
+      staging.take_tap(i, c_.axes[i], {first, count + layout_.packing[i].halo}, tap[i]);
     }
-    if (to.elements() > 0) copy(to.shifted(to_offset), from.shifted(from_offset));
+    staging.run();
     for (int i = 2; i >= 0 && ++tap[i] == layout_.packing[i].planes; --i) tap[i] = 0;
   }
 }

@@ -24,6 +24,7 @@ struct Plan {
   Blocks blocks;
   Split outs, chunks;
   int64_t pitch;  // of the unfolded rows, of which each channel and tap has one
+  bool resident;  // a worker keeps all chunks of its block unfolded
   int workers;
 
   explicit Plan(const Correlation& c) {
@@ -42,6 +43,10 @@ struct Plan {
     int64_t pieces = 1;
     while (others < 8 * int64_t{workers} && others * pieces % workers != 0) ++pieces;
     outs = Split::into(c.out_channels(), pieces, kProductRows);
+    // Short tasks then cost nothing, and a core that is ahead can help.
+    resident = others < 8 * int64_t{workers} &&
+               c.in_channels() * c.taps() * pitch * size_of(dtype) <= machine().l2_bytes * 2 / 3;
+    if (resident) outs.step = Split::even(outs.step, kProductStrip, kProductRows).step;
   }
 
   int64_t tasks(const Correlation& c) const { return c.groups() * blocks.count() * outs.pieces(); }
@@ -57,11 +62,13 @@ struct Plan {
     const double unfolding = real(depth) * (real(block.positions()) / real(cols) * row + 20) +
                              200 * real(c.taps() * chunks.pieces());
     const double task = multiply_seconds(outs.step, block.positions(), depth, dtype,
-                                         /*dense_rows=*/is_contiguous(weights(c, 0, {0, 1}))) +
-                        unfolding * kCycle;
+                                         /*dense_rows=*/is_contiguous(weights(c, 0, {0, 1})));
+    const double rounds = resident ? real(tasks(c)) / workers : real(ceil_div(tasks(c), workers));
+    const double unfoldings =
+        resident ? real(ceil_div(c.groups() * blocks.count(), workers)) : rounds;
     const double memory = memory_seconds(bytes_of(c.input) + bytes_of(c.output)) +
                           0.3 * memory_seconds(bytes_of(c.weight)) * real(blocks.count());
-    return real(ceil_div(tasks(c), workers)) * task + memory / workers + 3e-6;
+    return rounds * task + unfoldings * unfolding * kCycle + memory / workers + 3e-6;
   }
 
   // Out, in, and the three axes of taps.
@@ -78,7 +85,7 @@ class Worker {
       : c_(c),
         plan_(plan),
         bias_(bias),
-        elements_(plan.chunks.step * c.taps() * plan.pitch),
+        elements_((plan.resident ? c.in_channels() : plan.chunks.step) * c.taps() * plan.pitch),
         unfolded_(elements_),
         rows_(multiples(kProductStrip, c.weight.stride[kOut])) {
     const View row = Plan::weights(c, 0, {0, 1}).sliced(1, 0, plan.chunks.step);
@@ -88,37 +95,45 @@ class Worker {
 
   void run(int64_t task) {
     const Range outs = plan_.outs.take(task);
+    const bool is_unfolded = std::exchange(block_, task) == task && plan_.resident;
     const Block block = plan_.blocks.take(task);
     const int64_t group = task;
     const int64_t width = panel_width(block.positions(), kDTypeOf<T>);
     const Split strips{outs.count, kProductStrip};
     const int64_t chunks = plan_.chunks.pieces();
-    const auto weights = [&](int64_t chunk, int64_t strip) {
+    // A strip's, from output channel `out` on.
+    const auto weights = [&](int64_t chunk, int64_t out) {
       const auto [first, count] = plan_.chunks[chunk];
-      return Plan::weights(c_, group, {outs.first + strips[strip].first, strips[strip].count})
-          .sliced(1, first, count);
+      const Range strip{out, std::min({kProductStrip, outs.count, c_.out_channels() - out})};
+      return Plan::weights(c_, group, strip).sliced(1, first, count);
     };
     clear_padding(block);
     for (int64_t i = 0; i < chunks; ++i) {
-      unfold(block, group, plan_.chunks[i]);
-      const Ahead input = i + 1 < chunks
+      T* const unfolded =
+          unfolded_.data() + (plan_.resident ? plan_.chunks[i].first * c_.taps() * plan_.pitch : 0);
+      if (!is_unfolded) unfold(unfolded, block, group, plan_.chunks[i]);
+      const Ahead input = i + 1 < chunks && !is_unfolded
                               ? Ahead::of(input_of(c_, block, {group, 1}, plan_.chunks[i + 1]))
                               : Ahead{};
       for (int64_t s = 0; s < strips.pieces(); ++s) {
         const Range strip{outs.first + strips[s].first, strips[s].count};
         const View output = block_of(c_.output, block, {group, 1}, strip);
         Product<T> product{strip.count, block.positions(), plan_.chunks[i].count * c_.taps()};
-        product.a = {weights(i, s).template as<T>(), rows_.data(), depths_.data(), dense_rows_};
-        product.b = {unfolded_.data(), plan_.pitch, width, width};
+        product.a = {weights(i, strip.first).template as<T>(), rows_.data(), depths_.data(),
+                     dense_rows_};
+        product.b = {unfolded, plan_.pitch, width, width};
         product.sums = {output.as<T>(), output.stride[kChannel]};
         if (i > 0) {
           product.accumulate();
         } else if (bias_ != nullptr) {
           product.addend = {bias_ + group * c_.out_channels() + strip.first, 1, 0};
         }
-        const bool last = s + 1 == strips.pieces();
-        if (!last || i + 1 < chunks)
-          product.ahead[0] = Ahead::of(last ? weights(i + 1, 0) : weights(i, s + 1));
+        // After the last strip come the next chunk, and mostly the task with the next number.
+        if (strip.end() == outs.end() && i + 1 < chunks) {
+          product.ahead[0] = Ahead::of(weights(i + 1, outs.first));
+        } else if (strip.end() < c_.out_channels()) {
+          product.ahead[0] = Ahead::of(weights(strip.end() < outs.end() ? i : 0, strip.end()));
+        }
         product.ahead[1] = input.share(s, strips.pieces());
         multiply(product);
       }
@@ -133,26 +148,17 @@ class Worker {
       std::memset(unfolded_.data(), 0, elements_ * sizeof(T));
   }
 
-  void unfold(const Block& block, int64_t group, Range channels) const {
+  void unfold(T* to, const Block& block, int64_t group, Range channels) const {
     const View image = block_of(c_.input, {block.batch, {}}, {group, 1}, channels);
-    View rows = contiguous_like(block_of(c_.output, block, {group, 1}, {0, channels.count}),
-                                unfolded_.data(), kDTypeOf<T>);
+    View rows = contiguous_like(block_of(c_.output, block, {group, 1}, {0, channels.count}), to,
+                                kDTypeOf<T>);
     rows.stride[kChannel] = c_.taps() * plan_.pitch;
     for (int64_t tap = 0; tap < c_.taps(); ++tap) {
-      View from = image;
-      View to = rows;
-      int64_t from_offset = 0;
-      int64_t to_offset = tap * plan_.pitch;
-      for (int64_t i = 2, digits = tap; i >= 0; digits /= c_.axes[i--].taps) {
-        const Axis& axis = c_.axes[i];
-        const int64_t dim = kDepth + i;
-        const Range kept = axis.inside(block.spatial[i], digits % axis.taps);
-        from_offset += axis.source(kept.first, digits % axis.taps) * from.stride[dim];
-        to_offset += (kept.first - block.spatial[i].first) * to.stride[dim];
-        from.stride[dim] *= axis.stride;
-        from.size[dim] = to.size[dim] = kept.count;
-      }
-      if (to.elements() > 0) copy(to.shifted(to_offset), from.shifted(from_offset));
+      Staging staging{rows, image, tap * plan_.pitch};
+      int64_t digits = tap;
+      for (int i = 2; i >= 0; digits /= c_.axes[i--].taps)
+        staging.take_tap(i, c_.axes[i], block.spatial[i], digits % c_.axes[i].taps);
+      staging.run();
     }
   }
 
@@ -164,6 +170,7 @@ class Worker {
   const std::vector<int64_t> rows_;
   std::vector<int64_t> depths_;
   bool dense_rows_;
+  int64_t block_ = -1;  // the number of the last task's block and group
   std::array<Padding, 3> padding_{};
 };
 

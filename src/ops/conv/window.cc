@@ -109,31 +109,24 @@ void Window::fill(const Block& block, Range groups, Range channels) {
   const View whole_to{memory_.data(), layout_.shape.dtype, 6, whole_from.size,
                       layout_.shape.stride};
   for (std::array<int64_t, 3> tap{};;) {
-    View from = whole_from;
-    View to = whole_to;
-    int64_t from_offset = 0;
-    int64_t to_offset = 0;
+    Staging staging{whole_to, whole_from};
     for (int i = 0; i < 3; ++i) {
       const Axis& axis = layout_.axes[i];
       const Range outputs = block.spatial[i];
       const int dim = kDepth + i;
       if (layout_.spans[i].unfolded) {
-        const Range kept = axis.inside(outputs, tap[i]);
-        from_offset += axis.source(kept.first, tap[i]) * from.stride[dim];
-        to_offset +=
-            (tap[i] * layout_.spans[i].tap_step + kept.first - outputs.first) * to.stride[dim];
-        from.stride[dim] *= axis.stride;
-        from.size[dim] = to.size[dim] = kept.count;
+        staging.take_tap(i, axis, outputs, tap[i]);
+        staging.to_offset += tap[i] * layout_.spans[i].tap_step * whole_to.stride[dim];
       } else {
         const int64_t origin = axis.source(outputs.first, 0);
         const int64_t first = std::max<int64_t>(origin, 0);
         const int64_t end = std::min(axis.source(outputs.end() - 1, axis.taps - 1) + 1, axis.in);
-        from_offset += first * from.stride[dim];
-        to_offset += (first - origin) * to.stride[dim];
-        from.size[dim] = to.size[dim] = std::max<int64_t>(end - first, 0);
+        staging.from_offset += first * whole_from.stride[dim];
+        staging.to_offset += (first - origin) * whole_to.stride[dim];
+        staging.from.size[dim] = staging.to.size[dim] = std::max<int64_t>(end - first, 0);
       }
     }
-    if (to.elements() > 0) copy(to.shifted(to_offset), from.shifted(from_offset));
+    staging.run();
     int i = 2;
     while (i >= 0 && (!layout_.spans[i].unfolded || ++tap[i] == layout_.axes[i].taps)) tap[i--] = 0;
     if (i < 0) return;
