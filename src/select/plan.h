@@ -62,8 +62,9 @@ class Plan {
   struct Candidate {
     State state = State::kOut;
     bool warm = false;
-    int turns = 0;    // real calls served as a challenger
-    int samples = 0;  // of which `recent` has the last kWindow
+    bool has_won = false;  // against a challenger
+    int turns = 0;         // real calls served as a challenger
+    int samples = 0;       // of which `recent` has the last kWindow
     double estimate = kNever;
     std::array<double, kWindow> recent{};
 
@@ -72,6 +73,7 @@ class Plan {
   };
 
   int best_untried();
+  double trial_share() const;
   void judge(int challenger);
   void settle_if_done();
 
