@@ -8,9 +8,10 @@ namespace {
 // Ours goes first only if its estimate is below this share of stock's.
 constexpr double kSureRatio = 0.85;
 
-// The share of elapsed time that trials may use; see trial_share().
+// The share of elapsed time that trials may use. While stock leads, nothing has been saved to pay
+// for them, so they must fit inside the 5% by which we may be slower.
 constexpr double kTrialShare = 0.1;
-constexpr double kSmallTrialShare = 0.04;
+constexpr double kTrialShareOfStock = 0.04;
 
 // A candidate expected to be this many times slower than the leader is not tried.
 constexpr double kAbsurdRatio = 3;
@@ -102,15 +103,6 @@ int Plan::best_untried() {
   return best;
 }
 
-// While stock leads, nothing has been saved to pay for trials, so they must fit inside the 5% by
-// which we may be slower. And challengers come in the order of their estimates: once a leader has
-// beaten one, and keeps near its own estimate, the rest promise too little to hurry.
-double Plan::trial_share() const {
-  const Candidate& leader = candidates_[leader_];
-  const bool proven = leader.has_won && leader.median() < kAbsurdRatio * leader.estimate;
-  return leader_ == kStock || proven ? kSmallTrialShare : kTrialShare;
-}
-
 void Plan::served(int candidate, double seconds, double scale) {
   if (settled_) return;
   Candidate& c = candidates_[candidate];
@@ -118,7 +110,7 @@ void Plan::served(int candidate, double seconds, double scale) {
   c.warm = true;
   leader_served_last_ = candidate == leader_;
   if (candidate == leader_) {
-    credit_ += seconds * trial_share();
+    credit_ += seconds * (leader_ == kStock ? kTrialShareOfStock : kTrialShare);
   } else if (c.state == State::kRunning && c.samples > 0 && candidates_[leader_].samples > 0) {
     credit_ -= std::max(0.0, seconds - candidates_[leader_].median() * scale);
     ++c.turns;
@@ -138,7 +130,6 @@ void Plan::judge(int challenger) {
   } else if (c.turns >= kWindow ||
              c.ranked(0) > leader.median() * kLosingRatio[std::min(c.samples, 3) - 1]) {
     c.state = State::kOut;
-    candidates_[leader_].has_won = true;
   }
   settle_if_done();
 }
@@ -161,7 +152,9 @@ void Plan::postpone(int candidate) {
   credit_ = std::min(credit_, 0.0);
 }
 
-void Plan::earn(double scale) { credit_ += seconds(leader_, scale) * trial_share(); }
+void Plan::earn(double scale) {
+  credit_ += seconds(leader_, scale) * (leader_ == kStock ? kTrialShareOfStock : kTrialShare);
+}
 
 bool Plan::wants_sample() {
   return !leader_served_last_ || candidates_[leader_].samples < 3 || ++unsampled_ % 16 == 0;

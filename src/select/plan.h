@@ -62,9 +62,8 @@ class Plan {
   struct Candidate {
     State state = State::kOut;
     bool warm = false;
-    bool has_won = false;  // against a challenger
-    int turns = 0;         // real calls served as a challenger
-    int samples = 0;       // of which `recent` has the last kWindow
+    int turns = 0;    // real calls served as a challenger
+    int samples = 0;  // of which `recent` has the last kWindow
     double estimate = kNever;
     std::array<double, kWindow> recent{};
 
@@ -73,7 +72,6 @@ class Plan {
   };
 
   int best_untried();
-  double trial_share() const;
   void judge(int challenger);
   void settle_if_done();
 

@@ -87,19 +87,6 @@ TEST_F(SelectorTest, MeasurementOverrulesTheEstimateWithinATenthOfTheTime) {
   EXPECT_EQ(fakes[0].runs + fakes[1].runs, others) << "the contest has ended";
 }
 
-TEST_F(SelectorTest, TrialsSlowDownOnceALeaderHasWonAsEstimated) {
-  const auto calls_until_stock_is_tried = [&](double leader_seconds, int64_t batch) {
-    fakes = {{2, 2}, {leader_seconds, 1}, {1.1 * leader_seconds, 2}};
-    int calls = 0;
-    for (; fakes[kStock].trials == 0 && calls < 1000; ++calls) call(1, batch);
-    return calls;
-  };
-  // The challenger leaves after 22 calls and a debt of 0.9. Stock's trial then needs 2 more.
-  EXPECT_NEAR(calls_until_stock_is_tried(0.1, 1000), 22 + 2.9 / 0.1, 3)
-      << "the estimate is far off";
-  EXPECT_NEAR(calls_until_stock_is_tried(1, 2000), 22 + 2.9 / 0.04, 3);
-}
-
 TEST_F(SelectorTest, TuningSettlesAndStoresAPlanInOneCall) {
   fakes = {{1, 1}, {0.3, 0.9}, {0.5, 0.7}};
   selector->set_tuning(true);
