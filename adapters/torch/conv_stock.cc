@@ -75,10 +75,13 @@ double stock_conv_seconds(const ConvProblem& p, ConvBackend backend, ConvPass pa
   const double tensors = bytes_of(p.input) + bytes_of(p.output) + bytes_of(p.weight);
   const double speed = stock_product_speed(dtype, /*convolution=*/true);
 
-  if (backend == ConvBackend::Mkldnn || backend == ConvBackend::MkldnnTranspose) {
+  const bool depthwise = c.groups() > 1 && c.in_channels() == 1 && c.out_channels() == 1;
+  const bool scatters = pass != ConvPass::kWeight && p.transposed == (pass == ConvPass::kForward);
+  // oneDNN too may multiply matrices, to scatter long kernels into few channels: an inverse STFT.
+  const bool unfolds = scatters && !depthwise && c.taps() >= 128 && c.in_channels() <= 4;
+
+  if ((backend == ConvBackend::Mkldnn || backend == ConvBackend::MkldnnTranspose) && !unfolds) {
     // Lanes run over channels, and planar tensors are re-laid for that on the way in and out.
-    const bool depthwise = c.groups() > 1 && c.in_channels() == 1 && c.out_channels() == 1;
-    const bool scatters = pass != ConvPass::kWeight && p.transposed == (pass == ConvPass::kForward);
     const int64_t channels = depthwise ? c.groups() : scatters ? c.in_channels() : c.out_channels();
     const double filled = real(channels) / real(round_up(channels, machine().lanes(dtype)));
     const bool planar = p.output.stride[1] != 1;

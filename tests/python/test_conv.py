@@ -165,6 +165,15 @@ def test_the_reported_conv1d_is_ours_from_the_first_call():
     check(F.conv1d, [x, weight], {"conv": "direct"})
 
 
+@pytest.mark.parametrize("taps", [400, 1024])
+def test_an_inverse_stft_is_stocks_from_the_first_call(taps):
+    with cliffless.enabled():
+        F.conv_transpose1d(
+            torch.randn(1, taps + 2, 224), torch.randn(taps + 2, 1, taps), stride=160
+        )
+    assert calls("conv") == calls("conv", "stock") == 1
+
+
 def test_string_padding_unbatched_input_and_a_large_output():
     x, weight = torch.randn(3, 9, 10), torch.randn(4, 3, 3, 5)
     check(lambda x, w: F.conv2d(x, w, padding="same"), [x, weight], {"conv": "direct"})
