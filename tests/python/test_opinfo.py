@@ -41,8 +41,8 @@ FAMILIES = {
     "gather": "gather __getitem__",
 }
 NOT_IN_THE_DATABASE = "affine_grid warp_affine roi_align roi_align_backward nms"
-# Its samples have too few channels, or taps, for these. Their own tests have larger ones.
-MAY_NOT_RUN = "winograd|pointwise|resize.* channels"
+# Its samples have too few channels, taps or pixels for these. Their own tests have larger ones.
+MAY_NOT_RUN = "winograd|pointwise|batch_norm flat|resize.* channels"
 MOST_ELEMENTS = 100_000  # stock takes minutes on the largest volumes
 MOST_SAMPLES = 200  # of one entry and dtype, evenly spread; pooling has thousands
 
