@@ -103,12 +103,13 @@ void Selector::save(double wait_seconds) {
   if (!done) unsaved_.merge(plans);
 }
 
-Selector::Site& Selector::site_for(const OpInfo& op, const Key& key, bool& shared) {
+const std::shared_ptr<Selector::Site>& Selector::site_for(const OpInfo& op, const Key& key,
+                                                          bool& shared) {
   if (const auto found = sites_.find(key); found != sites_.end()) return found->second;
   shared = sites_.size() >= kMaxEntries;
-  Site& site = sites_[shared ? Key(op.name).flag(" (other problems)", true) : key];
-  site.op = &op;
-  return site;
+  const Key row = shared ? Key(op.name).flag(" (other problems)", true) : key;
+  if (const auto found = sites_.find(row); found != sites_.end()) return found->second;
+  return sites_.emplace(row, std::make_shared<Site>(Site{&op})).first->second;
 }
 
 Plan* Selector::plan_for(const OpInfo& op, const Key& key, Call& call) {
@@ -131,8 +132,8 @@ Plan* Selector::plan_for(const OpInfo& op, const Key& key, Call& call) {
 Selector::Decision Selector::decide(const OpInfo& op, const Key& key, Call& call, bool repeatable) {
   const std::lock_guard lock(mutex_);
   bool shared = false;
-  Site& site = site_for(op, key, shared);
-  Decision decision{&site};
+  Decision decision{site_for(op, key, shared)};
+  Site& site = *decision.site;
   const int forced = op.forced.load(std::memory_order_relaxed);
 
   if (survey_) survey_ = survey_of(op, key, call);
@@ -153,13 +154,14 @@ Selector::Decision Selector::decide(const OpInfo& op, const Key& key, Call& call
     decision.step.serve = plan->leader();
   } else {
     if (site.scale == 0 || shared) site.scale = Estimates(op, call).scale();
-    decision = {&site, plan, site.scale};
+    decision.plan = plan;
+    decision.scale = site.scale;
     if (call.is_queued()) {
       step_queued(call, decision);
     } else {
       decision.step = plan->next(site.scale);
     }
-    if (plan->settled()) conclude(op, key, {&site, plan, site.scale});
+    if (plan->settled()) conclude(op, key, {decision.site, plan, site.scale});
   }
   return decision;
 }
@@ -264,7 +266,8 @@ void Selector::decline(const OpInfo& op, Refusal reason, FunctionRef<void()> sto
   key.word(" declined: ", reason);
   std::unique_lock lock(mutex_);
   bool shared = false;
-  Tally& tally = site_for(op, key, shared).tallies[kStock];
+  const std::shared_ptr<Site> site = site_for(op, key, shared);
+  Tally& tally = site->tallies[kStock];
   if (tally.calls++ == 0 && verbose()) note(key.text());
   if (survey_) survey_ = Survey{key.text(), {}};
   lock.unlock();
@@ -290,10 +293,10 @@ std::vector<Selector::Row> Selector::stats() const {
   std::vector<Row> rows;
   const std::lock_guard lock(mutex_);
   for (const auto& [key, site] : sites_) {
-    for (size_t i = 0; i < site.op->candidates.size(); ++i) {
-      const auto [calls, seconds] = site.tallies[i];
+    for (size_t i = 0; i < site->op->candidates.size(); ++i) {
+      const auto [calls, seconds] = site->tallies[i];
       if (calls > 0)
-        rows.push_back({site.op->name, key.text(), site.op->candidates[i], calls, seconds});
+        rows.push_back({site->op->name, key.text(), site->op->candidates[i], calls, seconds});
     }
   }
   std::sort(rows.begin(), rows.end(),
@@ -303,7 +306,7 @@ std::vector<Selector::Row> Selector::stats() const {
 
 void Selector::reset_stats() {
   const std::lock_guard lock(mutex_);
-  for (auto& [key, site] : sites_) site.tallies = {};
+  sites_.clear();
   audit_ = {};
 }
 

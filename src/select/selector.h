@@ -90,7 +90,8 @@ class Selector {
     int64_t calls = 0;
     double seconds = 0;
   };
-  // One exact problem. Sites and plans are never erased, so pointers to them last.
+  // One exact problem. A call shares its site, which `reset_stats` may drop meanwhile. Plans are
+  // never erased, so pointers to them last.
   struct Site {
     const OpInfo* op = nullptr;
     Plan* plan = nullptr;
@@ -98,7 +99,7 @@ class Selector {
     std::array<Tally, kMaxCandidates> tallies{};
   };
   struct Decision {
-    Site* site = nullptr;
+    std::shared_ptr<Site> site;
     Plan* plan = nullptr;  // only while its contest is open
     double scale = 0;
     Plan::Step step;
@@ -110,7 +111,7 @@ class Selector {
     Verdict verdict;
   };
 
-  Site& site_for(const OpInfo& op, const Key& key, bool& shared);
+  const std::shared_ptr<Site>& site_for(const OpInfo& op, const Key& key, bool& shared);
   Plan* plan_for(const OpInfo& op, const Key& key, Call& call);
   Decision decide(const OpInfo& op, const Key& key, Call& call, bool repeatable);
   void run_trial(const OpInfo& op, const Key& key, Call& call, const Decision& decision);
@@ -131,7 +132,7 @@ class Selector {
   Clock clock_;
   std::atomic<bool> tuning_{false}, auditing_{false};
   mutable std::mutex mutex_;
-  std::unordered_map<Key, Site, Key::Hash> sites_;
+  std::unordered_map<Key, std::shared_ptr<Site>, Key::Hash> sites_;
   std::unordered_map<Key, Plan, Key::Hash> plans_;
   std::unordered_map<const Plan*, std::deque<Awaited>> awaited_;
   std::optional<Survey> survey_;

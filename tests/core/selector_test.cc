@@ -178,6 +178,31 @@ TEST_F(SelectorTest, BoundsItsStatistics) {
   EXPECT_EQ(rows.size(), Selector::kMaxEntries + 1);
   EXPECT_EQ(rows[0].problem, "fake (other problems)");
   EXPECT_EQ(rows[0].calls, 20000 - Selector::kMaxEntries);
+
+  selector->reset_stats();
+  call(1, 20001);
+  ASSERT_EQ(selector->stats().size(), 1);
+  EXPECT_EQ(selector->stats()[0].problem, "fake n=20001");
+}
+
+// For AddressSanitizer as much as for the rows.
+TEST(Selector, ForgetsACallWhoseStatisticsAreResetWhileItRuns) {
+  struct Resetting final : Call {
+    explicit Resetting(Selector& owner) : selector(owner) {}
+    Refusal refusal(int /*candidate*/) override { return nullptr; }
+    double estimate(int /*candidate*/) override { return 1e-7; }
+    void run(int /*candidate*/) override { selector.reset_stats(); }
+    bool trial(int /*candidate*/) override { return true; }
+    void rehearse(int /*candidate*/) override {}
+    Selector& selector;
+  };
+  const OpInfo op{"op", {"stock", "one"}};
+  Selector selector;
+  Resetting call(selector);
+  selector.serve(op, Key(op.name), call, false);
+  EXPECT_TRUE(selector.stats().empty());
+  selector.decline(op, "a reason", [&] { selector.reset_stats(); });
+  EXPECT_TRUE(selector.stats().empty());
 }
 
 // For ThreadSanitizer as much as for the count.
