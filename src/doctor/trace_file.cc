@@ -77,6 +77,9 @@ bool TraceFile::refill() {
     gzerror(file_, &code);
     fault_ =
         code == Z_ERRNO ? std::generic_category().message(errno) : "the compressed data is damaged";
+  } else if (count == 0 && gztell(file_) == 0 && gzdirect(file_) == 0) {
+    // zlib 1.3.2 reports no error for damage before the first byte that it decodes.
+    fault_ = "the compressed data is damaged or empty";
   }
   const bool last = count <= 0 || !fault_.empty();
   const size_t size = held_ + std::max(count, 0);

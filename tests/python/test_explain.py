@@ -176,6 +176,8 @@ def test_a_cut_off_file_yields_what_it_holds(zipped, explain):
         (b"[" * 100_000, "it nests deeper than the limit of 64"),
         (gzip.compress(b'["' + b"x" * (40 << 20)), "a value is longer than the limit of 32 MiB"),
         (gzip.compress(b"[]")[:10] + b"\xff" * 40, "the compressed data is damaged"),
+        (gzip.compress(b"[]")[:10], "the compressed data is damaged or empty"),
+        (gzip.compress(b""), "the compressed data is damaged or empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
