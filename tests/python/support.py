@@ -178,7 +178,7 @@ def python(*arguments, stdin="", status=0, **options):
             out, err = process.communicate(stdin, timeout=400)
         finally:
             process.kill()
-    assert process.returncode == status, err
+    assert process.returncode == status, out + err
     return subprocess.CompletedProcess(process.args, process.returncode, out, err)
 
 

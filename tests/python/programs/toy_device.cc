@@ -280,6 +280,11 @@ TORCH_LIBRARY_IMPL(torchvision, PrivateUse1, m) {
   m.impl("roi_align", CppFunction::makeFromBoxedFunction<&run_later>());
 }
 
+// In torch 2.9 a private device has no autograd fallback, as CUDA does.
+TORCH_LIBRARY_IMPL(torchvision, AutogradPrivateUse1, m) {
+  m.impl("nms", CppFunction::makeFallthrough());
+}
+
 TORCH_LIBRARY_IMPL(_, PrivateUse1, m) {
   m.fallback(CppFunction::makeFromBoxedFunction<&fall_back>());
 }
