@@ -280,7 +280,7 @@ TORCH_LIBRARY_IMPL(torchvision, PrivateUse1, m) {
   m.impl("roi_align", CppFunction::makeFromBoxedFunction<&run_later>());
 }
 
-// In torch 2.9 a private device has no autograd fallback, as CUDA does.
+// In torch 2.9 a private device lacks the autograd fallback that CUDA has.
 TORCH_LIBRARY_IMPL(torchvision, AutogradPrivateUse1, m) {
   m.impl("nms", CppFunction::makeFallthrough());
 }
