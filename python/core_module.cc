@@ -48,14 +48,15 @@ std::optional<std::string> force_by_name(const std::string& op_name,
 
 auto stats() {
   std::vector<std::tuple<std::string, std::string, std::string, int64_t, double>> rows;
-  for (const auto& [op, problem, algorithm, calls, seconds] : Selector::global().stats()) {
+  for (const auto& [op, problem, algorithm, calls, seconds] :
+       Selector::global().statistics().rows()) {
     rows.emplace_back(op, problem, algorithm, calls, seconds);
   }
   return rows;
 }
 
 auto finish_survey() {
-  const Selector::Survey survey = Selector::global().finish_survey();
+  const Surveyor::Survey survey = Selector::global().surveyor().finish();
   std::vector<std::tuple<std::string, double, std::optional<std::string>>> candidates;
   candidates.reserve(survey.candidates.size());
   for (const auto& [name, estimate, refusal] : survey.candidates) {
@@ -87,14 +88,17 @@ NB_MODULE(_core, m) {
   m.def("algorithms", &algorithms);
   m.def("force", &force_by_name, nb::arg("op"), nb::arg("algorithm").none());
   m.def("stats", &stats);
-  m.def("reset_stats", [] { Selector::global().reset_stats(); });
+  m.def("reset_stats", [] {
+    Selector::global().statistics().reset();
+    Selector::global().auditor().reset();
+  });
 
-  m.def("set_auditing", [](bool on) { Selector::global().set_auditing(on); });
+  m.def("set_auditing", [](bool on) { Selector::global().auditor().set_on(on); });
   m.def("audit", [] {
-    const auto [difference, problem, calls] = Selector::global().audit();
+    const auto [difference, problem, calls] = Selector::global().auditor().findings();
     return std::tuple(difference, problem, calls);
   });
-  m.def("start_survey", [] { Selector::global().start_survey(); });
+  m.def("start_survey", [] { Selector::global().surveyor().start(); });
   m.def("finish_survey", &finish_survey);
   m.def("peak_flops",
         [](bool float64) { return peak_flops(float64 ? DType::kFloat64 : DType::kFloat32); });

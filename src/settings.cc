@@ -12,6 +12,7 @@
 #include "core/pool.h"
 #include "ops/ops.h"
 #include "select/selector.h"
+#include "simd/limits.h"
 #include "simd/machine.h"
 
 namespace cliffless {
@@ -22,6 +23,31 @@ constexpr int64_t kLeastElements = 8192;
 std::mutex settings_mutex;
 Settings current_settings;
 
+bool names_an_op(const std::string& name) {
+  return std::ranges::any_of(all_ops(), [&](const OpInfo* op) { return name == op->name; });
+}
+
+// "winograd" names winograd_4x4 and the rest of its family. An op's name means the op alone.
+Candidates algorithms_named(const OpInfo& op, const std::string& name) {
+  Candidates named = 0;
+  for (size_t i = kStock + 1; i < op.candidates.size(); ++i) {
+    const std::string_view algorithm = op.candidates[i];
+    if (algorithm == name || algorithm.starts_with(name + '_')) named |= Candidates{1} << i;
+  }
+  return names_an_op(name) ? 0 : named;
+}
+
+void check_excludable(const std::string& name) {
+  if (std::ranges::any_of(all_ops(), [&](const OpInfo* op) { return algorithms_named(*op, name); }))
+    return;
+  try {
+    find_op(name);
+  } catch (const Error& error) {
+    throw Error(std::string(error.what()) +
+                ". Nor is it an algorithm; `cliffless info` lists those");
+  }
+}
+
 Settings from_environment() {
   Settings result{true, {}, platform::environment("CLIFFLESS_GPU") == "1", Pool::default_cap()};
   std::string names = platform::environment("CLIFFLESS_EXCLUDE");
@@ -29,7 +55,8 @@ Settings from_environment() {
   std::istringstream words(names);
   for (std::string name; words >> name;) {
     try {
-      result.exclude.emplace_back(find_op(name).name);
+      check_excludable(name);
+      result.exclude.push_back(name);
     } catch (const Error& error) {
       warn(std::string("CLIFFLESS_EXCLUDE: ") + error.what());
     }
@@ -61,10 +88,13 @@ Settings settings() {
 }
 
 void configure(const Settings& wanted) {
-  for (const std::string& name : wanted.exclude) find_op(name);
+  for (const std::string& name : wanted.exclude) check_excludable(name);
   const std::lock_guard lock(settings_mutex);
   for (OpInfo* op : all_ops()) {
     op->excluded = std::count(wanted.exclude.begin(), wanted.exclude.end(), op->name) > 0;
+    Candidates excluded = 0;
+    for (const std::string& name : wanted.exclude) excluded |= algorithms_named(*op, name);
+    op->excluded_candidates = excluded;
   }
   Pool::global().set_cap(wanted.enabled ? wanted.pool_bytes : 0);
   uses_gpu = wanted.gpu;
@@ -115,7 +145,8 @@ void open_plans(const std::string& host) {
   }
   Selector::global().set_tuning(platform::environment("CLIFFLESS_TUNE") == "1");
   PlanStore::Stamp stamp{platform::cpu_name() + " " + machine().simd, host, algorithms};
-  Selector::global().open(std::make_unique<PlanStore>(PlanStore::default_path(), std::move(stamp)));
+  Selector::global().open(std::make_unique<PlanStore>(PlanStore::default_path(), std::move(stamp)),
+                          measure_pace());
 }
 
 }  // namespace cliffless

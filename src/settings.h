@@ -11,7 +11,7 @@ namespace cliffless {
 
 struct Settings {
   bool enabled = false;
-  std::vector<std::string> exclude;  // ops left to stock
+  std::vector<std::string> exclude;  // ops left to stock, and algorithms that are not to run
   bool gpu = false;                  // whether OpenCL kernels are candidates for CPU tensors
   size_t pool_bytes = 0;             // the pool's cap while enabled
 
@@ -21,7 +21,7 @@ struct Settings {
 };
 
 Settings settings();
-// Throws Error, and changes nothing, if an op is unknown.
+// Throws Error, and changes nothing, if a name is unknown.
 void configure(const Settings& wanted);
 
 struct OpInfo;

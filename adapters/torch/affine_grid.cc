@@ -4,9 +4,15 @@
 #include <ATen/ops/affine_grid_generator_ops.h>
 
 #include "device.h"
+#include "precision.h"
 
 namespace cliffless::adapter {
 namespace {
+
+bool is_autocast_on(const at::Tensor& tensor) {
+  const c10::DispatchKeySet keys = tensor.key_set() & c10::autocast_dispatch_keyset;
+  return !(keys - c10::impl::tls_local_dispatch_key_set().excluded_).empty();
+}
 
 struct AffineGridHook {
   const at::Tensor& theta;
@@ -21,6 +27,8 @@ struct AffineGridHook {
 
   Refusal describe(AffineGridProblem& p) const {
     if (size.size() != 4 && size.size() != 5) return "the size needs 4 or 5 values";
+    // Stock's is a matrix product, which autocast computes in 16 bits.
+    if (is_autocast_on(theta)) return "autocast is on";
     Borrower borrow;
     p.theta = borrow(theta);
     p.grid = size.size() == 4 ? planned({size[0], size[2], size[3], 2}, p.theta.dtype)
@@ -34,6 +42,8 @@ struct AffineGridHook {
   }
 
   at::Tensor lower(const AffineGridProblem& p) const { return lowering::affine_grid(p, theta); }
+
+  void cuda_flags(Key& key) const { key.flag(" tf32", cuda_multiplies_in_tf32()); }
 
   // Stock fills a base grid one coordinate at a time, then multiplies it by theta.
   double stock_seconds(const AffineGridProblem& p) const {

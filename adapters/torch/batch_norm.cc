@@ -101,6 +101,11 @@ struct BatchNormHook {
     return {adapter::allocate(p.output), adapter::allocate(p.mean), adapter::allocate(p.invstd)};
   }
 
+  // With cuDNN on, only the calls that it turns down get here.
+  void cuda_flags(Key& key) const {
+    key.flag(" no_cudnn", !at::globalContext().userEnabledCuDNN());
+  }
+
   double stock_seconds(const BatchNormProblem& p) const {
     return stock_norm_seconds(p.input, dense_format(input).has_value(), training ? 4 : 2,
                               training ? 2 : 0);

@@ -48,6 +48,11 @@ struct ConvHook {
   }
 
   void flags(Key& key) const { add_conv_flags(key); }
+  void cuda_flags(Key& key) const {
+    key.flag(" no_cudnn", !cudnn_enabled)
+        .flag(" cudnn_benchmark", benchmark)
+        .flag(" tf32", allow_tf32);
+  }
 };
 
 at::Tensor convolve(const at::Tensor& input, const at::Tensor& weight, const OptionalTensor& bias,

@@ -34,6 +34,7 @@ class CudaCall final : public Call {
       : hook_(hook), op_(op), device_(device), stock_(stock) {}
 
   Result serve() {
+    watch_passes();
     Refusal reason = describe_call(hook_, op_, problem_, device_);
     if (reason == nullptr) reason = op_.algorithm(op_.cuda).refuse(problem_);
     if (reason == nullptr) reason = gpu::cuda::refusal(device_.index());
@@ -42,9 +43,11 @@ class CudaCall final : public Call {
     } else {
       Key key = op_.key(problem_);
       key.word(" device=", "cuda").word(" gpu=", gpu::cuda::device_name(device_.index()));
+      if constexpr (requires { hook_.cuda_flags(key); }) hook_.cuda_flags(key);
       const at::Context& context = at::globalContext();
-      Selector::global().serve(op_, key, *this,
-                               context.deterministicAlgorithms() || context.deterministicCuDNN());
+      Selector::global().serve(
+          op_, key, *this,
+          basis_for(context.deterministicAlgorithms() || context.deterministicCuDNN()));
     }
     return std::move(result_);
   }
@@ -70,21 +73,30 @@ class CudaCall final : public Call {
   // Nothing is known of stock, so both have one estimate, and stock goes first.
   double estimate(int /*candidate*/) override { return op_.algorithm(op_.cuda).estimate(problem_); }
 
+  Pass pass() override { return current_pass(); }
   void run(int candidate) override {
-    result_ = candidate == kStock ? stock_() : compute(Purpose::kResult);
+    result_ = candidate == kStock ? stock_() : compute(problem_, Purpose::kResult);
   }
-  // Stock leads until ours has passed its trial, so stock never has one.
-  bool trial(int /*candidate*/) override {
-    const Result other = compute(Purpose::kTrial);
-    const OnDevice on_device(device_);
+
+  // Stock serves until the contest is over, so only ours is ever rehearsed.
+  void rehearse(int /*candidate*/) override {
+    Problem problem = problem_;
+    rehearsed_ = compute(problem, Purpose::kTrial);
+  }
+  // Reading values would wait for the device, so the whole result stays there for compare().
+  void end_rehearsal(int64_t samples) override {
+    if (samples == 0) rehearsed_ = Result();
+    scratch_.tensors.clear();
+  }
+  Comparison compare(int /*server*/) override {
     const gpu::Hurry hurry(is_hurried(op_));
-    return all_pairs(result_, other, [&](const View& a, const View& b) {
-      if (!same_form(a, b)) return false;
-      if (a.present()) stream().compare(a, b);
-      return true;
-    });
+    const std::vector<View> theirs = views_of(result_), ours = views_of(rehearsed_);
+    for (size_t i = 0; i < ours.size(); ++i) {
+      if (!same_form(theirs[i], ours[i])) return {Comparison::Verdict::kUndecided, kNever};
+      if (ours[i].present() && ours[i].elements() > 0) stream().compare(theirs[i], ours[i]);
+    }
+    return {};
   }
-  void rehearse(int /*candidate*/) override {}
 
   bool is_queued() override { return true; }
   bool may_measure() override {
@@ -97,12 +109,12 @@ class CudaCall final : public Call {
   void start_clock() override { stream().start_clock(); }
   std::unique_ptr<Receipt> stop_clock() override { return stream().stop_clock(); }
 
-  Result compute(Purpose purpose) {
+  Result compute(Problem& problem, Purpose purpose) {
     const c10::DeviceGuard guard(device_);
     const OnDevice on_device(device_);
     stream();
     try {
-      return run_algorithm<Result>(hook_, op_, op_.cuda, problem_, purpose);
+      return run_algorithm<Result>(hook_, op_, op_.cuda, problem, purpose);
     } catch (const c10::OutOfMemoryError&) {
       scratch_.tensors.clear();  // stock runs next, and may need it
       gpu::cuda::out_of_memory("PyTorch's allocator refused a buffer");
@@ -114,7 +126,7 @@ class CudaCall final : public Call {
   c10::Device device_;
   FunctionRef<Result()> stock_;
   Problem problem_;
-  Result result_;
+  Result result_, rehearsed_;
   Scratch scratch_;
   std::optional<gpu::cuda::Stream> stream_;
 };

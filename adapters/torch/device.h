@@ -58,7 +58,7 @@ class LoweredCall final : public Call {
       Key key = op_.key(problem_);
       key.word(" device=", name_of(stock_.device.type()));
       // Only the estimate decides, since the host's clock does not see a device's work.
-      Selector::global().serve(op_, key, *this, true);
+      Selector::global().serve(op_, key, *this, Selector::Basis::kEstimate);
     }
     return std::move(result_);
   }
@@ -83,10 +83,17 @@ class LoweredCall final : public Call {
     return (candidate == kStock) == keeps_stock_ ? 1e-3 : kNever;
   }
   void run(int candidate) override {
-    result_ = candidate == kStock ? stock_.run() : hook_.lower(problem_);
+    if (candidate == kStock) {
+      result_ = stock_.run();
+      return;
+    }
+    // The op's arguments have been cast already, and its parts must not be cast again.
+    const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
+    result_ = hook_.lower(problem_);
   }
-  bool trial(int /*candidate*/) override { return false; }
-  void rehearse(int /*candidate*/) override {}
+  bool is_queued() override { return true; }
+  void rehearse(int /*candidate*/) override { throw Unavailable("a lowering has no trials"); }
+  Comparison compare(int /*server*/) override { throw Unavailable("a lowering has no trials"); }
 
   const Hook& hook_;
   const Op<Problem>& op_;

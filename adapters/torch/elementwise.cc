@@ -59,7 +59,7 @@ bool goes_to_stock(Function function, const Tensor& a, const Tensor& b) {
 template <Function kFunction, Tensor (*kStock)(const Tensor&, const Tensor&), bool kSwapped = false>
 Tensor binary(const Tensor& a, const Tensor& b) {
   if (goes_to_stock(kFunction, a, b)) return kStock(a, b);
-  const auto stock = [&](const Tensor&) { return kStock(a, b); };
+  const auto stock = [&](const ElementwiseHook&) { return kStock(a, b); };
   return serve(
       ElementwiseHook{.kernel = stock, .function = kFunction, .a{&a}, .b{&b}, .swapped = kSwapped});
 }
@@ -67,7 +67,7 @@ Tensor binary(const Tensor& a, const Tensor& b) {
 template <Function kFunction, Tensor (*kStock)(const Tensor&, const Scalar&), bool kSwapped = false>
 Tensor with_number(const Tensor& a, const Scalar& b) {
   if (is_small(a) || !serving()) return kStock(a, b);
-  const auto stock = [&](const Tensor&) { return kStock(a, b); };
+  const auto stock = [&](const ElementwiseHook&) { return kStock(a, b); };
   return serve(ElementwiseHook{
       .kernel = stock, .function = kFunction, .a{&a}, .b{nullptr, &b}, .swapped = kSwapped});
 }
@@ -75,7 +75,7 @@ Tensor with_number(const Tensor& a, const Scalar& b) {
 template <Function kFunction, Tensor& (*kStock)(Tensor&, const Tensor&)>
 Tensor& in_place(Tensor& a, const Tensor& b) {
   if (goes_to_stock(kFunction, a, b)) return kStock(a, b);
-  const auto stock = [&](Tensor target) { return kStock(target, b); };
+  const auto stock = [](const ElementwiseHook& h) { return kStock(*h.target, *h.b.tensor); };
   serve(ElementwiseHook{.kernel = stock, .function = kFunction, .a{&a}, .b{&b}, .target = &a});
   return a;
 }
@@ -92,7 +92,7 @@ template <int kSign, Tensor (*kStock)(const Tensor&, const Tensor&, const Scalar
 Tensor sum(const Tensor& a, const Tensor& b, const Scalar& alpha) {
   if (goes_to_stock(Function::kAdd, a, b) || !takes_alpha(a, b, alpha, kSign))
     return kStock(a, b, alpha);
-  const auto stock = [&](const Tensor&) { return kStock(a, b, alpha); };
+  const auto stock = [&](const ElementwiseHook&) { return kStock(a, b, alpha); };
   return serve(ElementwiseHook{.kernel = stock,
                                .function = Function::kAdd,
                                .a{&a},
@@ -104,7 +104,9 @@ template <int kSign, Tensor& (*kStock)(Tensor&, const Tensor&, const Scalar&)>
 Tensor& sum_in_place(Tensor& a, const Tensor& b, const Scalar& alpha) {
   if (goes_to_stock(Function::kAdd, a, b) || !takes_alpha(a, b, alpha, kSign))
     return kStock(a, b, alpha);
-  const auto stock = [&](Tensor target) { return kStock(target, b, alpha); };
+  const auto stock = [&](const ElementwiseHook& h) {
+    return kStock(*h.target, *h.b.tensor, alpha);
+  };
   serve(ElementwiseHook{.kernel = stock,
                         .function = Function::kAdd,
                         .a{&a},
@@ -117,14 +119,16 @@ Tensor& sum_in_place(Tensor& a, const Tensor& b, const Scalar& alpha) {
 Tensor choose(const Tensor& condition, const Tensor& a, const Tensor& b) {
   if ((is_small(condition) && is_small(a) && is_small(b)) || !serving())
     return at::cpu::where(condition, a, b);
-  const auto stock = [&](const Tensor&) { return at::cpu::where(condition, a, b); };
+  const auto stock = [&](const ElementwiseHook&) { return at::cpu::where(condition, a, b); };
   return serve(ElementwiseHook{
       .kernel = stock, .function = Function::kWhere, .a{&a}, .b{&b}, .condition = &condition});
 }
 
 Tensor& fill_masked(Tensor& self, const Tensor& mask, const Scalar& value) {
   if (is_small(self) || !serving()) return at::cpu::masked_fill_(self, mask, value);
-  const auto stock = [&](Tensor target) { return at::cpu::masked_fill_(target, mask, value); };
+  const auto stock = [&](const ElementwiseHook& h) {
+    return at::cpu::masked_fill_(*h.target, *h.condition, value);
+  };
   serve(ElementwiseHook{.kernel = stock,
                         .function = Function::kWhere,
                         .a{&self},
@@ -140,8 +144,8 @@ Tensor& copy_into(Tensor& self, const Tensor& source, bool non_blocking) {
       (self.scalar_type() == source.scalar_type() && stock_has_vectors(self, source))) {
     return at::compositeexplicitautograd::copy_(self, source, non_blocking);
   }
-  const auto stock = [&](Tensor target) {
-    return at::compositeexplicitautograd::copy_(target, source, non_blocking);
+  const auto stock = [&](const ElementwiseHook& h) {
+    return at::compositeexplicitautograd::copy_(*h.target, *h.a.tensor, non_blocking);
   };
   serve(CopyHook{{.kernel = stock, .function = Function::kCopy, .a{&source}, .target = &self}});
   return self;

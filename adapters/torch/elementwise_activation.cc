@@ -28,14 +28,14 @@ bool is_activated_here(const at::Tensor& x) {
 template <Function kFunction, at::Tensor (*kStock)(const at::Tensor&)>
 at::Tensor activation(const at::Tensor& x) {
   if (!is_activated_here(x)) return kStock(x);
-  const auto stock = [&](const at::Tensor&) { return kStock(x); };
+  const auto stock = [&](const ElementwiseHook&) { return kStock(x); };
   return serve(ActivationHook{{.kernel = stock, .function = kFunction, .a{&x}}});
 }
 
 template <Function kFunction, at::Tensor& (*kStock)(at::Tensor&)>
 at::Tensor& activation_in_place(at::Tensor& x) {
   if (!is_activated_here(x)) return kStock(x);
-  const auto stock = [&](at::Tensor target) { return kStock(target); };
+  const auto stock = [](const ElementwiseHook& h) { return kStock(*h.target); };
   serve(ActivationHook{{.kernel = stock, .function = kFunction, .a{&x}, .target = &x}});
   return x;
 }

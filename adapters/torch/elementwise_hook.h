@@ -20,36 +20,21 @@ struct ElementwiseHook {
     mutable int64_t bits = 0;  // a number, or a tensor without dimensions, in the common dtype
   };
 
-  // It is given what to write to in place, if anything.
-  FunctionRef<at::Tensor(const at::Tensor&)> kernel;
+  // Stock's kernel. One that works in place takes its tensors from the hook that it is given.
+  FunctionRef<at::Tensor(const ElementwiseHook&)> kernel;
   Function function;
   Operand a, b;
   const at::Tensor* condition = nullptr;
-  const at::Tensor* target = nullptr;
+  at::Tensor* target = nullptr;
   bool swapped = false;  // the problem's a is the call's b
   double alpha = 1;
-  mutable at::Tensor before;  // what `a` held, if it is the target and a trial follows
 
   static Op<ElementwiseProblem>& op() { return elementwise_op(); }
 
-  void expect_trial() const {
-    try {
-      if (target != nullptr && target == a.tensor) before = spare_target().copy_(*target);
-    } catch (const c10::Error&) {
-      before = at::Tensor();  // that costs the trial, and not the program's call
-    }
-  }
-  void check_trial() const {
-    if (target == a.tensor && !before.defined())
-      throw Unavailable("there is no memory for a trial");
-  }
+  struct Part;
+  std::unique_ptr<Part> part() const;
 
-  at::Tensor stock(Purpose purpose) const {
-    if (target == nullptr) return kernel({});
-    if (purpose == Purpose::kResult) return kernel(*target);
-    check_trial();
-    return kernel(before.defined() ? spare_target().copy_(before) : spare_target());
-  }
+  at::Tensor stock(Purpose /*purpose*/) const { return kernel(*this); }
 
   Refusal describe(ElementwiseProblem& p) const {
     const std::optional<DType> common = dtype_of(common_type());
@@ -78,12 +63,8 @@ struct ElementwiseHook {
                                                              : nullptr;
   }
 
-  at::Tensor allocate(ElementwiseProblem& p, Purpose purpose) const {
-    if (target == nullptr) return adapter::allocate(p.output);
-    if (purpose == Purpose::kResult) return *target;
-    check_trial();
-    if (before.defined()) (swapped ? p.b : p.a).data = before.data_ptr();
-    return adapter::allocate(p.output);
+  at::Tensor allocate(ElementwiseProblem& p, Purpose /*purpose*/) const {
+    return target == nullptr ? adapter::allocate(p.output) : *target;
   }
 
   // Stock is scalar in the calls that get here, and first converts an operand of another dtype.
@@ -99,10 +80,6 @@ struct ElementwiseHook {
         widens ? 0.2 + 20 / row : (modulo ? 8 : 2.5) + (converts ? 1 : 0) + 20 / row;
     return 2e-6 + threaded(real(p.output.elements()) * cycles * kCycle +
                            memory_seconds(2 * real(p.output.elements() * size_of(p.common))));
-  }
-
-  at::Tensor spare_target() const {
-    return at::detail::empty_strided_cpu(target->sizes(), target->strides(), target->scalar_type());
   }
 
   at::ScalarType common_type() const {
@@ -171,6 +148,20 @@ struct ElementwiseHook {
     }
   }
 };
+
+// The same call on a corner of its operands, with a copy in place of the target.
+struct ElementwiseHook::Part {
+  explicit Part(const ElementwiseHook& whole);
+  Part(const Part&) = delete;
+  Part& operator=(const Part&) = delete;
+
+  ElementwiseHook hook;
+  at::Tensor target, a, b, condition;
+};
+
+inline std::unique_ptr<ElementwiseHook::Part> ElementwiseHook::part() const {
+  return std::make_unique<Part>(*this);
+}
 
 struct CopyHook : ElementwiseHook {
   static Op<ElementwiseProblem>& op() { return copy_op(); }

@@ -13,6 +13,7 @@
 
 #include "device.h"
 #include "ops/grid_sample/problem.h"
+#include "precision.h"
 
 namespace cliffless::adapter {
 namespace {
@@ -53,6 +54,7 @@ struct SamplingOptions {
 // Stock's threads share out the batch only. It gathers every tap of an image, and is scalar on
 // volumes.
 double stock_sampling_seconds(const GridSampleProblem& p, double cycles_per_tap) {
+  if (size_of(p.input.dtype) == 2) cycles_per_tap *= 3;  // it converts each value by itself
   const double seconds =
       real(p.output.elements() * sampling::footprint_of(p)) * cycles_per_tap * kCycle +
       memory_seconds(bytes_of(p.output) + bytes_of(p.grid));
@@ -188,6 +190,8 @@ const Hooks grid_sample_hooks([](torch::Library& aten) {
 // The definition, which also serves other devices and shape inference.
 at::Tensor warp_through_grid(const at::Tensor& images, const at::Tensor& theta, c10::SymInt height,
                              c10::SymInt width, int64_t mode, int64_t padding, bool align_corners) {
+  // Our kernels keep the images' dtype under autocast, so this does too.
+  const c10::impl::ExcludeDispatchKeyGuard no_autocast(c10::autocast_dispatch_keyset);
   const at::Tensor grid = at::affine_grid_generator_symint(
       theta, {images.sym_size(0), images.sym_size(1), std::move(height), std::move(width)},
       align_corners);
@@ -215,6 +219,8 @@ struct WarpHook {
   at::Tensor allocate(GridSampleProblem& p, Purpose /*purpose*/) const {
     return adapter::allocate(p.output);
   }
+
+  void cuda_flags(Key& key) const { key.flag(" tf32", cuda_multiplies_in_tf32()); }
 
   // Even a trial would build the grid that the caller asked us to avoid.
   double stock_seconds(const GridSampleProblem& /*problem*/) const { return kNever; }

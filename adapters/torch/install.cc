@@ -2,6 +2,7 @@
 // computing: while Cliffless is disabled, hooks and allocator pass calls through.
 #include <ATen/Parallel.h>
 #include <c10/util/Exception.h>
+#include <dlfcn.h>
 
 #include <string>
 
@@ -19,7 +20,14 @@ namespace cliffless::adapter {
 namespace {
 
 class TorchThreads final : public ThreadHost {
-  int count() const override { return at::in_parallel_region() ? 1 : at::get_num_threads(); }
+ public:
+  // In a child that was forked while they were there.
+  static inline bool are_lost = false;
+
+ private:
+  int count() const override {
+    return are_lost || at::in_parallel_region() ? 1 : at::get_num_threads();
+  }
 
   void run(int workers, void (*body)(void*, int), void* context) const override {
     at::parallel_for(0, workers, 1, [&](int64_t first, int64_t end) {
@@ -27,6 +35,25 @@ class TorchThreads final : public ThreadHost {
     });
   }
 };
+
+// GCC's OpenMP threads do not survive a fork, but its record of them does, so a child hangs in its
+// first parallel loop. We use threads for calls that stock runs on one, which would add such hangs:
+// in the child, and by starting the threads in the parent. So the forking thread ends its workers
+// first, and each process starts new ones when it needs them.
+void end_workers_before_forks() {
+  using Pause = int (*)(int);
+  constexpr int kSoftPause = 1;
+  Dl_info torch{};
+  dladdr(reinterpret_cast<void*>(&at::get_num_threads), &torch);
+  static const auto pause = reinterpret_cast<Pause>(
+      dlsym(dlopen(torch.dli_fname, RTLD_LAZY | RTLD_NOLOAD), "omp_pause_resource_all"));
+  static bool ended = false;
+  // Workers free memory as they end. The handler that is registered last runs first, before the
+  // pool locks itself.
+  Pool::global();
+  platform::at_fork([] { ended = pause != nullptr && pause(kSoftPause) == 0; }, nullptr,
+                    [] { TorchThreads::are_lost = TorchThreads::are_lost || !ended; });
+}
 
 // Registering warns of "Overriding a previously registered kernel", which is the intention.
 class Silence final : public c10::WarningHandler {
@@ -36,10 +63,11 @@ class Silence final : public c10::WarningHandler {
 void install(const char* torch_build) {
   machine();
   // Slow huge pages are found out here, and not in the program's first call.
-  if (void* page = platform::map_pages(platform::kHugePage))
+  if (void* page = platform::map_pages(platform::kHugePage, platform::Pages::kHugeIfQuick))
     platform::unmap_pages(page, platform::kHugePage);
   open_plans(torch_build);
   set_thread_host(new TorchThreads);
+  end_workers_before_forks();
   install_allocator();
   Silence silence;
   const c10::WarningUtils::WarningHandlerGuard guard(&silence);

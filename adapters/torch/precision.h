@@ -24,6 +24,15 @@ inline bool lowers_precision(bool convolution) {
 #endif
 }
 
+inline bool cuda_multiplies_in_tf32() {
+#if defined(TORCH_VERSION_MAJOR) && TORCH_VERSION_MAJOR * 100 + TORCH_VERSION_MINOR >= 210
+  return at::globalContext().float32Precision(at::Float32Backend::CUDA, at::Float32Op::MATMUL) ==
+         at::Float32Precision::TF32;
+#else
+  return at::globalContext().float32Precision("cuda", "matmul") == "tf32";
+#endif
+}
+
 // The speed of stock's large products, as a share of the nominal float32 or float64 peak.
 inline double stock_product_speed(DType dtype, bool convolution) {
   using platform::cpu_has;

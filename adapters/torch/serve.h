@@ -7,7 +7,7 @@
 //   Result allocate(Problem&, Purpose) const;  gives those outputs memory
 //                                              (absent if the problem has an Allocate)
 //   double stock_seconds(const Problem&) const;
-//   void expect_trial() const;                 optional: keeps an input that the call overwrites
+//   unique_ptr<Part> part() const;             optional: a stand-in for a call that works in place
 //   void flags(Key&) const;                    optional: settings that change what stock is
 #pragma once
 
@@ -18,10 +18,12 @@
 #include <utility>
 
 #include "core/parallel.h"
+#include "core/pool.h"
 #include "gpu/opencl.h"
 #include "gpu/runtime.h"
 #include "ops/ops.h"
-#include "select/compare.h"
+#include "passes.h"
+#include "results.h"
 #include "select/selector.h"
 #include "settings.h"
 #include "simd/machine.h"
@@ -51,30 +53,31 @@ class Bypass {
   bool outer_;
 };
 
-// Whether `holds` for the views of each tensor of one result and its counterpart in the other.
-template <class Holds>
-bool all_pairs(const at::Tensor& a, const at::Tensor& b, const Holds& holds) {
-  if (!a.defined() || !b.defined()) return a.defined() == b.defined();
-  Borrower borrow;
-  return a.sizes() == b.sizes() && holds(borrow(a), borrow(b));
-}
-
-template <class Holds, class... Tensors>
-bool all_pairs(const std::tuple<Tensors...>& a, const std::tuple<Tensors...>& b,
-               const Holds& holds) {
-  return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) {
-    return (all_pairs(std::get<kIndex>(a), std::get<kIndex>(b), holds) && ...);
-  }(std::index_sequence_for<Tensors...>());
-}
-
 // A program waits for a GPU kernel's compilation only if it asked for that kernel, or for tuning.
 inline bool is_hurried(const OpInfo& op) {
   return op.forced == kNoCandidate && !Selector::global().tuning();
 }
 
+inline Selector::Basis basis_for(bool deterministic) {
+  return deterministic ? Selector::Basis::kRepeatable : Selector::Basis::kMeasurement;
+}
+
+// The referee of a comparison. It gives up once it has held the program up for long.
+template <class Problem>
+auto referee_of(const Op<Problem>& op, const Problem& problem) {
+  constexpr double kPatience = 0.1;
+  return [&, end = Selector::steady_seconds() + kPatience, last = -1](
+             int output, int64_t place) mutable -> std::optional<Terms> {
+    const bool first = std::exchange(last, output) != output;
+    if (op.exact == nullptr || (!first && Selector::steady_seconds() > end)) return std::nullopt;
+    return op.exact(problem, output, place);
+  };
+}
+
 template <class Result, class Hook, class Problem>
 Result run_algorithm(const Hook& hook, const Op<Problem>& op, int candidate, Problem& problem,
                      Purpose purpose) {
+  const Pool::Filling filling;
   const Algorithm<Problem>& algorithm = op.algorithm(candidate);
   std::optional<gpu::Hurry> hurry;
   if (algorithm.runs_on != RunsOn::kCpu) hurry.emplace(is_hurried(op));
@@ -103,6 +106,15 @@ Refusal describe_call(const Hook& hook, const Op<Problem>& op, Problem& problem,
   return describe_call(hook, op, problem);
 }
 
+template <class Hook>
+auto part_of(const Hook& hook) {
+  if constexpr (requires { hook.part(); }) {
+    return hook.part();
+  } else {
+    return nullptr;
+  }
+}
+
 template <class Hook, class Problem>
 class HookedCall final : public Call {
  public:
@@ -112,6 +124,7 @@ class HookedCall final : public Call {
 
   Result serve() {
     const Bypass bypass;
+    watch_passes();
     if (const Refusal reason = describe_call(hook_, op_, problem_)) {
       Selector::global().decline(op_, reason, [&] { run(kStock); });
     } else {
@@ -120,7 +133,8 @@ class HookedCall final : public Call {
       if (op_.opencl != kNoCandidate && uses_gpu && gpu::opencl::refusal_unless_forced() == nullptr)
         key.word(" gpu=", gpu::opencl::device_name());
       if constexpr (requires { hook_.flags(key); }) hook_.flags(key);
-      Selector::global().serve(op_, key, *this, at::globalContext().deterministicAlgorithms());
+      Selector::global().serve(op_, key, *this,
+                               basis_for(at::globalContext().deterministicAlgorithms()));
     }
     return std::move(result_);
   }
@@ -139,40 +153,80 @@ class HookedCall final : public Call {
     return candidate == kStock ? hook_.stock_seconds(problem_)
                                : op_.algorithm(candidate).estimate(problem_);
   }
-  void expect_trial() override {
-    if constexpr (requires { hook_.expect_trial(); }) hook_.expect_trial();
-  }
-  void run(int candidate) override { result_ = compute(candidate, Purpose::kResult); }
-  bool trial(int candidate) override {
-    return all_pairs(result_, compute(candidate, Purpose::kTrial), &results_agree);
+  Pass pass() override { return current_pass(); }
+  void run(int candidate) override {
+    rehearsal_.reset();  // of one that failed
+    result_ = compute(hook_, problem_, candidate, Purpose::kResult);
+    has_run_ = true;
   }
 
-  void rehearse(int candidate) override { compute(candidate, Purpose::kTrial); }
-
-  std::optional<double> audit() override {
-    double largest = 0;
-    try {
-      if (hook_.stock_seconds(problem_) == kNever) return std::nullopt;
-      const bool alike =
-          all_pairs(hook_.stock(Purpose::kTrial), result_, [&](const View& a, const View& b) {
-            largest = std::max(largest, relative_difference(a, b, 1 << 16));
-            return true;
-          });
-      return alike ? largest : kNever;
-    } catch (const std::exception&) {
-      return std::nullopt;
+  bool in_place() override {
+    if constexpr (kHasParts) return hook_.target != nullptr;
+    return false;
+  }
+  void begin_rehearsal() override {
+    rehearsal_ = std::make_unique<Rehearsal>(Rehearsal{problem_});
+    if constexpr (kHasParts) {
+      if (!in_place()) return;
+      rehearsal_->part = hook_.part();
+      if (const Refusal reason = rehearsal_->part->hook.describe(rehearsal_->problem = {}))
+        throw Unavailable(reason);
     }
   }
-
-  Result compute(int candidate, Purpose purpose) {
-    if (candidate == kStock) return hook_.stock(purpose);
-    return run_algorithm<Result>(hook_, op_, candidate, problem_, purpose);
+  void rehearse(int candidate) override {
+    Rehearsal& r = *rehearsal_;
+    if constexpr (kHasParts) {
+      if (in_place()) {
+        r.result = compute(r.part->hook, r.problem, candidate, Purpose::kResult);
+        return;
+      }
+    }
+    r.result = compute(hook_, r.problem, candidate, Purpose::kTrial);
   }
+  void end_rehearsal(int64_t samples) override {
+    sample_size_ = samples;
+    if (samples > 0) samples_ = samples_of(views_of(rehearsal_->result), samples);
+    rehearsal_.reset();
+  }
+
+  Comparison compare(int server) override {
+    const std::vector<Sample> challenger = std::move(samples_);
+    if (has_run_) {
+      samples_ = samples_of(views_of(result_), sample_size_);
+    } else {
+      begin_rehearsal();
+      rehearse(server);
+      end_rehearsal(sample_size_);
+    }
+    // The referee needs the operands of a part as they were before it was computed.
+    begin_rehearsal();
+    const std::unique_ptr<Rehearsal> fresh = std::move(rehearsal_);
+    auto referee = referee_of(op_, fresh->problem);
+    return cliffless::compare(samples_, challenger,
+                              [&](int output, int64_t place) { return referee(output, place); });
+  }
+
+  template <class AnyHook>
+  Result compute(const AnyHook& hook, Problem& problem, int candidate, Purpose purpose) {
+    if (candidate == kStock) return hook.stock(purpose);
+    return run_algorithm<Result>(hook, op_, candidate, problem, purpose);
+  }
+
+  static constexpr bool kHasParts = requires(const Hook& hook) { hook.part(); };
+  struct Rehearsal {
+    Problem problem;
+    decltype(part_of(std::declval<Hook>())) part{};
+    Result result{};
+  };
 
   const Hook& hook_;
   const Op<Problem>& op_;
   Problem problem_;
   Result result_;
+  bool has_run_ = false;
+  std::unique_ptr<Rehearsal> rehearsal_;
+  std::vector<Sample> samples_;
+  int64_t sample_size_ = 0;
 };
 
 inline bool serving() { return is_enabled.load(std::memory_order_relaxed) && !Bypass::active(); }

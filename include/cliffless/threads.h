@@ -1,4 +1,4 @@
-// Cliffless starts no threads. It borrows those of the program it runs in.
+// Kernels start no threads. They borrow those of the program they run in.
 #pragma once
 
 namespace cliffless {

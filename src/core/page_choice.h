@@ -1,6 +1,8 @@
-// Whether fresh memory gets huge pages. One normally takes 0.1 ms to fault in, against 1 ms for as
-// much in small pages. But a virtual machine may hand its free huge pages back to its host, and
-// each then takes 5 ms. Small pages stay quick there, as long as the fragments last that it kept.
+// Decides whether fresh memory gets huge pages, by timing the fault of the first one.
+//
+// A huge page normally takes 0.1 ms to fault in, and the same memory in small pages takes 1 ms. But
+// a virtual machine may return its free huge pages to its host, and each then takes 5 ms. Small
+// pages stay quick there, because they come from fragments that were not returned.
 #pragma once
 
 #include <atomic>

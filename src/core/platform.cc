@@ -14,9 +14,11 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <cerrno>
 #include <chrono>
 #include <climits>
+#include <csignal>
 #include <cstdlib>
 #include <ctime>
 #include <fstream>
@@ -29,6 +31,9 @@ namespace cliffless::platform {
 namespace {
 
 namespace fs = std::filesystem;
+
+std::atomic<int64_t> fork_count{0};
+[[maybe_unused]] const int counts_forks = pthread_atfork(nullptr, nullptr, [] { ++fork_count; });
 
 [[noreturn]] void fail(int error, const fs::path& path) {
   throw std::system_error(error, std::generic_category(), path.string());
@@ -96,7 +101,7 @@ size_t page_size() {
   return size;
 }
 
-void* map_pages(size_t bytes) {
+void* map_pages(size_t bytes, Pages pages) {
   void* raw =
       mmap(nullptr, bytes + kHugePage, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   if (raw == MAP_FAILED) return nullptr;
@@ -106,6 +111,7 @@ void* map_pages(size_t bytes) {
   char* aligned = static_cast<char*>(raw) + head;
   munmap(raw, head);
   if (head < kHugePage) munmap(aligned + bytes, kHugePage - head);
+  if (pages == Pages::kUsual) return aligned;
 #ifdef MADV_HUGEPAGE
   static PageChoice choice;
   const bool huge = choice.wants_huge_pages(bytes, [&] { return fault_huge_page(aligned); });
@@ -115,6 +121,37 @@ void* map_pages(size_t bytes) {
 }
 
 void unmap_pages(void* address, size_t bytes) { munmap(address, bytes); }
+
+void discard_pages(void* address, size_t bytes) { madvise(address, bytes, MADV_DONTNEED); }
+
+size_t resident_bytes(void* address, size_t bytes) {
+#ifdef __APPLE__
+  std::array<char, 4096> flags{};
+#else
+  std::array<unsigned char, 4096> flags{};
+#endif
+  size_t pages = 0;
+  for (size_t done = 0; done < bytes; done += flags.size() * page_size()) {
+    const size_t count = std::min(flags.size(), (bytes - done) / page_size());
+    if (mincore(static_cast<char*>(address) + done, count * page_size(), flags.data()) != 0)
+      return bytes;
+    for (size_t i = 0; i < count; ++i) pages += flags[i] & 1;
+  }
+  return pages * page_size();
+}
+
+size_t mappable_bytes() {
+  rlimit all{}, data{};
+  getrlimit(RLIMIT_AS, &all);
+  getrlimit(RLIMIT_DATA, &data);
+  if (all.rlim_cur == RLIM_INFINITY && data.rlim_cur == RLIM_INFINITY) return SIZE_MAX;
+  std::array<size_t, 6> pages{};  // the first is all mappings, and the last the data
+  std::ifstream sizes("/proc/self/statm");
+  for (size_t& count : pages) sizes >> count;
+  const auto left = [](size_t limit, size_t used) { return limit - std::min(limit, used); };
+  return std::min(left(all.rlim_cur, pages.front() * page_size()),
+                  left(data.rlim_cur, pages.back() * page_size()));
+}
 
 size_t cgroup_memory_limit(const fs::path& membership, const fs::path& root) {
   return lowest_cgroup_limit(membership, root, "memory", [](const fs::path& group, bool unified) {
@@ -248,6 +285,33 @@ fs::path cache_folder() {
 
 void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
   pthread_atfork(before, in_parent, in_child);
+}
+
+int64_t forks() { return fork_count.load(std::memory_order_relaxed); }
+
+bool start_background(void (*body)(void*), void* argument) {
+  using Job = std::pair<void (*)(void*), void*>;
+  auto* const job = new (std::nothrow) Job(body, argument);
+  if (job == nullptr) return false;
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+  pthread_attr_setstacksize(&attributes, size_t{1} << 20);
+  sigset_t all, before;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &before);  // which the new thread inherits
+  const auto run = [](void* given) -> void* {
+    const Job own = *static_cast<Job*>(given);
+    delete static_cast<Job*>(given);
+    own.first(own.second);
+    return nullptr;
+  };
+  pthread_t thread{};
+  const bool started = pthread_create(&thread, &attributes, run, job) == 0;
+  pthread_sigmask(SIG_SETMASK, &before, nullptr);
+  pthread_attr_destroy(&attributes);
+  if (!started) delete job;
+  return started;
 }
 
 fs::path make_temporary_folder() {

@@ -13,11 +13,19 @@ inline constexpr size_t kHugePage = size_t{2} << 20;
 
 size_t page_size();
 
-// Fresh memory, aligned to huge pages, and backed by them where the system has quick ones; nullptr
-// if refused. `bytes` is a multiple of kHugePage.
-void* map_pages(size_t bytes);
-// Takes any page-aligned part of what map_pages gave, across mappings too.
+// A huge page is quicker to fault in and to address, but one write makes all of it resident.
+enum class Pages : uint8_t { kUsual, kHugeIfQuick };
+
+// Fresh memory, aligned to huge pages; nullptr if refused. `bytes` is a multiple of kHugePage.
+void* map_pages(size_t bytes, Pages pages);
+// These three take any page-aligned part of what map_pages gave, across mappings too.
 void unmap_pages(void* address, size_t bytes);
+// Gives the memory back, and keeps the addresses.
+void discard_pages(void* address, size_t bytes);
+size_t resident_bytes(void* address, size_t bytes);
+
+// How much more this process may map under `ulimit -v` and `ulimit -d`; SIZE_MAX if it has neither.
+size_t mappable_bytes();
 
 // RAM, or this process's cgroup limit where that is lower.
 size_t memory_limit();
@@ -48,6 +56,12 @@ std::string environment(const char* name);
 std::filesystem::path cache_folder();
 
 void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)());
+// It is higher in a forked child than in its parent.
+int64_t forks();
+
+// Runs body(argument) on a detached thread that has a small stack and takes no signals. Returns
+// whether it could be started.
+bool start_background(void (*body)(void*), void* argument);
 
 // A new one that only this user can open. Throws std::system_error.
 std::filesystem::path make_temporary_folder();

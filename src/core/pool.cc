@@ -2,19 +2,38 @@
 
 #include <algorithm>
 #include <cstdint>
-#include <iterator>
 
 #include "core/platform.h"
 
 namespace cliffless {
 namespace {
 
+// Under a limit on mappings, the pool keeps at most this fraction of what the program could still
+// get.
+constexpr size_t kShareOfLimit = 16;
+// The program may set such a limit at any time. It is read again whenever this much was freed.
+constexpr size_t kBytesBetweenChecks = size_t{16} << 20;
+// A busy pool gives back what it has not needed for this many seconds.
+constexpr int kLongSeconds = 30;
+
+thread_local int filling = 0;
+
 size_t whole(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
+
+// Returns nullptr if no gap is large enough.
+char* take(Gaps& gaps, size_t bytes) {
+  const Gaps::Gap fit = gaps.smallest(bytes);
+  if (fit.address != nullptr) gaps.cut(fit, {fit.address, bytes});
+  return fit.address;
+}
 
 // Turns away nearly all foreign pointers without the lock.
 bool may_be_ours(void* block) { return reinterpret_cast<uintptr_t>(block) % 4096 == 0; }
 
 }  // namespace
+
+Pool::Filling::Filling() { ++filling; }
+Pool::Filling::~Filling() { --filling; }
 
 size_t Pool::default_cap() { return std::min(platform::memory_limit() / 8, size_t{2} << 30); }
 
@@ -24,9 +43,12 @@ Pool& Pool::global() {
                       [] {
                         // The kept pages are shared with the parent now; reuse would copy them.
                         global().trim_to(0);
+                        global().earned_ = global().returned_ = 0;
                         global().mutex_.unlock();
                       });
-    return new Pool;
+    auto* const made = new Pool;
+    made->ager_ = new Chore(1, [] { return global().age(); });
+    return made;
   }();
   return *pool;
 }
@@ -37,34 +59,36 @@ void* Pool::allocate(size_t bytes) {
   const std::lock_guard lock(mutex_);
   if (usage_.cap == 0) return nullptr;
 
-  char* block = nullptr;
-  if (const auto fit = gaps_by_size_.lower_bound({bytes, nullptr}); fit != gaps_by_size_.end()) {
-    const size_t size = fit->first;
-    block = fit->second;
-    erase_gap(gaps_.find(block));
-    if (size > bytes) add_gap(block + bytes, size - bytes);
-  } else {
-    block = map_fresh(bytes);
-    if (block == nullptr) return nullptr;
-  }
+  char* block = take(kept_, bytes);
+  if (block == nullptr) block = fresh(bytes);
+  if (block == nullptr) return nullptr;
   live_.emplace(block, bytes);
   usage_.live += bytes;
   usage_.peak = std::max(usage_.peak, usage_.live);
-  trim();
+  trim_to(room(usage_.live));
   return block;
 }
 
-char* Pool::map_fresh(size_t bytes) {
+char* Pool::fresh(size_t bytes) {
+  // Memory that is asked for again should have been kept. Twice as much covers the gaps in between.
+  const size_t again = std::min(returned_, bytes);
+  returned_ -= again;
+  earned_ += 2 * again;
   trim_to(room(usage_.live + bytes));
+  if (char* const block = take(bare_, bytes)) return block;
+
+  // A program that wrote this much before is likely to write it again.
+  const bool written = filling > 0 || again > bytes / 4 * 3;
+  const platform::Pages pages = written ? platform::Pages::kHugeIfQuick : platform::Pages::kUsual;
   const size_t mapped = whole(bytes, platform::kHugePage);
-  void* fresh = platform::map_pages(mapped);
-  if (fresh == nullptr) {
+  void* memory = platform::map_pages(mapped, pages);
+  if (memory == nullptr) {
     trim_to(0);
-    fresh = platform::map_pages(mapped);
-    if (fresh == nullptr) return nullptr;
+    memory = platform::map_pages(mapped, pages);
+    if (memory == nullptr) return nullptr;
   }
-  char* block = static_cast<char*>(fresh);
-  if (mapped > bytes) add_gap(block + bytes, mapped - bytes);
+  char* const block = static_cast<char*>(memory);
+  if (mapped > bytes) kept_.add({block + bytes, mapped - bytes});
   return block;
 }
 
@@ -76,14 +100,18 @@ bool Pool::owns(void* block) const {
 
 bool Pool::release(void* block) {
   if (!may_be_ours(block)) return false;
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   const auto found = live_.find(block);
   if (found == live_.end()) return false;
   const size_t bytes = found->second;
   live_.erase(found);
   usage_.live -= bytes;
-  add_gap(static_cast<char*>(block), bytes);
-  trim();
+  kept_.add({static_cast<char*>(block), bytes});
+  if ((freed_since_check_ += bytes) >= kBytesBetweenChecks) check_limits();
+  trim_to(room(usage_.live));
+  const bool keeps = kept_.bytes() > 0;
+  lock.unlock();
+  if (keeps && ager_ != nullptr) ager_->request();
   return true;
 }
 
@@ -92,58 +120,74 @@ void Pool::empty() {
   trim_to(0);
 }
 
+bool Pool::age() {
+  const std::lock_guard lock(mutex_);
+  // A step of a large model takes seconds, and needs different amounts on its way.
+  const bool quiet = unused_lately_ >= kept_.bytes() / 8 * 7;
+  if (quiet || ++ages_ == kLongSeconds) {
+    const size_t idle = quiet ? unused_lately_ : unused_long_;
+    trim_to(kept_.bytes() - idle);
+    earned_ -= std::min(earned_, 2 * idle);
+    unused_long_ = kept_.bytes();
+    ages_ = 0;
+  }
+  unused_lately_ = kept_.bytes();
+  return kept_.bytes() > 0;
+}
+
 void Pool::set_cap(size_t bytes) {
   const std::lock_guard lock(mutex_);
   usage_.cap = bytes;
-  trim();
+  check_limits();
+  trim_to(room(usage_.live));
 }
 
 Pool::Usage Pool::usage() const {
   const std::lock_guard lock(mutex_);
-  return usage_;
-}
-
-void Pool::add_gap(char* address, size_t bytes) {
-  if (const auto after = gaps_.find(address + bytes); after != gaps_.end()) {
-    bytes += after->second;
-    erase_gap(after);
-  }
-  if (const auto next = gaps_.lower_bound(address); next != gaps_.begin()) {
-    if (const auto before = std::prev(next); before->first + before->second == address) {
-      address = before->first;
-      bytes += before->second;
-      erase_gap(before);
-    }
-  }
-  gaps_.emplace(address, bytes);
-  gaps_by_size_.emplace(bytes, address);
-  usage_.kept += bytes;
-}
-
-void Pool::erase_gap(Gap gap) {
-  usage_.kept -= gap->second;
-  gaps_by_size_.erase({gap->second, gap->first});
-  gaps_.erase(gap);
+  Usage usage = usage_;
+  usage.kept = kept_.bytes();
+  return usage;
 }
 
 // Blocks never fit together perfectly. Without some room above the peak, a loop that repeats its
 // allocations would lose pages and fault them in again on every pass.
 size_t Pool::room(size_t live) const {
   const size_t peak = std::max(usage_.peak, live);
-  return std::min(usage_.cap, peak + std::max(peak / 4, kLeastRoom) - live);
+  return std::min(
+      {usage_.cap, allowed_, kLeastRoom + earned_, peak + std::max(peak / 4, kLeastRoom) - live});
 }
 
-void Pool::trim() { trim_to(room(usage_.live)); }
+void Pool::check_limits() {
+  freed_since_check_ = 0;
+  const size_t left = platform::mappable_bytes();
+  allowed_ = left == SIZE_MAX ? left : left / kShareOfLimit + kept_.bytes() / kShareOfLimit;
+}
 
 // Small gaps are the least useful, so they go first.
 void Pool::trim_to(size_t bytes) {
-  while (usage_.kept > bytes) {
-    const auto [size, address] = *gaps_by_size_.begin();
-    const size_t cut = std::min(size, whole(usage_.kept - bytes, platform::page_size()));
-    erase_gap(gaps_.find(address));
-    platform::unmap_pages(address + size - cut, cut);
-    if (cut < size) add_gap(address, size - cut);
+  while (kept_.bytes() > bytes) {
+    const Gaps::Gap gap = kept_.smallest();
+    const size_t cut = std::min(gap.bytes, whole(kept_.bytes() - bytes, platform::page_size()));
+    const Gaps::Gap part{gap.address + gap.bytes - cut, cut};
+    kept_.cut(gap, part);
+    give_back(part);
   }
+  unused_lately_ = std::min(unused_lately_, kept_.bytes());
+  unused_long_ = std::min(unused_long_, kept_.bytes());
+}
+
+// Only whole huge pages are unmapped.
+void Pool::give_back(Gaps::Gap gap) {
+  returned_ += platform::resident_bytes(gap.address, gap.bytes);
+  platform::discard_pages(gap.address, gap.bytes);
+  const Gaps::Gap joined = bare_.add(gap);
+  const auto start = reinterpret_cast<uintptr_t>(joined.address);
+  const size_t first = whole(start, platform::kHugePage);
+  const size_t end = (start + joined.bytes) / platform::kHugePage * platform::kHugePage;
+  if (first >= end) return;
+  const Gaps::Gap pages{joined.address + (first - start), end - first};
+  bare_.cut(joined, pages);
+  platform::unmap_pages(pages.address, pages.bytes);
 }
 
 }  // namespace cliffless

@@ -1,13 +1,17 @@
 // The memory pool. A fresh large tensor costs more in page faults than in arithmetic, so freed
 // blocks are kept, joined with their neighbours, and handed out again.
+//
+// Kept memory is lost to NumPy and to other processes. So the pool keeps little until the program
+// asks again for memory that was given back, and it gives back what sits idle.
 #pragma once
 
 #include <cstddef>
-#include <map>
+#include <cstdint>
 #include <mutex>
-#include <set>
 #include <unordered_map>
-#include <utility>
+
+#include "core/chore.h"
+#include "core/gaps.h"
 
 namespace cliffless {
 
@@ -16,7 +20,8 @@ class Pool {
   // Below this, malloc reuses memory well.
   static constexpr size_t kSmallestBlock = size_t{64} << 10;
 
-  // How far live and kept memory together may pass the peak, where a quarter of that is less.
+  // What the pool keeps from the start. It is also how far live and kept memory together may pass
+  // the peak, where a quarter of the peak is less.
   static constexpr size_t kLeastRoom = size_t{64} << 20;
 
   struct Usage {
@@ -26,10 +31,20 @@ class Pool {
     size_t cap = 0;
   };
 
+  // While one lives, this thread promises to write all of each block that it allocates. Huge pages
+  // then waste nothing.
+  class Filling {
+   public:
+    Filling();
+    ~Filling();
+    Filling(const Filling&) = delete;
+    Filling& operator=(const Filling&) = delete;
+  };
+
   // An eighth of RAM or of the cgroup limit, 2 GiB at most.
   static size_t default_cap();
 
-  // The process's pool. It is never destroyed, and is safe across fork.
+  // The process's pool. It is never destroyed, is safe across fork, and ages in the background.
   static Pool& global();
 
   Pool() = default;
@@ -49,26 +64,39 @@ class Pool {
   // Gives all free memory back to the system.
   void empty();
 
+  // Gives back what has been idle. It is meant to be called once a second, and returns whether the
+  // pool still keeps anything.
+  bool age();
+
   // 0, the initial value, switches the pool off. Live blocks stay valid.
   void set_cap(size_t bytes);
 
   Usage usage() const;
 
  private:
-  using Gap = std::map<char*, size_t>::iterator;
-
-  void add_gap(char* address, size_t bytes);
-  void erase_gap(Gap gap);
   size_t room(size_t live) const;
+  void check_limits();
   void trim_to(size_t bytes);
-  void trim();
-  char* map_fresh(size_t bytes);
+  void give_back(Gaps::Gap gap);
+  char* fresh(size_t bytes);
 
   mutable std::mutex mutex_;
-  Usage usage_;
+  Usage usage_;  // but for `kept`
   std::unordered_map<void*, size_t> live_;
-  std::map<char*, size_t> gaps_;
-  std::set<std::pair<size_t, char*>> gaps_by_size_;
+  Gaps kept_;
+  // Addresses without memory. Unmapping each small gap would split a mapping in two, and a process
+  // may have only 65,530 of those.
+  Gaps bare_;
+
+  size_t earned_ = 0;             // room beyond kLeastRoom
+  size_t returned_ = 0;           // written memory that went back, and was not asked for again
+  size_t allowed_ = SIZE_MAX;     // room under the process's limits
+  size_t freed_since_check_ = 0;  // of those limits
+
+  // The least that was kept since the last call of age(), and over several.
+  size_t unused_lately_ = 0, unused_long_ = 0;
+  int ages_ = 0;
+  Chore* ager_ = nullptr;
 };
 
 }  // namespace cliffless

@@ -34,7 +34,8 @@ class Arena : public std::enable_shared_from_this<Arena> {
     while (count_ > 0 && !blocks_[count_ - 1].live.load(std::memory_order_acquire))
       top_ = blocks_[--count_].start;
     if (bytes > kBytes - top_ || count_ == blocks_.size()) return {};
-    if (base_ == nullptr) base_ = static_cast<char*>(platform::map_pages(kBytes));
+    if (base_ == nullptr)
+      base_ = static_cast<char*>(platform::map_pages(kBytes, platform::Pages::kHugeIfQuick));
     if (base_ == nullptr) return {};
     Block& block = blocks_[count_++];
     block.start = std::exchange(top_, top_ + (bytes + kLine - 1) / kLine * kLine);
@@ -67,6 +68,7 @@ Arena* own_arena() {
 
 void* allocate_shared(size_t bytes) {
   Pool& pool = Pool::global();
+  const Pool::Filling filling;
   if (void* block = pool.allocate(bytes)) return block;
   if (void* block = operator new(bytes, kCacheLine, std::nothrow)) return block;
   pool.empty();

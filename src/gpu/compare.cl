@@ -1,4 +1,4 @@
-// select/compare.cc for tensors that are on the device. One group.
+// select/compare.cc for tensors that are on the device, without its referee. One group.
 #if DTYPE > 3
 typedef long Data;
 #endif
@@ -16,7 +16,11 @@ KERNEL compare(TENSOR(const Data, a), TENSOR(const Data, b), int count, Real tol
     error += a_data[a.offset + at] != b_data[b.offset + at] ? 1 : 0;
 #else
     const Real x = LOAD(a, at), y = LOAD(b, at);
-    if (isfinite(x) && isfinite(y)) error += (x - y) * (x - y), norm += x * x;
+    if (isfinite(x) && isfinite(y)) {
+      error += (x - y) * (x - y), norm += x * x;
+    } else if (x != y && (x == x || y == y)) {
+      error = NOT_A_NUMBER;
+    }
 #endif
   }
   errors[LOCAL_ID] = error;

@@ -14,7 +14,6 @@ namespace cliffless::gpu {
 namespace {
 
 thread_local bool hurried = false;
-std::atomic<int64_t> forks{0};
 std::atomic<bool> stopping{false};
 
 // One background compilation at a time takes at most one core from the program.
@@ -51,17 +50,16 @@ void Health::claim() {
   static const bool watching = [] {
     compiler_mutex();
     platform::at_fork(nullptr, nullptr, [] {
-      ++forks;
       compiler_mutex() = new std::mutex;  // its holder was left behind
     });
     return true;
   }();
   int64_t unclaimed = -1;
-  if (watching) forks_at_claim_.compare_exchange_strong(unclaimed, forks);
+  if (watching) forks_at_claim_.compare_exchange_strong(unclaimed, platform::forks());
 }
 
 Refusal Health::refusal() const {
-  if (const int64_t claimed = forks_at_claim_; claimed >= 0 && claimed != forks)
+  if (const int64_t claimed = forks_at_claim_; claimed >= 0 && claimed != platform::forks())
     return "the GPU's context belongs to the parent process";
   return failed_ ? "its runtime is missing, or has failed" : nullptr;
 }

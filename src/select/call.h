@@ -1,12 +1,30 @@
 // One call of an op, as the host presents it to the selector.
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <optional>
 
+#include "select/compare.h"
 #include "select/op.h"
 
 namespace cliffless {
+
+// Where a call stands in the host's automatic differentiation.
+struct Pass {
+  enum class Kind : uint8_t {
+    kPlain,     // no backward pass is expected for it
+    kForward,   // a backward pass may follow, and may compute this call again
+    kBackward,  // a gradient, or a forward call that is computed again
+  };
+  Kind kind = Kind::kPlain;
+  // Each thread numbers the graph nodes that it records, from 0. A backward call has the node that
+  // is being run. Other calls have the first node that can depend on them.
+  uint64_t thread = 0;
+  uint64_t node = 0;
+  // It grows whenever a backward pass begins.
+  int64_t backward_passes = 0;
+};
 
 struct Outcome {
   double seconds = 0;  // 0 if the measurement failed
@@ -25,19 +43,26 @@ class Call {
  public:
   virtual Refusal refusal(int candidate) = 0;
   virtual double estimate(int candidate) = 0;
-  // Comes before run() if trial() or rehearse() may follow, which need the inputs as they are now.
-  virtual void expect_trial() {}
   // Computes the result that the program receives.
   virtual void run(int candidate) = 0;
-  // After run(): computes it again without side effects, and says whether the two agree.
-  virtual bool trial(int candidate) = 0;
-  // The same without comparing, so that it can be timed.
-  virtual void rehearse(int candidate) = 0;
-  // Like a trial of stock, but it says how far apart the two are. Nothing if it cannot.
-  virtual std::optional<double> audit() { return std::nullopt; }
+  virtual Pass pass() { return {}; }
 
-  // A call that only queues its work is timed by its device. The selector brackets run() or trial()
-  // with the clock, and takes the outcome from the receipt at some later call.
+  // A rehearsal computes the result into scratch memory, without side effects. It comes before
+  // run(), and is three calls, of which only the second is timed.
+  virtual void begin_rehearsal() {}
+  virtual void rehearse(int candidate) = 0;
+  // Frees the scratch memory, and keeps up to `samples` of its values for compare().
+  virtual void end_rehearsal(int64_t /*samples*/) {}
+  // Compares those values with the result of `server`, which is rehearsed if run() has not come
+  // yet.
+  virtual Comparison compare(int server) = 0;
+
+  // Whether run() overwrites an operand. Rehearsals then work on a copy of a part of the operands,
+  // their times can be compared only with each other, and compare() must come before run().
+  virtual bool in_place() { return false; }
+
+  // A call that only queues its work is timed by its device. The selector brackets the work with
+  // the clock, and takes the outcome from the receipt at some later call.
   virtual bool is_queued() { return false; }
   virtual bool may_measure() { return true; }
   virtual void start_clock() {}

@@ -1,14 +1,104 @@
 #include "select/compare.h"
 
+#include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/element.h"
+#include "core/integer.h"
 #include "core/layout.h"
 
 namespace cliffless {
 namespace {
 
-constexpr int64_t kSamples = 1024;
+using Verdict = Comparison::Verdict;
+
+// The referee looks at this many places, where the results are furthest apart.
+constexpr int64_t kRefereedPlaces = 12;
+// A difference below this share of the tolerance needs no second look. 16-bit results are often
+// further apart, so for them the share is 1.
+constexpr double kPlainRounding = 0.02;
+
+// Infinite unless both are finite, or both are the same kind of NaN or inf.
+double distance(long double a, long double b) {
+  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
+  return std::isfinite(a) && std::isfinite(b) ? static_cast<double>(std::abs(a - b)) : INFINITY;
+}
+
+// The root of a mean of squares that neither overflows nor underflows.
+class RootMeanSquare {
+ public:
+  void add(long double value) { squares_ += value * value, ++count_; }
+  double value() const { return count_ == 0 ? 0 : static_cast<double>(sqrtl(squares_ / count_)); }
+
+ private:
+  long double squares_ = 0;
+  int64_t count_ = 0;
+};
+
+// Of the finite values.
+double typical_size(const Sample& sample) {
+  RootMeanSquare size;
+  for (int64_t i = 0; i < sample.size(); ++i) {
+    if (std::isfinite(sample[i])) size.add(sample[i]);
+  }
+  return size.value();
+}
+
+// `value` as `dtype` stores it, which may be inf.
+double rounded(double value, DType dtype) {
+  int64_t bits = 0;
+  const View cell{&bits, dtype, 1, {1}};
+  write(cell, 0, value);
+  return read(cell, 0);
+}
+
+std::vector<int64_t> furthest_apart(const Sample& a, const Sample& b) {
+  std::vector<int64_t> order(a.size());
+  std::iota(order.begin(), order.end(), 0);
+  const auto end = order.begin() + std::min(a.size(), kRefereedPlaces);
+  std::partial_sort(order.begin(), end, order.end(), [&](int64_t i, int64_t j) {
+    return distance(a[i], b[i]) > distance(a[j], b[j]);
+  });
+  order.erase(end, order.end());
+  return order;
+}
+
+Comparison compare_output(const Sample& a, const Sample& b, int output, Referee referee) {
+  if (!same_form(a.form(), b.form()) || a.size() != b.size())
+    return {Verdict::kUndecided, INFINITY};
+  RootMeanSquare apart;
+  for (int64_t i = 0; i < a.size(); ++i) apart.add(distance(a[i], b[i]));
+  if (apart.value() == 0) return {};
+
+  // The smaller, so that a wild result does not excuse itself.
+  const double size = std::min(typical_size(a), typical_size(b));
+  const DType dtype = a.form().dtype;
+  const double tolerance = agreement_tolerance(dtype);
+  if (apart.value() <= (size_of(dtype) == 2 ? 1 : kPlainRounding) * tolerance * size)
+    return {Verdict::kAgree, apart.value() / size};
+
+  RootMeanSquare terms;
+  bool refereed = false, a_wrong = false, b_wrong = false;
+  for (const int64_t i : furthest_apart(a, b)) {
+    const std::optional<Terms> exact = referee(output, a.place(i));
+    if (!exact) break;
+    refereed = true;
+    const double value = rounded(exact->sum, dtype);
+    double scale = size;
+    if (std::isfinite(exact->magnitude()) && std::isfinite(value)) {
+      terms.add(exact->magnitude());
+      scale = std::max({size, exact->magnitude(), std::abs(value)});
+    }
+    a_wrong |= distance(a[i], value) > tolerance * scale;
+    b_wrong |= distance(b[i], value) > tolerance * scale;
+  }
+  const double difference = apart.value() / std::max({size, terms.value(), 1e-300});
+  if (difference <= tolerance || (refereed && !a_wrong && !b_wrong))
+    return {Verdict::kAgree, difference};
+  if (a_wrong == b_wrong) return {Verdict::kUndecided, difference};
+  return {a_wrong ? Verdict::kServerWrong : Verdict::kChallengerWrong, difference};
+}
 
 }  // namespace
 
@@ -25,28 +115,37 @@ bool same_form(const View& a, const View& b) {
   return true;
 }
 
-double relative_difference(const View& a, const View& b, int64_t samples) {
-  if (!same_form(a, b)) return INFINITY;
-  const int64_t count = a.present() ? a.elements() : 0;
-  double error = 0;
-  double norm = 0;
-  for (int64_t i = 0; i < std::min(count, samples); ++i) {
-    // Steps of the golden ratio never fall in with a row length.
-    const double position = std::fmod(static_cast<double>(i) * 0.6180339887498949, 1.0);
-    const int64_t index =
-        count <= samples ? i : static_cast<int64_t>(position * static_cast<double>(count));
-    const int64_t offset = offset_of(a, index);
-    const double x = read(a, offset);
-    const double y = read(b, offset);
-    if (!std::isfinite(x) || !std::isfinite(y)) continue;
-    error += (x - y) * (x - y);
-    norm += x * x;
+Sample::Sample(const View& output, int64_t most)
+    : form_(output), values_(output.present() ? std::min(output.elements(), most) : 0) {
+  form_.data = nullptr;
+  const View flat = size() > 0 ? merged(output) : output;
+  for (int64_t i = 0; i < size(); ++i) {
+    const int64_t offset = offset_of(flat, place(i));
+    values_[i] = is_float(flat.dtype) ? static_cast<long double>(read(flat, offset))
+                                      : static_cast<long double>(read_integer(flat, offset));
   }
-  return error == 0 ? 0 : std::sqrt(error) / std::sqrt(norm);
 }
 
-bool results_agree(const View& a, const View& b) {
-  return relative_difference(a, b, kSamples) <= agreement_tolerance(a.dtype);
+int64_t Sample::place(int64_t i) const {
+  const int64_t count = form_.elements();
+  if (count == size()) return i;
+  // Steps of the golden ratio never fall in with a row length.
+  const uint64_t turn = static_cast<uint64_t>(i) * 0x9E3779B97F4A7C15;
+  return static_cast<int64_t>(static_cast<double>(turn >> 12) * 0x1p-52 * real(count));
+}
+
+Comparison compare(std::span<const Sample> server, std::span<const Sample> challenger,
+                   Referee referee) {
+  if (server.size() != challenger.size()) return {Verdict::kUndecided, INFINITY};
+  Comparison all;
+  for (size_t i = 0; i < server.size(); ++i) {
+    const Comparison one = compare_output(server[i], challenger[i], static_cast<int>(i), referee);
+    all.difference = std::max(all.difference, one.difference);
+    if (one.verdict == Verdict::kAgree) continue;
+    const bool first = all.verdict == Verdict::kAgree;
+    all.verdict = first || all.verdict == one.verdict ? one.verdict : Verdict::kUndecided;
+  }
+  return all;
 }
 
 }  // namespace cliffless

@@ -1,6 +1,13 @@
+// Whether two candidates computed the same result, and which of them is right if they did not.
 #pragma once
 
+#include <optional>
+#include <span>
+#include <vector>
+
 #include "cliffless/view.h"
+#include "core/function_ref.h"
+#include "core/terms.h"
 
 namespace cliffless {
 
@@ -10,13 +17,46 @@ double agreement_tolerance(DType dtype);
 // Whether two results have one shape, dtype and layout.
 bool same_form(const View& a, const View& b);
 
-// Relative L2, over an evenly spread sample of at most `samples` values that are finite in both.
-// It is infinite if the forms differ.
-double relative_difference(const View& a, const View& b, int64_t samples);
+// Evenly spread values of one output. Reading all of them would cost more than most kernels.
+class Sample {
+ public:
+  // What a contest reads.
+  static constexpr int64_t kUsualSize = 1024;
 
-// One form, and values that differ by rounding alone.
-// It reads an evenly spread sample, since reading everything would cost more than most kernels.
-// Non-finite values are passed over: some of stock's kernels spread them.
-bool results_agree(const View& a, const View& b);
+  Sample() = default;
+  Sample(const View& output, int64_t most);
+
+  // The output's shape, dtype and layout, without its memory.
+  const View& form() const { return form_; }
+  int64_t size() const { return std::ssize(values_); }
+  // The row-major position of value `i` in the output.
+  int64_t place(int64_t i) const;
+  long double operator[](int64_t i) const { return values_[i]; }
+
+ private:
+  View form_;
+  std::vector<long double> values_;  // which holds every int64 on x86 and on Arm Linux
+};
+
+// The float64 value at a row-major position of one of a call's outputs. Nothing if the op has no
+// such reference, or if it would take too long.
+using Referee = FunctionRef<std::optional<Terms>(int output, int64_t place)>;
+
+struct Comparison {
+  enum class Verdict : uint8_t {
+    kAgree,        // the two differ by rounding alone
+    kServerWrong,  // and the challenger is right
+    kChallengerWrong,
+    kUndecided,  // they disagree, and the referee is silent or finds both wrong
+  };
+  Verdict verdict = Verdict::kAgree;
+  // Relative L2, in the output that differs most. An output whose terms cancel is measured against
+  // those terms. It is infinite if the forms differ, or the places of NaN and inf.
+  double difference = 0;
+};
+
+// Both have one sample for each output.
+Comparison compare(std::span<const Sample> server, std::span<const Sample> challenger,
+                   Referee referee);
 
 }  // namespace cliffless

@@ -55,7 +55,7 @@ class Key {
   };
 
  private:
-  static constexpr int kCapacity = 40;
+  static constexpr int kCapacity = 44;
 
   int count_ = 0;
   uint64_t words_ = 0;

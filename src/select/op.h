@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "cliffless/error.h"
+#include "core/terms.h"
 #include "select/key.h"
 
 namespace cliffless {
@@ -22,6 +23,8 @@ inline constexpr double kNever = std::numeric_limits<double>::infinity();
 inline constexpr int kStock = 0;
 inline constexpr int kNoCandidate = -1;
 inline constexpr int kMaxCandidates = 16;
+// One bit for each candidate.
+using Candidates = uint32_t;
 
 // The first two serve CPU tensors.
 enum class RunsOn : uint8_t { kCpu, kOpenCl, kCuda, kOtherDevices };
@@ -48,6 +51,8 @@ struct Algorithm {
   double (*estimate)(const Problem&);  // seconds
   void (*run)(const Problem&);
   RunsOn runs_on = RunsOn::kCpu;
+  // False if rounding errors carry inputs into outputs that do not depend on them.
+  bool is_local = true;
 
   Refusal refuse_on_cpu(const Problem& problem) const {
     return runs_on == RunsOn::kCpu ? refuse(problem) : kWrongDevice.data();
@@ -77,7 +82,9 @@ struct OpInfo {
   std::vector<const char*> candidates;
   int opencl = kNoCandidate;  // its estimate knows too little of the GPU to make it a first choice
   int cuda = kNoCandidate;
+  Candidates not_local = 0;  // see Algorithm::is_local
   std::atomic<bool> excluded{false};
+  std::atomic<Candidates> excluded_candidates{0};
   std::atomic<int> forced{kNoCandidate};
 
   int find(std::string_view candidate) const {
@@ -92,13 +99,22 @@ template <class Problem>
 struct Op : OpInfo {
   using Check = Refusal (*)(const Problem&);
   using Describe = void (*)(const Problem&, Key&);
+  // The plain definition at one row-major position of one output. Outputs are numbered in the order
+  // in which PyTorch's op returns them.
+  using Exact = Terms (*)(const Problem&, int output, int64_t place);
 
-  Op(const char* op_name, Check check, Describe describer, std::vector<Algorithm<Problem>> table)
+  // An op that only selects or moves values needs no `definition`.
+  Op(const char* op_name, Check check, Describe describer, std::vector<Algorithm<Problem>> table,
+     Exact definition = nullptr)
       : OpInfo{op_name, {"stock"}},
         invalid(check),
         describe(describer),
+        exact(definition),
         algorithms(std::move(table)) {
-    for (const auto& row : algorithms) candidates.push_back(row.name);
+    for (const auto& row : algorithms) {
+      if (!row.is_local) not_local |= Candidates{1} << candidates.size();
+      candidates.push_back(row.name);
+    }
     if (candidates.size() > kMaxCandidates)
       throw Error(std::string(name) + " has more algorithms than kMaxCandidates allows");
     opencl = find("opencl");
@@ -137,6 +153,7 @@ struct Op : OpInfo {
 
   Check invalid;
   Describe describe;
+  Exact exact;
   std::vector<Algorithm<Problem>> algorithms;
 };
 

@@ -8,7 +8,8 @@ namespace cliffless {
 
 std::string stats_json() {
   auto rows = nlohmann::ordered_json::array();
-  for (const auto& [op, problem, algorithm, calls, seconds] : Selector::global().stats()) {
+  for (const auto& [op, problem, algorithm, calls, seconds] :
+       Selector::global().statistics().rows()) {
     rows.push_back({{"op", op},
                     {"problem", problem},
                     {"algorithm", algorithm},

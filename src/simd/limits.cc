@@ -2,10 +2,12 @@
 
 #include <algorithm>
 #include <chrono>
+#include <cmath>
 #include <cstring>
 
 #include "core/integer.h"
 #include "core/parallel.h"
+#include "core/platform.h"
 #include "core/workspace.h"
 #include "simd/machine.h"
 
@@ -70,7 +72,45 @@ double best_seconds(FunctionRef<void(int64_t)> body) {
   return best.count();
 }
 
+// The least of a few runs on this thread, over the time that the nominal core would take.
+double slowness(double nominal_seconds, FunctionRef<void()> body) {
+  using Clock = std::chrono::steady_clock;
+  std::chrono::duration<double> best{1e9};
+  for (int round = 0; round < 5; ++round) {
+    const auto start = Clock::now();
+    body();
+    best = std::min<decltype(best)>(best, Clock::now() - start);
+  }
+  const double steps = std::round(2 * std::log2(best.count() / nominal_seconds));
+  return std::exp2(std::clamp(steps, -2.0, 6.0) / 2);
+}
+
 }  // namespace
+
+Pace measure_pace() {
+  machine();
+  float values[16] = {};
+  const int64_t done = CLIFFLESS_DISPATCH(limit_multiply, 10'000, values);
+  Pace pace;
+  pace.cycle = slowness(real(done) / 2 * kCycle,
+                        [&] { CLIFFLESS_DISPATCH(limit_multiply, 10'000, values); });
+  // The smaller fits any L2, and the larger none.
+  constexpr int64_t kSmall = 128 << 10, kLarge = 6 << 20;
+  auto* const block = static_cast<float*>(platform::map_pages(kLarge, platform::Pages::kUsual));
+  if (block == nullptr) return pace;
+  std::memset(block, 0, kLarge);
+  const auto reading = [&](int64_t bytes) {
+    const int64_t repeats = kLarge / bytes;
+    return slowness(real(repeats) * memory_seconds(real(bytes)), [&] {
+      for (int64_t i = 0; i < repeats; ++i) CLIFFLESS_DISPATCH(limit_read, block, bytes / 4);
+    });
+  };
+  // Kernels write as well as read, and rarely beat the nominal rates even where reading does.
+  pace.own_cache = std::max(reading(kSmall), pace.cycle);
+  pace.memory = std::max(reading(kLarge), 1.0);
+  platform::unmap_pages(block, kLarge);
+  return pace;
+}
 
 double peak_flops(DType dtype) {
   const int64_t lanes = machine().lanes(dtype);

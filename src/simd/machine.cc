@@ -2,6 +2,8 @@
 
 #include <hwy/targets.h>
 
+#include <utility>
+
 #include "cliffless/error.h"
 #include "core/log.h"
 #include "core/parallel.h"
@@ -23,6 +25,8 @@ constexpr Target kTargets[] = {
     {HWY_SSSE3, "ssse3", 16, 16},
     {HWY_NEON, "neon", 16, 32},
 };
+
+thread_local Pace current_pace;
 
 int64_t runnable_targets() {
   static const int64_t targets = (hwy::SupportedTargets() & HWY_TARGETS) | HWY_STATIC_TARGET;
@@ -74,9 +78,13 @@ void use_simd_target(std::string_view name) {
 
 const Machine& machine() { return current(); }
 
+AtPace::AtPace(const Pace& pace) : outer_(std::exchange(current_pace, pace)) {}
+AtPace::~AtPace() { current_pace = outer_; }
+
 double memory_seconds(double bytes) {
-  const double per_second = bytes < 1e6 ? 100e9 : bytes < 24e6 ? 50e9 : 25e9;
-  return bytes / per_second;
+  const Pace pace = current_pace;
+  const double nominal = bytes / (bytes < 1e6 ? 100e9 : bytes < 24e6 ? 50e9 : 25e9);
+  return nominal * (bytes < 1e6 ? pace.own_cache : pace.memory) / pace.cycle;
 }
 
 double threaded(double seconds) {

@@ -35,9 +35,29 @@ inline int64_t spread_pitch(int64_t count, DType dtype) {
   return ((count + line - 1) / line | 1) * line;
 }
 
-// Estimates only rank candidates until they are measured, so they assume one nominal core: 3.3 GHz,
-// two vector multiply-adds a cycle.
+// Estimates are written for one nominal core: 3.3 GHz, two vector multiply-adds a cycle. Kernels
+// plan their work by them, so that their results do not depend on a measurement.
 inline constexpr double kCycle = 1 / 3.3e9;
+
+// This machine's times as multiples of the nominal core's.
+struct Pace {
+  double cycle = 1;
+  double own_cache = 1;  // moving data that fits L2
+  double memory = 1;     // moving more than that
+};
+
+// While one lives, this thread's estimates weigh memory against arithmetic as at that pace. They
+// are in seconds once they are multiplied by its `cycle`.
+class AtPace {
+ public:
+  explicit AtPace(const Pace& pace);
+  ~AtPace();
+  AtPace(const AtPace&) = delete;
+  AtPace& operator=(const AtPace&) = delete;
+
+ private:
+  Pace outer_;
+};
 
 // One core's time for `count` scalar multiply-adds at full vector width.
 inline double multiply_add_seconds(double count, DType dtype) {

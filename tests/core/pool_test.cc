@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include <atomic>
+#include <cstring>
 #include <random>
 #include <thread>
 #include <vector>
@@ -89,6 +90,40 @@ TEST(Pool, StaysWithinPeakAndCapAndNeverOverlaps) {
     for (const auto& [block, count] : blocks) EXPECT_TRUE(pool.release(block));
     EXPECT_EQ(pool.usage().kept + pool.usage().live, 0);
   }
+}
+
+// Allocates, writes and frees one block.
+void use(Pool& pool, size_t bytes) {
+  void* block = pool.allocate(bytes);
+  std::memset(block, 1, bytes);
+  pool.release(block);
+}
+
+TEST(Pool, KeepsMuchOnlyOnceItWasAskedForAgain) {
+  Pool pool;
+  pool.set_cap(1024 * kMiB);
+  for (int i = 0; i < 3; ++i) pool.release(pool.allocate(200 * kMiB));
+  EXPECT_EQ(pool.usage().kept, Pool::kLeastRoom) << "nothing was written";
+  use(pool, 200 * kMiB);
+  EXPECT_EQ(pool.usage().kept, Pool::kLeastRoom);
+  use(pool, 200 * kMiB);
+  EXPECT_GE(pool.usage().kept, 200 * kMiB);
+}
+
+TEST(Pool, GivesBackWhatSitsIdle) {
+  Pool pool;
+  pool.set_cap(1024 * kMiB);
+  use(pool, 40 * kMiB);
+  for (int second = 0; second < 10; ++second) {
+    ASSERT_TRUE(pool.age());
+    ASSERT_EQ(pool.usage().kept, 40 * kMiB) << "half of it is in use";
+    use(pool, 20 * kMiB);
+  }
+  for (int second = 0; second < 60; ++second) pool.age(), use(pool, 20 * kMiB);
+  EXPECT_EQ(pool.usage().kept, 20 * kMiB);
+  pool.age();
+  EXPECT_FALSE(pool.age());
+  EXPECT_EQ(pool.usage().kept, 0);
 }
 
 TEST(Pool, GivesEverythingBackBeforeItFails) {

@@ -10,7 +10,8 @@ Op<AffineGridProblem>& affine_grid_op() {
   static auto* const op = new Op<AffineGridProblem>(
       "affine_grid", &invalid, &describe,
       gpu::with_rows<&on_gpu>(std::vector{rows(), lowering_algorithm<AffineGridProblem>(),
-                                          reference_algorithm(&reference)}));
+                                          reference_algorithm(&reference)}),
+      &exact);
   return *op;
 }
 

@@ -78,11 +78,15 @@ Moments exact_moments(const View& input, int64_t channel) {
   return moments;
 }
 
+double invstd_of(const BatchNormProblem& p, Moments moments) {
+  // As in PyTorch, a constant channel with eps 0 gives zeros rather than NaN.
+  if (moments.squares == 0 && p.eps == 0) return 0;
+  return 1 / std::sqrt(moments.squares / values_per_channel(p.input) + p.eps);
+}
+
 double record_moments(const BatchNormProblem& p, int64_t channel, Moments moments) {
   const double count = values_per_channel(p.input);
-  // As in PyTorch, a constant channel with eps 0 gives zeros rather than NaN.
-  const double invstd =
-      moments.squares == 0 && p.eps == 0 ? 0 : 1 / std::sqrt(moments.squares / count + p.eps);
+  const double invstd = invstd_of(p, moments);
   write_if_present(p.mean, channel, moments.mean);
   write_if_present(p.invstd, channel, invstd);
   const auto move = [&](const View& running, double value) {

@@ -32,6 +32,8 @@ struct Moments {
 // In two scalar passes.
 Moments exact_moments(const View& input, int64_t channel);
 
+double invstd_of(const BatchNormProblem& problem, Moments moments);
+
 // Writes a channel's `mean` and `invstd`, moves its running statistics, and returns the invstd.
 double record_moments(const BatchNormProblem& problem, int64_t channel, Moments moments);
 

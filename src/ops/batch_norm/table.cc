@@ -10,14 +10,15 @@ using namespace normalization;
 Op<BatchNormProblem>& batch_norm_op() {
   static auto* const op = new Op<BatchNormProblem>(
       "batch_norm", &invalid, &describe,
-      gpu::with_rows<&on_gpu>(std::vector{tiled(), flat(), reference_algorithm(&reference)}));
+      gpu::with_rows<&on_gpu>(std::vector{tiled(), flat(), reference_algorithm(&reference)}),
+      &exact);
   return *op;
 }
 
 Op<BatchNormBackwardProblem>& batch_norm_backward_op() {
   static auto* const op = new Op<BatchNormBackwardProblem>(
       "batch_norm_backward", &invalid, &describe,
-      {tiled_backward(), reference_algorithm(&reference_backward)});
+      {tiled_backward(), reference_algorithm(&reference_backward)}, &exact_backward);
   return *op;
 }
 

@@ -21,6 +21,9 @@ template <int kPoints>
 Method winograd();
 
 gpu::Method<ConvProblem> on_gpu();
+Terms exact(const ConvProblem& problem, int output, int64_t place);
+Terms exact_backward_input(const ConvProblem& problem, int output, int64_t place);
+Terms exact_backward_weight(const ConvProblem& problem, int output, int64_t place);
 void reference(const ConvProblem& problem);
 void reference_backward_input(const ConvProblem& problem);
 void reference_backward_weight(const ConvProblem& problem);

@@ -1,16 +1,14 @@
 // A convolution and its gradients are sums over the same terms. Each term ties an element of the
 // input, one of the weight and one of the output, and adds the product of two to the third.
-#include <array>
-#include <vector>
-
+//
+// The window slides over the `image`, once for each element of the `map`. Those are the input and
+// the output, or the other way round in a transposed convolution.
 #include "core/element.h"
 #include "core/layout.h"
 #include "ops/conv/algorithms.h"
 
 namespace cliffless::convolution {
 namespace {
-
-enum Role { kInput, kWeight, kOutput };
 
 // The index of each dimension of the element with row-major position `index`.
 Extents indices_of(const View& view, int64_t index) {
@@ -22,58 +20,118 @@ Extents indices_of(const View& view, int64_t index) {
   return at;
 }
 
-void sum_terms(const ConvProblem& p, Role result, const View& bias) {
-  std::array<View, 3> views{p.input, p.weight, p.output};
-  const View destination = views[result];
-  std::vector<double> sums(destination.elements());
-  for (int64_t i = 0; i < destination.elements(); ++i) {
-    sums[i] = read_or(bias, indices_of(destination, i)[1], 0);
-  }
-  views[result] = contiguous_like(destination, sums.data(), DType::kFloat64);
+int64_t offset_at(const View& view, const Extents& at) {
+  int64_t offset = 0;
+  for (int dim = 0; dim < view.rank; ++dim) offset += at[dim] * view.stride[dim];
+  return offset;
+}
 
-  // The window slides over `image`, once for each element of `map`.
-  const Role image = p.transposed ? kOutput : kInput;
-  const Role map = p.transposed ? kInput : kOutput;
-  const int64_t channels = p.weight.size[1];
-  const View window = p.weight.sliced(0, 0, 1).sliced(1, 0, 1);
-  for (int64_t i = 0; i < views[map].elements(); ++i) {
-    const Extents out = indices_of(views[map], i);
-    const int64_t first_channel = out[1] / (p.weight.size[0] / p.groups) * channels;
-    for (int64_t t = 0; t < window.elements(); ++t) {
-      const Extents tap = indices_of(window, t);
-      std::array<int64_t, 3> at{};
-      at[map] = offset_of(views[map], i);
-      at[image] = out[0] * views[image].stride[0] + first_channel * views[image].stride[1];
-      at[kWeight] = out[1] * views[kWeight].stride[0];
-      bool inside = true;
-      for (int dim = 2; dim < p.input.rank; ++dim) {
-        const int a = dim - 2;
-        const int64_t x = out[dim] * p.stride[a] + tap[dim] * p.dilation[a] - p.padding[a];
-        inside &= x >= 0 && x < views[image].size[dim];
-        at[image] += x * views[image].stride[dim];
-        at[kWeight] += tap[dim] * views[kWeight].stride[dim];
-      }
-      if (!inside && result == image) continue;
-      for (int64_t c = 0; c < channels; ++c) {
-        double product = 1;
-        for (const Role role : {kInput, kWeight, kOutput}) {
-          if (role != result) product *= role == image && !inside ? 0 : read(views[role], at[role]);
-        }
-        sums[at[result]] += product;
-        at[image] += views[image].stride[1];
-        at[kWeight] += views[kWeight].stride[1];
+class Definition {
+ public:
+  explicit Definition(const ConvProblem& p)
+      : p_(p),
+        image_(p.transposed ? p.output : p.input),
+        map_(p.transposed ? p.input : p.output),
+        window_(p.weight.sliced(0, 0, 1).sliced(1, 0, 1)),
+        channels_(p.weight.size[1]),
+        maps_(p.weight.size[0] / p.groups) {}
+
+  Terms of_map(int64_t place) const {
+    const Extents out = indices_of(map_, place);
+    Terms terms;
+    for (int64_t t = 0; t < window_.elements(); ++t) {
+      Extents tap = indices_of(window_, t), in{out[0], out[1] / maps_ * channels_};
+      tap[0] = out[1];
+      const bool inside = locate(out, tap, in);
+      const int64_t x = offset_at(image_, in), w = offset_at(p_.weight, tap);
+      for (int64_t c = 0; c < channels_; ++c) {
+        terms += (inside ? read(image_, x + c * image_.stride[1]) : 0) *
+                 read(p_.weight, w + c * p_.weight.stride[1]);
       }
     }
+    return terms;
   }
-  for (int64_t i = 0; i < destination.elements(); ++i) {
-    write(destination, offset_of(destination, i), sums[i]);
+
+  Terms of_image(int64_t place) const {
+    const Extents in = indices_of(image_, place);
+    Terms terms;
+    for (int64_t t = 0; t < window_.elements(); ++t) {
+      Extents tap = indices_of(window_, t), out{in[0], in[1] / channels_ * maps_};
+      tap[0] = out[1], tap[1] = in[1] % channels_;
+      bool reached = true;
+      for (int dim = 2; dim < image_.rank; ++dim) {
+        const int64_t start = in[dim] + p_.padding[dim - 2] - tap[dim] * p_.dilation[dim - 2];
+        out[dim] = start / p_.stride[dim - 2];
+        reached &= start >= 0 && start % p_.stride[dim - 2] == 0 && out[dim] < map_.size[dim];
+      }
+      const int64_t y = offset_at(map_, out), w = offset_at(p_.weight, tap);
+      for (int64_t m = 0; reached && m < maps_; ++m)
+        terms += read(map_, y + m * map_.stride[1]) * read(p_.weight, w + m * p_.weight.stride[0]);
+    }
+    return terms;
   }
+
+  Terms of_weight(int64_t place) const {
+    const Extents tap = indices_of(p_.weight, place);
+    const View plane = map_.sliced(1, tap[0], 1);
+    Terms terms;
+    for (int64_t i = 0; i < plane.elements(); ++i) {
+      const Extents out = indices_of(plane, i);
+      Extents in{out[0], tap[0] / maps_ * channels_ + tap[1]};
+      const double x = locate(out, tap, in) ? read(image_, offset_at(image_, in)) : 0;
+      terms += x * read(plane, offset_at(plane, out));
+    }
+    return terms;
+  }
+
+ private:
+  // Fills in the spatial indices that a tap reads, and says whether they are in the image.
+  bool locate(const Extents& out, const Extents& tap, Extents& in) const {
+    bool inside = true;
+    for (int dim = 2; dim < image_.rank; ++dim) {
+      const int a = dim - 2;
+      in[dim] = out[dim] * p_.stride[a] + tap[dim] * p_.dilation[a] - p_.padding[a];
+      inside &= in[dim] >= 0 && in[dim] < image_.size[dim];
+    }
+    return inside;
+  }
+
+  const ConvProblem& p_;
+  const View &image_, &map_;
+  const View window_;
+  const int64_t channels_, maps_;  // per group
+};
+
+void write_all(const ConvProblem& p, const View& to, Op<ConvProblem>::Exact definition) {
+  for (int64_t i = 0; i < to.elements(); ++i) write(to, offset_of(to, i), definition(p, 0, i).sum);
 }
 
 }  // namespace
 
-void reference(const ConvProblem& p) { sum_terms(p, kOutput, p.bias); }
-void reference_backward_input(const ConvProblem& p) { sum_terms(p, kInput, {}); }
-void reference_backward_weight(const ConvProblem& p) { sum_terms(p, kWeight, {}); }
+Terms exact(const ConvProblem& p, int /*output*/, int64_t place) {
+  Terms terms = p.transposed ? Definition(p).of_image(place) : Definition(p).of_map(place);
+  return terms += read_or(p.bias, indices_of(p.output, place)[1], 0);
+}
+
+Terms exact_backward_input(const ConvProblem& p, int /*output*/, int64_t place) {
+  return p.transposed ? Definition(p).of_map(place) : Definition(p).of_image(place);
+}
+
+// The second output is the bias's gradient.
+Terms exact_backward_weight(const ConvProblem& p, int output, int64_t place) {
+  if (output == 0) return Definition(p).of_weight(place);
+  const View plane = p.output.sliced(1, place, 1);
+  Terms terms;
+  for (int64_t i = 0; i < plane.elements(); ++i) terms += read(plane, offset_of(plane, i));
+  return terms;
+}
+
+void reference(const ConvProblem& p) { write_all(p, p.output, &exact); }
+void reference_backward_input(const ConvProblem& p) {
+  write_all(p, p.input, &exact_backward_input);
+}
+void reference_backward_weight(const ConvProblem& p) {
+  write_all(p, p.weight, &exact_backward_weight);
+}
 
 }  // namespace cliffless::convolution

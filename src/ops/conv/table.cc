@@ -65,7 +65,9 @@ Algorithm<ConvProblem> row() {
               const Correlation c = phases[i];
               c.taps() > 0 ? kMethod().run(c) : write_bias(c);
             }
-          }};
+          },
+          RunsOn::kCpu,
+          kMethod().is_local};
 }
 
 template <bool kBackward>
@@ -78,7 +80,8 @@ Op<ConvProblem>* make_op(const char* name, void (*definition)(const ConvProblem&
       row<kBackward, &winograd<8>>(), reference_algorithm(definition),
   };
   if (!kBackward) table = gpu::with_rows<&on_gpu>(table);
-  return new Op<ConvProblem>(name, &invalid, kBackward ? &describe_backward : &describe, table);
+  return new Op<ConvProblem>(name, &invalid, kBackward ? &describe_backward : &describe, table,
+                             kBackward ? &exact_backward_input : &exact);
 }
 
 }  // namespace

@@ -2,12 +2,14 @@
 // matrix product per point, and the sums are transformed back. With 3x3 taps, a tile of 6x6 points
 // takes a quarter of the multiplications.
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
 #include "ops/conv/algorithms.h"
+#include "ops/conv/winograd_exactness.h"
 #include "ops/conv/winograd_tiles.h"
 #include "simd/copy.h"
 #include "simd/gemm.h"
@@ -19,6 +21,9 @@ namespace {
 // Weights are transposed this many channels at a time.
 constexpr int64_t kPackedChannels = 16;
 constexpr int64_t kMostSharedBytes = 256 << 20;
+// Every output of a tile carries rounding errors of the tile's mean size. So a tile is computed
+// again if all channels of one of its pixels are this many times smaller than that mean.
+constexpr double kWidestRange = 16;
 
 // A task is one block of one group, for a range of output channels, which it takes a panel at a
 // time. A product takes a chunk of the input channels.
@@ -161,7 +166,7 @@ class Worker {
         sums_(tiling_.tiles(plan.blocks[0]) * tile_pitch_),
         pixels_(tiling_.padded(plan.blocks[0]).positions() * plan.width) {}
 
-  // Returns false, with the outputs unfinished, if one of them is not finite.
+  // Returns false, with the outputs unfinished, if a tile is not finite or has too wide a range.
   bool run(int64_t task) {
     const Range outs = plan_.outs.take(task);
     const bool fresh = std::exchange(transformed_, task) != task;
@@ -262,9 +267,17 @@ class Worker {
     tiling_.list_corners(cells, cells.spatial[0].count, pixels, unordered_);
     order_.apply(unordered_, corners_);
     const int64_t count = round_up(panel.count, machine().lanes(kDType));
+    const auto& [height, width] = tiling_.axes();
+    const auto share =
+        static_cast<T>(1 / (kWidestRange * real(panel.count) * height.outputs() * width.outputs()));
     Grid<const T> from{sums_.data(), tiling_.axes()[1].points * plan_.width, plan_.width};
     for (const int64_t corner : corners_) {
-      if (!transform_(from, tiling_.grid(pixels_.data() + corner, pixels), count)) return false;
+      const Grid<T> tile = tiling_.grid(pixels_.data() + corner, pixels);
+      const T total = transform_(from, tile, count);
+      if (!std::isfinite(total) ||
+          !transform_.reaches_everywhere({tile.data, tile.row, tile.col}, count, total * share)) {
+        return false;
+      }
       from.data += tile_pitch_;
     }
     pixels.size = output.size;
@@ -315,7 +328,8 @@ void run_as(const Correlation& c, int points) {
     for (int64_t task = 0; tasks.next(task);) spoilt[task] = worker.run(task) ? 0 : 1;
   });
 
-  // The transforms spread one inf or NaN over a tile, and may overflow where a plain sum does not.
+  // The transforms spread an inf, a NaN or a huge value's rounding error over a tile, fill holes of
+  // zeros with noise, and may overflow where a plain sum does not.
   for (int64_t i = 0; i < plan.tasks(c); ++i) {
     if (spoilt[i] == 0) continue;
     int64_t task = i;
@@ -329,12 +343,17 @@ void run_as(const Correlation& c, int points) {
 
 template <int kPoints>
 Method winograd() {
-  return {winograd_name(kPoints), [](const Correlation& c) { return refuse_winograd(c, kPoints); },
+  return {winograd_name(kPoints),
+          [](const Correlation& c) { return refuse_winograd(c, kPoints); },
           [](const Correlation& c) { return Plan(c, kPoints).seconds(c); },
           [](const Correlation& c) {
+            if (promises_exact_results(c.weight))
+              return run_cheapest(c, {direct(), sliding(), gemm()});
             c.input.dtype == DType::kFloat64 ? run_as<double>(c, kPoints)
                                              : run_as<float>(c, kPoints);
-          }};
+          },
+          RunsOn::kCpu,
+          /*is_local=*/false};
 }
 
 template Method winograd<4>();

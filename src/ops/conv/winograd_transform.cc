@@ -118,9 +118,9 @@ struct Formulas {
 };
 
 template <class T, Stage kStage, int kFrom, int kTo>
-bool run_pass(const typename Transform<T>::Pass& pass) {
+T run_pass(const typename Transform<T>::Pass& pass) {
   auto p = pass;  // which the stores cannot alias
-  Vec<T> poison = zeros<T>();
+  Vec<T> total = zeros<T>();
   for (; p.lines > 0; --p.lines, p.from += p.from_line, p.to += p.to_line) {
     for (int64_t c = 0; c < p.count; c += kLanes<T>) {
       Vec<T> from[kFrom];
@@ -131,16 +131,30 @@ bool run_pass(const typename Transform<T>::Pass& pass) {
       if constexpr (kStage == Stage::kFilter) Formulas<T, kTo>::filter(from, to);
       if constexpr (kStage == Stage::kOutput) {
         Formulas<T, kFrom>::output(from, to);
-        Vec<T> sum = to[0];
+        Vec<T> sum = hn::Abs(to[0]);
         CLIFFLESS_UNROLL
-        for (int i = 1; i < kTo; ++i) sum = hn::Add(sum, to[i]);
-        poison = hn::MulAdd(sum, zeros<T>(), poison);
+        for (int i = 1; i < kTo; ++i) sum = hn::Add(sum, hn::Abs(to[i]));
+        total = hn::Add(total, sum);
       }
       CLIFFLESS_UNROLL
       for (int i = 0; i < kTo; ++i) store(to[i], p.to + i * p.to_point + c);
     }
   }
-  return hn::AllFalse(Tag<T>(), hn::IsNaN(poison));
+  return kStage == Stage::kOutput ? hn::GetLane(hn::SumOfLanes(Tag<T>(), total)) : 0;
+}
+
+template <class T>
+bool reaches(Grid<const T> tile, int rows, int cols, int64_t count, T least) {
+  for (int y = 0; y < rows; ++y) {
+    for (int x = 0; x < cols; ++x) {
+      const T* const pixel = tile.data + y * tile.row + x * tile.col;
+      int64_t c = 0;
+      while (hn::AllFalse(Tag<T>(), hn::Abs(load(pixel + c)) >= splat(least))) {
+        if ((c += kLanes<T>) == count) return false;
+      }
+    }
+  }
+  return true;
 }
 
 template <class T, int kPoints, int... kIndex>
@@ -163,6 +177,8 @@ typename Transform<T>::Kernel kernel_for(Stage stage, Filtering axis) {
 
 auto winograd_kernel_f32(Stage stage, Filtering axis) { return kernel_for<float>(stage, axis); }
 auto winograd_kernel_f64(Stage stage, Filtering axis) { return kernel_for<double>(stage, axis); }
+auto winograd_reaches_f32() { return &reaches<float>; }
+auto winograd_reaches_f64() { return &reaches<double>; }
 
 }  // namespace cliffless::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -172,24 +188,29 @@ namespace cliffless {
 
 HWY_EXPORT(winograd_kernel_f32);
 HWY_EXPORT(winograd_kernel_f64);
+HWY_EXPORT(winograd_reaches_f32);
+HWY_EXPORT(winograd_reaches_f64);
 
 namespace convolution {
 
 template <class T>
 Transform<T>::Transform(Stage stage, const std::array<Filtering, 2>& axes)
     : from_cols_(stage == Stage::kFilter ? axes[1].taps : axes[1].points),
-      to_rows_(stage == Stage::kOutput ? axes[0].outputs() : axes[0].points) {
+      to_rows_(stage == Stage::kOutput ? axes[0].outputs() : axes[0].points),
+      to_cols_(stage == Stage::kOutput ? axes[1].outputs() : axes[1].points) {
   for (int i = 0; i < 2; ++i) {
     if constexpr (std::is_same_v<T, float>) {
       kernels_[i] = CLIFFLESS_DISPATCH(winograd_kernel_f32, stage, axes[i]);
+      reaches_ = CLIFFLESS_DISPATCH(winograd_reaches_f32);
     } else {
       kernels_[i] = CLIFFLESS_DISPATCH(winograd_kernel_f64, stage, axes[i]);
+      reaches_ = CLIFFLESS_DISPATCH(winograd_reaches_f64);
     }
   }
 }
 
 template <class T>
-bool Transform<T>::operator()(Grid<const T> from, Grid<T> to, int64_t count) const {
+T Transform<T>::operator()(Grid<const T> from, Grid<T> to, int64_t count) const {
   if (kernels_[0] == nullptr)
     return kernels_[1]({from.data, from.col, 0, to.data, to.col, 0, 1, count});
   if (kernels_[1] == nullptr)
@@ -197,13 +218,18 @@ bool Transform<T>::operator()(Grid<const T> from, Grid<T> to, int64_t count) con
   constexpr int64_t kChannels = 256 / sizeof(T);
   alignas(64) T between[8 * 8 * kChannels];
   const int64_t row = from_cols_ * kChannels;
-  bool finite = true;
+  T total = 0;
   for (int64_t c = 0; c < count; c += kChannels) {
     const int64_t part = std::min(kChannels, count - c);
     kernels_[0]({from.data + c, from.row, from.col, between, row, kChannels, from_cols_, part});
-    finite &= kernels_[1]({between, kChannels, row, to.data + c, to.col, to.row, to_rows_, part});
+    total += kernels_[1]({between, kChannels, row, to.data + c, to.col, to.row, to_rows_, part});
   }
-  return finite;
+  return total;
+}
+
+template <class T>
+bool Transform<T>::reaches_everywhere(Grid<const T> tile, int64_t count, T least) const {
+  return reaches_(tile, to_rows_, to_cols_, count, least);
 }
 
 template class Transform<float>;

@@ -33,19 +33,23 @@ template <class T>
 class Transform {
  public:
   struct Pass;
-  using Kernel = bool (*)(const Pass&);
+  using Kernel = T (*)(const Pass&);
 
   // At least one axis has 4, 6 or 8 points, and from 2 to points - 1 taps.
   Transform(Stage stage, const std::array<Filtering, 2>& axes);
 
-  // Transforms `count` channels, in whole vectors. The output stage returns whether all results are
-  // finite.
-  bool operator()(Grid<const T> from, Grid<T> to, int64_t count) const;
+  // Transforms `count` channels, in whole vectors. The output stage returns the sum of the results'
+  // absolute values.
+  T operator()(Grid<const T> from, Grid<T> to, int64_t count) const;
+
+  // Whether each pixel of a tile that the output stage wrote has a channel of at least that size.
+  bool reaches_everywhere(Grid<const T> tile, int64_t count, T least) const;
 
  private:
   std::array<Kernel, 2> kernels_{};
   int from_cols_;
-  int to_rows_;
+  int to_rows_, to_cols_;
+  bool (*reaches_)(Grid<const T>, int, int, int64_t, T);
 };
 
 // One axis of a transform, on `lines` lines.

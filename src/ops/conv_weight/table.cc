@@ -9,9 +9,12 @@ using namespace convolution;
 
 template <Method (*kMethod)()>
 Algorithm<ConvProblem> row() {
-  return {kMethod().name, [](const ConvProblem& p) { return kMethod().refuse(Correlation(p)); },
+  return {kMethod().name,
+          [](const ConvProblem& p) { return kMethod().refuse(Correlation(p)); },
           [](const ConvProblem& p) { return kMethod().estimate(Correlation(p)); },
-          [](const ConvProblem& p) { kMethod().run(Correlation(p)); }};
+          [](const ConvProblem& p) { kMethod().run(Correlation(p)); },
+          RunsOn::kCpu,
+          kMethod().is_local};
 }
 
 }  // namespace
@@ -25,7 +28,8 @@ Op<ConvProblem>& conv_backward_weight_op() {
                                                   row<&weight::winograd<4>>(),
                                                   row<&weight::winograd<6>>(),
                                                   reference_algorithm(&reference_backward_weight),
-                                              });
+                                              },
+                                              &exact_backward_weight);
   return *op;
 }
 

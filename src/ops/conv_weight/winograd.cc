@@ -3,10 +3,12 @@
 // sums over tiles.
 #include <algorithm>
 #include <atomic>
+#include <cmath>
 #include <vector>
 
 #include "core/element.h"
 #include "core/parallel.h"
+#include "ops/conv/winograd_exactness.h"
 #include "ops/conv/winograd_tiles.h"
 #include "ops/conv_weight/algorithms.h"
 #include "ops/conv_weight/partition.h"
@@ -132,8 +134,9 @@ class Worker {
     const int64_t line = width.taps * plan_.width;
     const int64_t plane = height.taps * line;
     for (int64_t k = 0; k < part.channels.count * depth.taps; ++k) {
-      if (!output_({sums + k * plan_.width, tiling_.axes()[1].points * sum_pitch_, sum_pitch_},
-                   {&taps_[k * plane], line, plan_.width}, whole_vectors(part.outs))) {
+      if (!std::isfinite(
+              output_({sums + k * plan_.width, tiling_.axes()[1].points * sum_pitch_, sum_pitch_},
+                      {&taps_[k * plane], line, plan_.width}, whole_vectors(part.outs)))) {
         return false;
       }
     }
@@ -176,12 +179,16 @@ void run_as(const Correlation& c, int points) {
 
 template <int kPoints>
 Method winograd() {
-  return {winograd_name(kPoints), [](const Correlation& c) { return refuse_winograd(c, kPoints); },
+  return {winograd_name(kPoints),
+          [](const Correlation& c) { return refuse_winograd(c, kPoints); },
           [](const Correlation& c) { return Plan(c, kPoints).seconds(c); },
           [](const Correlation& c) {
+            if (is_whole(c.output) && is_whole(c.input)) return gemm().run(c);
             c.input.dtype == DType::kFloat64 ? run_as<double>(c, kPoints)
                                              : run_as<float>(c, kPoints);
-          }};
+          },
+          RunsOn::kCpu,
+          /*is_local=*/false};
 }
 
 template Method winograd<4>();

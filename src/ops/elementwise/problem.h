@@ -51,6 +51,7 @@ Refusal invalid(const ElementwiseProblem& problem);
 void describe(const ElementwiseProblem& problem, Key& key);
 
 Algorithm<ElementwiseProblem> tiled();
+Terms exact(const ElementwiseProblem& problem, int output, int64_t place);
 void reference(const ElementwiseProblem& problem);
 
 }  // namespace elementwise

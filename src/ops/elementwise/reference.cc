@@ -12,7 +12,7 @@ namespace {
 // long double holds every value of every dtype on x86 and on Arm Linux.
 using Exact = long double;
 
-Exact exact(const View& view, int64_t index, DType as) {
+Exact operand(const View& view, int64_t index, DType as) {
   const int64_t at = offset_of(view, index);
   const Exact value = is_float(view.dtype) ? Exact{read(view, at)} : Exact(read_integer(view, at));
   if (as == DType::kBool) return view.dtype == as ? value : value != 0 ? 1 : 0;
@@ -26,7 +26,7 @@ Exact exact(const View& view, int64_t index, DType as) {
 }
 
 Exact value_at(const ElementwiseProblem& p, int64_t i) {
-  const Exact a = exact(p.a, i, p.common), b = p.b.present() ? exact(p.b, i, p.common) : 0;
+  const Exact a = operand(p.a, i, p.common), b = p.b.present() ? operand(p.b, i, p.common) : 0;
   // Integers wrap around.
   const auto bits = [](Exact value) { return static_cast<uint64_t>(static_cast<int64_t>(value)); };
   const bool floats = is_float(p.common);
@@ -46,7 +46,7 @@ Exact value_at(const ElementwiseProblem& p, int64_t i) {
       return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
     }
     case Function::kWhere:
-      return exact(p.condition, i, DType::kBool) != 0 ? a : b;
+      return operand(p.condition, i, DType::kBool) != 0 ? a : b;
     case Function::kSigmoid:
       return 1 / (1 + std::exp(-a));
     case Function::kSilu:
@@ -70,6 +70,13 @@ Exact value_at(const ElementwiseProblem& p, int64_t i) {
 }
 
 }  // namespace
+
+Terms exact(const ElementwiseProblem& p, int /*output*/, int64_t place) {
+  Terms terms = Terms::of(static_cast<double>(value_at(p, place)));
+  if (p.function == Function::kAdd)
+    terms.squares += Terms::of(static_cast<double>(operand(p.a, place, p.common))).squares;
+  return terms;
+}
 
 void reference(const ElementwiseProblem& p) {
   for (int64_t i = 0; i < p.output.elements(); ++i) {

@@ -7,7 +7,7 @@ namespace {
 Op<ElementwiseProblem>* make_op(const char* name) {
   using namespace elementwise;
   return new Op<ElementwiseProblem>(name, &invalid, &describe,
-                                    {tiled(), reference_algorithm(&reference)});
+                                    {tiled(), reference_algorithm(&reference)}, &exact);
 }
 
 }  // namespace

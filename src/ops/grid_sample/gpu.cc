@@ -21,7 +21,10 @@ Method<GridSampleProblem>::Cost cost(const GridSampleProblem& p) {
 void run(Queue& queue, const GridSampleProblem& p) {
   const bool warp = p.theta.present();
   const Program program("grid_sample", p.input.dtype,
-                        {{"AXES", axes_of(p)}, {"TAPS", taps_of(p.interpolation)}, {"WARP", warp}});
+                        {{"AXES", axes_of(p)},
+                         {"TAPS", taps_of(p.interpolation)},
+                         {"WARP", warp},
+                         {"CUDA_RULES", queue.is_cuda()}});
   const Points points(p.input, p.input.size[0], points_of(p));
   queue.launch(program, "sample", points.threads,
                {in(p.input), in(warp ? p.theta : p.grid), out(p.output), points,

@@ -1,4 +1,8 @@
 // The taps are those of reference.cc. With WARP, `grid` is theta.
+//
+// With CUDA_RULES, coordinates that are not finite are treated as PyTorch's CUDA kernel treats
+// them: volumes have no rule of their own, and a point that padding leaves so lies outside and
+// gives 0.
 #include "base_coordinate.cl"
 #include "points.cl"
 #include "taps.cl"
@@ -20,9 +24,10 @@ FUNCTION Taps taps_at(Real coordinate, int extent, int stride, int padding, int 
   const Real size = (Real)extent;
   Real x = fma(coordinate + 1, (align_corners ? size - 1 : size) / 2,
                (Real)(align_corners ? 0.0f : -0.5f));
-  if (AXES == 3 && (padding == kBorder ? x != x : !isfinite(x)))
+  if (!CUDA_RULES && AXES == 3 && (padding == kBorder ? x != x : !isfinite(x)))
     x = padding == kZeros ? size + 1 : size - 1;
   if (TAPS < 4) x = padded(x, size, padding, align_corners);
+  if (CUDA_RULES && TAPS < 4 && !isfinite(x)) x = size + 1;
   const Real below = TAPS == 1 ? rint(x) : floor(x);
   Taps taps;
   UNROLL

@@ -105,15 +105,40 @@ Term term_of(const GridSampleProblem& p, int64_t output, int index) {
 
 }  // namespace
 
-void reference(const GridSampleProblem& p) {
-  for (int64_t i = 0; i < p.output.elements(); ++i) {
-    double sum = 0;
+Terms exact(const GridSampleProblem& p, int /*output*/, int64_t place) {
+  Terms terms;
+  for (int t = 0; t < footprint_of(p); ++t) {
+    const Term term = term_of(p, place, t);
+    terms += term.weight * term.value;
+  }
+  return terms;
+}
+
+Terms exact_backward(const GridSampleBackwardProblem& problem, int output, int64_t place) {
+  const GridSampleProblem& p = problem.forward;
+  const int64_t points = points_of(p), channels = p.input.size[1];
+  // An input element takes from every point of its plane, and a coordinate from every channel.
+  const bool of_input = output == 0;
+  const int64_t point = place / axes_of(p);
+  const int64_t first = of_input
+                            ? place / (p.input.elements() / p.input.size[0] / channels) * points
+                            : point / points * channels * points + point % points;
+  Terms terms;
+  if (!of_input && p.interpolation == Interpolation::kNearest) return terms;
+  for (int64_t k = 0; k < (of_input ? points : channels); ++k) {
+    const int64_t i = first + k * (of_input ? 1 : points);
+    const double gradient = read(p.output, offset_of(p.output, i));
     for (int t = 0; t < footprint_of(p); ++t) {
       const Term term = term_of(p, i, t);
-      sum += term.weight * term.value;
+      if (!of_input) terms += term.slope[place % axes_of(p)] * term.value * gradient;
+      if (of_input && term.input == place) terms += term.weight * gradient;
     }
-    write(p.output, i, sum);
   }
+  return terms;
+}
+
+void reference(const GridSampleProblem& p) {
+  for (int64_t i = 0; i < p.output.elements(); ++i) write(p.output, i, exact(p, 0, i).sum);
 }
 
 void reference_backward(const GridSampleBackwardProblem& problem) {

@@ -11,7 +11,8 @@ Op<GridSampleProblem>* make_op(const char* name, bool lowered) {
   std::vector table{runs(), gather(), channels()};
   if (lowered) table.push_back(lowering_algorithm<GridSampleProblem>());
   table.push_back(reference_algorithm(&reference));
-  return new Op<GridSampleProblem>(name, &invalid, &describe, gpu::with_rows<&on_gpu>(table));
+  return new Op<GridSampleProblem>(name, &invalid, &describe, gpu::with_rows<&on_gpu>(table),
+                                   &exact);
 }
 
 }  // namespace
@@ -32,7 +33,8 @@ Op<GridSampleBackwardProblem>& grid_sample_backward_op() {
   static auto* const op = new Op<GridSampleBackwardProblem>(
       "grid_sample_backward", &invalid, &describe,
       {points_backward(), channels_backward(), lowering_algorithm<GridSampleBackwardProblem>(),
-       reference_algorithm(&reference_backward)});
+       reference_algorithm(&reference_backward)},
+      &exact_backward);
   return *op;
 }
 

@@ -12,7 +12,8 @@ Op<MatmulProblem>& matmul_op() {
                                                     packed_transposed(),
                                                     dots(),
                                                     reference_algorithm(&reference),
-                                                });
+                                                },
+                                                &exact);
   return *op;
 }
 

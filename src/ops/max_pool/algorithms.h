@@ -10,6 +10,7 @@ Algorithm<MaxPoolProblem> channels();
 void reference(const MaxPoolProblem& problem);
 
 Algorithm<MaxPoolProblem> scatter();
+Terms exact_backward(const MaxPoolProblem& problem, int output, int64_t place);
 void reference_backward(const MaxPoolProblem& problem);
 
 }  // namespace cliffless::max_pooling

@@ -34,6 +34,18 @@ void reference(const MaxPoolProblem& problem) {
   }
 }
 
+Terms exact_backward(const MaxPoolProblem& problem, int /*output*/, int64_t place) {
+  const Pooling p(problem);
+  const int64_t outputs = p.output.elements() / (p.output.size[0] * p.output.size[1]);
+  const int64_t first = place / p.pixels() * outputs;
+  Terms terms;
+  for (int64_t i = first; i < first + outputs; ++i) {
+    if (read_integer(p.indices, offset_of(p.indices, i)) == place % p.pixels())
+      terms += read(p.output, offset_of(p.output, i));
+  }
+  return terms;
+}
+
 void reference_backward(const MaxPoolProblem& problem) {
   const Pooling p(problem);
   std::vector<double> sums(p.input.elements());

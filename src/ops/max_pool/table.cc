@@ -14,13 +14,13 @@ Op<MaxPoolProblem>& max_pool_op() {
 }
 
 Op<MaxPoolProblem>& max_pool_backward_op() {
-  static auto* const op =
-      new Op<MaxPoolProblem>("max_pool_backward", &invalid,
-                             [](const MaxPoolProblem& p, Key& key) {
-                               describe(p, key);
-                               key.word(" grad_layout=", layout_class(p.output));
-                             },
-                             {scatter(), reference_algorithm(&reference_backward)});
+  static auto* const op = new Op<MaxPoolProblem>(
+      "max_pool_backward", &invalid,
+      [](const MaxPoolProblem& p, Key& key) {
+        describe(p, key);
+        key.word(" grad_layout=", layout_class(p.output));
+      },
+      {scatter(), reference_algorithm(&reference_backward)}, &exact_backward);
   return *op;
 }
 

@@ -1,10 +1,30 @@
-// A window's count is the product of its counts along each axis, so each axis divides by its own.
+// A window's count is the product of its counts along each axis.
 #include "core/element.h"
 #include "ops/checks.h"
 #include "ops/pool_window.h"
 #include "ops/resample/problem.h"
 
 namespace cliffless::resampling {
+namespace {
+
+// Of one output, along one axis.
+struct Window {
+  Window(const AvgPoolProblem& p, int axis, int64_t i) {
+    const int64_t inputs = p.input.size[axis + 2], outputs = p.output.size[axis + 2];
+    const int64_t padding = p.window.padding[axis];
+    const int64_t start = p.adaptive ? i * inputs / outputs : i * p.window.stride[axis] - padding;
+    const int64_t end = p.adaptive ? ceil_div((i + 1) * inputs, outputs)
+                                   : std::min(start + p.window.size[axis], inputs + padding);
+    padded = end - start;
+    inside.first = std::max<int64_t>(start, 0);
+    inside.count = std::max<int64_t>(std::min(end, inputs) - inside.first, 0);
+  }
+
+  int64_t padded;  // its size, with the padding that it covers
+  Range inside;
+};
+
+}  // namespace
 
 Refusal invalid(const AvgPoolProblem& p) {
   if (p.input.rank < 3 || p.input.rank > 5) return "the input needs 3 to 5 dimensions";
@@ -29,31 +49,28 @@ double taps_along(const AvgPoolProblem& p, int axis) {
   const int64_t inputs = p.input.size[axis + 2];
   const int64_t outputs = p.output.size[axis + 2];
   const double taps = p.adaptive ? real(ceil_div(inputs, outputs)) : real(p.window.size[axis]);
-  const bool divides = axis == 0 && p.divisor != 0;
-  return inputs == outputs && taps == 1 && (p.adaptive || p.window.stride[axis] == 1) && !divides
-             ? 0
-             : taps;
+  return inputs == outputs && taps == 1 && (p.adaptive || p.window.stride[axis] == 1) ? 0 : taps;
 }
 
 Filter filter_along(const AvgPoolProblem& p, int axis) {
-  const int64_t inputs = p.input.size[axis + 2];
-  const int64_t outputs = p.output.size[axis + 2];
-  Filter filter(inputs);
-  std::vector<double> weights;
-  for (int64_t i = 0; i < outputs; ++i) {
-    const int64_t padding = p.window.padding[axis];
-    const int64_t start = p.adaptive ? i * inputs / outputs : i * p.window.stride[axis] - padding;
-    const int64_t end = p.adaptive ? ceil_div((i + 1) * inputs, outputs)
-                                   : std::min(start + p.window.size[axis], inputs + padding);
-    const int64_t first = std::max<int64_t>(start, 0);
-    const int64_t count = std::max<int64_t>(std::min(end, inputs) - first, 0);
-    const int64_t divisor = p.divisor == 0 ? (p.count_include_pad ? end - start : count)
-                            : axis == 0    ? p.divisor
-                                           : 1;
-    weights.assign(count, 1 / real(divisor));
-    filter.add_output(first, weights);
+  Filter filter(p.input.size[axis + 2]);
+  std::vector<double> ones;
+  for (int64_t i = 0; i < p.output.size[axis + 2]; ++i) {
+    const Range inputs = Window(p, axis, i).inside;
+    ones.resize(inputs.count, 1);
+    filter.add_output(inputs.first, ones);
   }
   return filter;
+}
+
+std::vector<double> divisors_along(const AvgPoolProblem& p, int axis) {
+  std::vector<double> divisors(p.output.size[axis + 2], axis == 0 ? real(p.divisor) : 1);
+  for (int64_t i = 0; p.divisor == 0 && i < std::ssize(divisors); ++i) {
+    const Window window(p, axis, i);
+    divisors[i] =
+        real(std::max<int64_t>(p.count_include_pad ? window.padded : window.inside.count, 1));
+  }
+  return divisors;
 }
 
 }  // namespace cliffless::resampling

@@ -45,6 +45,7 @@ Range Filter::reach(Range outputs) const {
 
 Shape transposed(const Shape& shape) {
   Shape result{shape.output, shape.input};
+  if (shape.division == Division::kOfOutputs) result.division = Division::kOfInputs;
   for (int axis = 0; axis < 3; ++axis) {
     result.taps[axis] =
         shape.taps[axis] * real(shape.output.size[axis + 2]) / real(shape.input.size[axis + 2]);
@@ -54,7 +55,8 @@ Shape transposed(const Shape& shape) {
 
 Resampling transposed(const Resampling& r) {
   return {transposed(static_cast<const Shape&>(r)),
-          {r.filters[0].transposed(), r.filters[1].transposed(), r.filters[2].transposed()}};
+          {r.filters[0].transposed(), r.filters[1].transposed(), r.filters[2].transposed()},
+          r.divisors};
 }
 
 }  // namespace cliffless::resampling

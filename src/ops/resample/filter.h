@@ -40,21 +40,25 @@ class Filter {
   std::vector<double> weights_;
 };
 
+// An average adds first and divides once, so that the mean of whole numbers is as exact as can be.
+// Its gradient divides first.
+enum class Division : uint8_t { kNone, kOfOutputs, kOfInputs };
+
 // What planning needs, and what is cheap to know.
 struct Shape {
   View input;  // both as volumes
   View output;
   std::array<double, 3> taps{};  // per output, on average; 0 where an axis is left as it is
+  Division division = Division::kNone;
 };
 
 struct Resampling : Shape {
   std::array<Filter, 3> filters;
+  // An element's divisor is the product of these along its axes. An empty list stands for ones.
+  std::array<std::vector<double>, 3> divisors;
 };
 
 Shape transposed(const Shape& shape);
 Resampling transposed(const Resampling& resampling);
-
-// uint8 goes through the axes from last to first, and is rounded and clamped after each.
-void reference(const Resampling& resampling);
 
 }  // namespace cliffless::resampling

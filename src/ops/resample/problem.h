@@ -18,6 +18,7 @@ Refusal invalid(const AvgPoolProblem& problem);
 void describe(const AvgPoolProblem& problem, Key& key);
 double taps_along(const AvgPoolProblem& problem, int axis);
 Filter filter_along(const AvgPoolProblem& problem, int axis);
+std::vector<double> divisors_along(const AvgPoolProblem& problem, int axis);
 
 gpu::Method<ResizeProblem> resize_on_gpu();
 

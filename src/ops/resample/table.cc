@@ -2,6 +2,7 @@
 #include "gpu/rows.h"
 #include "ops/ops.h"
 #include "ops/resample/problem.h"
+#include "ops/resample/reference.h"
 #include "ops/resample/tiles.h"
 
 namespace cliffless {
@@ -12,6 +13,7 @@ using namespace resampling;
 template <class Problem>
 Shape forward_shape(const Problem& p) {
   Shape shape{as_volumes(p.input), as_volumes(p.output)};
+  if (std::is_same_v<Problem, AvgPoolProblem>) shape.division = Division::kOfOutputs;
   for (int axis = 0; axis < p.input.rank - 2; ++axis)
     shape.taps[axis + 5 - p.input.rank] = taps_along(p, axis);
   return shape;
@@ -28,6 +30,10 @@ Resampling resampling_of(const Problem& p) {
   for (int i = 0; i < 3; ++i) {
     r.filters[i] = r.taps[i] > 0 ? filter_along(p, i + p.input.rank - 5)
                                  : Filter::identity(r.input.size[i + 2]);
+  }
+  if constexpr (std::is_same_v<Problem, AvgPoolProblem>) {
+    for (int axis = 0; axis < p.input.rank - 2; ++axis)
+      r.divisors[axis + 5 - p.input.rank] = divisors_along(p, axis);
   }
   if (kBackward) return transposed(r);
   return r;
@@ -46,8 +52,7 @@ Op<Problem>* make_op(const char* name) {
   std::vector table{row<Problem, kBackward, Lanes::kRows>("rows"),
                     row<Problem, kBackward, Lanes::kChannels>("channels")};
   if (std::is_same_v<Problem, ResizeProblem>) table.push_back(lowering_algorithm<Problem>());
-  table.push_back(reference_algorithm<Problem>(
-      [](const Problem& p) { reference(resampling_of<Problem, kBackward>(p)); }));
+  table.push_back(reference_algorithm(&reference<Problem, kBackward>));
   if constexpr (std::is_same_v<Problem, ResizeProblem> && !kBackward)
     table = gpu::with_rows<&resize_on_gpu>(table);
   return new Op<Problem>(
@@ -61,7 +66,7 @@ Op<Problem>* make_op(const char* name) {
         key.word(" layout=", layout_class(p.input));
         if (kBackward) key.word(" grad_layout=", layout_class(p.output));
       },
-      table);
+      table, &exact<Problem, kBackward>);
 }
 
 }  // namespace

@@ -7,6 +7,7 @@
 #include "core/tiling.h"
 #include "core/workspace.h"
 #include "ops/resample/blend.h"
+#include "ops/resample/divide.h"
 #include "simd/copy.h"
 #include "simd/machine.h"
 
@@ -74,25 +75,34 @@ struct Plan {
   }
 
   // Takes a tile from `from` to `to`. Calls buffer(i, elements) for scratch memory, move(to, from)
-  // for copies and apply(dim, to, from) for passes.
-  template <class Buffer, class Move, class Apply>
+  // for copies, apply(dim, to, from) for passes and divide(tile) for the division.
+  template <class Buffer, class Move, class Apply, class Divide>
   void walk(const View& to, View from, bool streaming, const Buffer& buffer, const Move& move,
-            const Apply& apply) const {
+            const Apply& apply, const Divide& divide) const {
     int side = 0;
     const auto scratch = [&](const View& like, const Order& order) {
       return laid_out(like, order, buffer(side ^= 1, like.elements()), compute_dtype(like.dtype));
     };
+    const auto stage = [&](const Order& order) {
+      const View staged = scratch(from, order);
+      move(staged, std::exchange(from, staged));
+    };
+    const bool divides_last = shape.division == Division::kOfOutputs && count > 0;
+    if (shape.division != Division::kNone && !divides_last) {
+      stage(count > 0 ? passes[0].order : is_interleaved(from) ? kInterleaved : kPlanar);
+      divide(from);
+    }
     for (int i = 0; i < count; ++i) {
       const Pass& pass = passes[i];
-      if (!pass.works_on(from)) {
-        const View staged = scratch(from, pass.order);
-        move(staged, std::exchange(from, staged));
-      }
-      if (i + 1 == count && !streaming && pass.works_on(to)) return apply(pass.dim, to, from);
+      if (!pass.works_on(from)) stage(pass.order);
+      const bool last = i + 1 == count;
+      const bool direct = last && !streaming && pass.works_on(to);
       View next = from;
       next.size[pass.dim] = to.size[pass.dim];
-      next = scratch(next, pass.order);
+      next = direct ? to : scratch(next, pass.order);
       apply(pass.dim, next, std::exchange(from, next));
+      if (last && divides_last) divide(from);
+      if (direct) return;
     }
     move(to, from);
   }
@@ -104,7 +114,8 @@ struct Plan {
     to.size = tiling.tile;
     from.size = {1, tiling.tile[kChannel], inputs(kDepth), inputs(kHeight), inputs(kWidth)};
     walk(
-        to, from, false, [](int, int64_t) -> void* { return nullptr; }, move, apply);
+        to, from, false, [](int, int64_t) -> void* { return nullptr; }, move, apply,
+        [](const View&) {});
     return real(to.elements()) / real(shape.output.elements());
   }
 
@@ -120,7 +131,11 @@ struct Plan {
           seconds += real(a.elements() / run) *
                      (4 + taps + real(ceil_div(run, lanes)) * (1 + 0.7 * taps)) * kCycle;
         });
-    return seconds / share + 0.7 * memory_seconds(bytes_of(shape.input) + bytes_of(shape.output));
+    const View& divided = shape.division == Division::kOfInputs ? shape.input : shape.output;
+    const double division =
+        shape.division == Division::kNone ? 0 : real(divided.elements()) / real(lanes) * 6 * kCycle;
+    return seconds / share + division +
+           0.7 * memory_seconds(bytes_of(shape.input) + bytes_of(shape.output));
   }
 
   const Shape& shape;
@@ -153,6 +168,7 @@ void run_tiles(const Resampling& r, Lanes lanes) {
   const Plan plan(r, lanes);
   std::array<Blend, 3> blends;
   for (int axis = 0; axis < 3; ++axis) blends[axis] = Blend(r.filters[axis], r.input.dtype);
+  const Divider divider(r);
   const auto inputs_of = [&](Box box) {
     for (int dim = kDepth; dim <= kWidth; ++dim) box[dim] = r.filters[dim - 2].reach(box[dim]);
     return box;
@@ -189,6 +205,9 @@ void run_tiles(const Resampling& r, Lanes lanes) {
           },
           [&](int dim, const View& a, const View& b) {
             blends[dim - 2](dim, a, outputs[dim].first, b, inputs[dim].first, ahead);
+          },
+          [&](const View& tile) {
+            divider(tile, r.division == Division::kOfInputs ? inputs : outputs);
           });
     }
     finish_streaming();

@@ -32,6 +32,7 @@ Bins<T>::Bins(const RoiAlignProblem& p)
     const Range rows = add_axis(p, box, 0);
     const Range cols = add_axis(p, box, 1);
     regions_.push_back({rows, cols});
+    samples_.push_back(std::max<T>(Samples<T>(p, box, 0).count * Samples<T>(p, box, 1).count, 1));
     places[box] = {images_[box], (rows.first + rows.count / 2) / kBand, cols.first + cols.count / 2,
                    box};
   }
@@ -60,8 +61,8 @@ Range Bins<T>::add_axis(const RoiAlignProblem& p, int64_t box, int axis) {
     typename Samples<T>::Point point{};
     for (int64_t sample = 0; sample < count; ++sample) {
       if (!samples.locate(bin, sample, point)) continue;
-      add(point.low, (1 - point.fraction) / samples.count);
-      add(point.high, point.fraction / samples.count);
+      add(point.low, 1 - point.fraction);
+      add(point.high, point.fraction);
       least = std::min(least, point.low);
       most = std::max(most, point.high);
     }

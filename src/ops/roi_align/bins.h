@@ -8,7 +8,7 @@
 
 namespace cliffless::roi {
 
-// A bin's samples form a grid, so its mean is a weighted sum over some rows of a weighted sum over
+// A bin's samples form a grid, so their sum is a weighted sum over some rows of a weighted sum over
 // some columns. This lists those rows and columns for every bin of every box, once for all
 // channels.
 template <class T>
@@ -35,6 +35,9 @@ class Bins {
     return {taps_.data() + start[0], taps_.data() + start[1]};
   }
 
+  // How many samples each bin of the box has, with those outside the image.
+  T samples(int64_t box) const { return samples_[box]; }
+
   // One for each image that has boxes. With `may_split`, one for each box of an image whose boxes
   // cover less than the region around them all.
   std::vector<Group> groups(bool may_split) const;
@@ -45,6 +48,7 @@ class Bins {
   std::array<int64_t, 2> bins_;
   std::vector<Tap> taps_;
   std::vector<int64_t> starts_{0};
+  std::vector<T> samples_;
   std::vector<int64_t> images_;
   std::vector<Region> regions_;
   std::vector<int64_t> order_;

@@ -31,16 +31,68 @@ struct Job {
   const View& values;
 };
 
-// A column of bins, for kTaps of its columns of pixels. Their weights stay in registers.
-template <class P, bool kBackward, int kTaps, class T = typename P::T>
-HWY_INLINE void column(const Job<T>& job, const typename Bins<T>::Tap* taps, T* values,
-                       bool first_taps) {
+// A column of bins, from kTaps columns of pixels whose weights stay in registers, or from any
+// number if that is 0.
+//
+// The weights are added up in the same order as the pixels. Where no sample lies outside, that
+// total is the divisor: it is the number of samples up to rounding, and it keeps the mean of ones
+// at 1.
+template <class P, int kTaps, class T = typename P::T>
+HWY_INLINE void average_column(const Job<T>& job, std::span<const typename Bins<T>::Tap> taps,
+                               T* values) {
+  using V = typename P::V;
+  const int64_t count = kTaps > 0 ? kTaps : std::ssize(taps);
+  const int64_t left = job.region[1].first, across = job.pixels.stride[3];
+  int64_t offsets[std::max(kTaps, 1)];
+  V weights[std::max(kTaps, 1)];
+  CLIFFLESS_UNROLL
+  for (int i = 0; i < kTaps; ++i) {
+    offsets[i] = (taps[i].pixel - left) * across;
+    weights[i] = P::spread(taps[i].weight);
+  }
+  T row_total = 0;
+  for (int64_t i = 0; i < count; ++i) row_total += taps[i].weight;
+
+  const int64_t top = job.region[0].first, pitch = job.pixels.stride[2];
+  const int64_t channels = job.pixels.size[1], down = job.values.size[2],
+                step = job.values.stride[2];
+  const T* const pixels = job.pixels.template as<T>();
+  const V samples = P::spread(job.bins.samples(job.box));
+  for (int64_t bin = 0; bin < down; ++bin, values += step) {
+    const auto rows = job.bins.taps(job.box, 0, bin);
+    for (int64_t c = 0; c < channels; c += P::kWidth) {
+      P value = P::zero();
+      V total = P::spread(0);
+      for (const auto [y, weight] : rows) {
+        const T* const row = pixels + (y - top) * pitch + c;
+        P sum = P::zero();
+        if constexpr (kTaps > 0) {
+          sum = P::load(row + offsets[0]).times(weights[0]);
+          CLIFFLESS_UNROLL
+          for (int i = 1; i < kTaps; ++i) sum = sum.plus(P::load(row + offsets[i]), weights[i]);
+        } else {
+          for (const auto [x, share] : taps)
+            sum = sum.plus(P::load(row + (x - left) * across), P::spread(share));
+        }
+        value = value.plus(sum, P::spread(weight));
+        total = hn::MulAdd(P::spread(row_total), P::spread(weight), total);
+      }
+      const V divisor = hn::IfThenElse(total > samples - P::spread(0.5), total, samples);
+      P::of([&](int i) CLIFFLESS_BODY { return value.v[i] / divisor; }).store(values + c);
+    }
+  }
+}
+
+// The gradient of a column of bins, for kTaps of its columns of pixels.
+template <class P, int kTaps, class T = typename P::T>
+HWY_INLINE void spread_column(const Job<T>& job, const typename Bins<T>::Tap* taps,
+                              const T* values) {
   int64_t offsets[kTaps];
   typename P::V weights[kTaps];
   CLIFFLESS_UNROLL
   for (int i = 0; i < kTaps; ++i) {
     offsets[i] = (taps[i].pixel - job.region[1].first) * job.pixels.stride[3];
-    weights[i] = P::spread(taps[i].weight);
+    weights[i] = P::spread(taps[i].weight / job.bins.samples(job.box));
   }
   const int64_t top = job.region[0].first, pitch = job.pixels.stride[2];
   const int64_t channels = job.pixels.size[1], down = job.values.size[2],
@@ -49,22 +101,14 @@ HWY_INLINE void column(const Job<T>& job, const typename Bins<T>::Tap* taps, T* 
   for (int64_t bin = 0; bin < down; ++bin, values += step) {
     const auto rows = job.bins.taps(job.box, 0, bin);
     for (int64_t c = 0; c < channels; c += P::kWidth) {
-      P value = first_taps && !kBackward ? P::zero() : P::load(values + c);
+      const P value = P::load(values + c);
       for (const auto [y, weight] : rows) {
         T* const row = pixels + (y - top) * pitch + c;
-        if constexpr (kBackward) {
-          const P share = value.times(P::spread(weight));
-          CLIFFLESS_UNROLL
-          for (int i = 0; i < kTaps; ++i)
-            P::load(row + offsets[i]).plus(share, weights[i]).store(row + offsets[i]);
-        } else {
-          P sum = P::load(row + offsets[0]).times(weights[0]);
-          CLIFFLESS_UNROLL
-          for (int i = 1; i < kTaps; ++i) sum = sum.plus(P::load(row + offsets[i]), weights[i]);
-          value = value.plus(sum, P::spread(weight));
-        }
+        const P share = value.times(P::spread(weight));
+        CLIFFLESS_UNROLL
+        for (int i = 0; i < kTaps; ++i)
+          P::load(row + offsets[i]).plus(share, weights[i]).store(row + offsets[i]);
       }
-      if constexpr (!kBackward) value.store(values + c);
     }
   }
 }
@@ -74,13 +118,19 @@ void one_box(const Job<typename P::T>& job) {
   for (int64_t bin = 0; bin < job.values.size[3]; ++bin) {
     auto* const values = job.values.template as<typename P::T>() + bin * job.values.stride[3];
     const auto taps = job.bins.taps(job.box, 1, bin);
-    if (taps.empty() && !kBackward) fill_zero(job.values.sliced(3, bin, 1));
-    for (size_t i = 0; i < taps.size(); i += 4) {
-      const size_t left = taps.size() - i;
-      left >= 4   ? column<P, kBackward, 4>(job, &taps[i], values, i == 0)
-      : left == 3 ? column<P, kBackward, 3>(job, &taps[i], values, i == 0)
-      : left == 2 ? column<P, kBackward, 2>(job, &taps[i], values, i == 0)
-                  : column<P, kBackward, 1>(job, &taps[i], values, i == 0);
+    if constexpr (kBackward) {
+      for (size_t i = 0; i < taps.size(); i += 4) {
+        const size_t left = taps.size() - i;
+        left >= 4   ? spread_column<P, 4>(job, &taps[i], values)
+        : left == 3 ? spread_column<P, 3>(job, &taps[i], values)
+        : left == 2 ? spread_column<P, 2>(job, &taps[i], values)
+                    : spread_column<P, 1>(job, &taps[i], values);
+      }
+    } else {
+      taps.size() == 4   ? average_column<P, 4>(job, taps, values)
+      : taps.size() == 3 ? average_column<P, 3>(job, taps, values)
+      : taps.size() == 2 ? average_column<P, 2>(job, taps, values)
+                         : average_column<P, 0>(job, taps, values);
     }
   }
 }

@@ -34,15 +34,32 @@ void for_each_term(const RoiAlignProblem& p, int64_t output, const Visit& visit)
 
 }  // namespace
 
+Terms exact(const RoiAlignProblem& p, int /*output*/, int64_t place) {
+  Terms terms;
+  for_each_term(p, place, [&](int64_t input, double weight) {
+    terms += weight * read(p.input, offset_of(p.input, input));
+  });
+  return terms;
+}
+
+Terms exact_backward(const RoiAlignProblem& p, int /*output*/, int64_t place) {
+  const int64_t channels = p.input.size[1], bins = p.output.size[2] * p.output.size[3];
+  const int64_t plane = place / (p.input.size[2] * p.input.size[3]);
+  Terms terms;
+  for (int64_t box = 0; box < p.boxes.size[0]; ++box) {
+    const int64_t first = (box * channels + plane % channels) * bins;
+    for (int64_t i = first; i < first + bins; ++i) {
+      for_each_term(p, i, [&](int64_t input, double weight) {
+        if (input == place) terms += weight * read(p.output, offset_of(p.output, i));
+      });
+    }
+  }
+  return terms;
+}
+
 void reference(const RoiAlignProblem& p) {
   check_boxes(p);
-  for (int64_t i = 0; i < p.output.elements(); ++i) {
-    double sum = 0;
-    for_each_term(p, i, [&](int64_t input, double weight) {
-      sum += weight * read(p.input, offset_of(p.input, input));
-    });
-    write(p.output, i, sum);
-  }
+  for (int64_t i = 0; i < p.output.elements(); ++i) write(p.output, i, exact(p, 0, i).sum);
 }
 
 void reference_backward(const RoiAlignProblem& p) {

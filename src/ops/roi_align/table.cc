@@ -16,7 +16,8 @@ Op<RoiAlignProblem>& roi_align_op() {
       },
       &describe,
       gpu::with_rows<&on_gpu>(std::vector{channels(), lowering_algorithm<RoiAlignProblem>(),
-                                          reference_algorithm(&reference)}));
+                                          reference_algorithm(&reference)}),
+      &exact);
   return *op;
 }
 
@@ -24,7 +25,8 @@ Op<RoiAlignProblem>& roi_align_backward_op() {
   static auto* const op =
       new Op<RoiAlignProblem>("roi_align_backward", &invalid, &describe,
                               {channels_backward(), lowering_algorithm<RoiAlignProblem>(),
-                               reference_algorithm(&reference_backward)});
+                               reference_algorithm(&reference_backward)},
+                              &exact_backward);
   return *op;
 }
 

@@ -1,0 +1,40 @@
+// The tensors that a call returns, as the selector compares them.
+#pragma once
+
+#include <tuple>
+#include <vector>
+
+#include "select/compare.h"
+#include "tensors.h"
+
+namespace cliffless::adapter {
+
+// Unlike an argument, a result may be empty or have no dimensions. An undefined one is absent.
+inline View view_of_result(const at::Tensor& tensor) {
+  if (!tensor.defined()) return {};
+  View view{const_cast<void*>(tensor.const_data_ptr()), dtype_of(tensor.scalar_type()).value()};
+  if (tensor.dim() == 0 || (tensor.dim() > kMaxRank && tensor.is_contiguous()))
+    return View::contiguous(view.data, view.dtype, {tensor.numel()});
+  TORCH_CHECK(tensor.dim() <= kMaxRank, "a result has too many dimensions to be compared");
+  view.rank = static_cast<int>(tensor.dim());
+  std::ranges::copy(tensor.sizes(), view.size.begin());
+  std::ranges::copy(tensor.strides(), view.stride.begin());
+  return view;
+}
+
+inline std::vector<View> views_of(const at::Tensor& result) { return {view_of_result(result)}; }
+
+template <class... Tensors>
+std::vector<View> views_of(const std::tuple<Tensors...>& result) {
+  return std::apply([](const auto&... each) { return std::vector{view_of_result(each)...}; },
+                    result);
+}
+
+inline std::vector<Sample> samples_of(const std::vector<View>& views, int64_t size) {
+  std::vector<Sample> samples;
+  samples.reserve(views.size());
+  for (const View& view : views) samples.emplace_back(view, size);
+  return samples;
+}
+
+}  // namespace cliffless::adapter

@@ -1,0 +1,242 @@
+#include "select/contest.h"
+
+#include <algorithm>
+
+namespace cliffless {
+namespace {
+
+// The share of elapsed time that trials may use. While stock serves, nothing has been saved to pay
+// for them, so they must fit inside the 5% by which we may be slower.
+constexpr double kTrialShare = 0.1;
+constexpr double kTrialShareOfStock = 0.04;
+// They may also use this share of the time that the server is known to save over stock.
+constexpr double kShareOfSavings = 0.3;
+
+// A candidate expected to be this many times slower than the best so far is not tried.
+constexpr double kAbsurdRatio = 2;
+constexpr double kAbsurdRatioOfStock = 8;
+// The best so far waits for those whose estimates are within this ratio of its own.
+constexpr double kCloseRatio = 1.15;
+
+// A first run also builds tables and compares results; stock may generate code.
+constexpr double kFirstRunSeconds = 50e-6;
+constexpr double kFirstRunSecondsOfStock = 300e-6;
+// No start-up cost explains being this far behind.
+constexpr double kLongestStartUp = 1e-3;
+constexpr double kLongestStartUpOfStock = 30e-3;
+
+// A challenger leaves when its best time is this far behind after 1, 2, 3+ samples.
+constexpr double kLosingRatio[] = {1.3, 1.1, 1.03};
+// It wins when its worst time is this far ahead after 1, 2 samples.
+constexpr double kWinningRatio[] = {0.55, 0.8};
+
+// A change of algorithm changes the last bits of results, which a smaller gain is not worth.
+constexpr double kLeastGain = 1.5e-6;
+// Calls that are shorter than this have no contest.
+constexpr double kShortestCall = 5e-6;
+
+}  // namespace
+
+void Contest::Window::multiply(double factor) {
+  for (double& value : values_) value *= factor;
+}
+
+double Contest::Window::ranked(double fraction) const {
+  if (count_ == 0) return 0;
+  auto sorted = values_;
+  const int count = std::min(count_, kSize);
+  const auto nth = sorted.begin() + static_cast<int>(fraction * (count - 1));
+  std::nth_element(sorted.begin(), nth, sorted.begin() + count);
+  return *nth;
+}
+
+Contest::Contest(std::span<const double> estimates, double scale, int server)
+    : server_(server), best_(server) {
+  for (size_t i = 0; i < estimates.size(); ++i) {
+    candidates_[i].estimate = estimates[i] / scale;
+    if (estimates[i] < kNever) candidates_[i].state = State::kUntried;
+  }
+  candidates_[server].state = State::kTimed;
+}
+
+bool Contest::is_over() const {
+  return std::ranges::none_of(candidates_, [](const Candidate& c) {
+    return c.state == State::kUntried || c.state == State::kRacing;
+  });
+}
+
+bool Contest::wants_change() const {
+  if (best_ == server_) return false;
+  if (must_change() || is_over()) return true;
+  // Being slower than stock is worse than missing a gain.
+  if (best_ == kStock) return ratio_of(kStock) < 0.85;
+  for (int i = 0; i < kMaxCandidates; ++i) {
+    const Candidate& c = candidates_[i];
+    if (c.state == State::kRacing) return false;
+    if (c.state != State::kUntried) continue;
+    if (c.estimate < (i == kStock ? ratio_of(best_) * pace_.median()
+                                  : kCloseRatio * candidates_[best_].estimate)) {
+      return false;
+    }
+  }
+  return true;
+}
+
+double Contest::ratio_of(int candidate) const {
+  return candidate == server_ ? 1 : candidates_[candidate].ratios.median();
+}
+
+double Contest::seconds(int candidate, double scale) const {
+  return ratio_of(candidate) * pace_.median() * scale;
+}
+
+// Ours serves because stock's estimate was far higher, but it has not stayed clear of that
+// estimate.
+bool Contest::is_suspect() const {
+  const Candidate& stock = candidates_[kStock];
+  if (server_ == kStock || best_ != server_) return false;
+  if (stock.state == State::kRacing) return stock.ratios.count() > 0 && ratio_of(kStock) < 0.85;
+  return stock.state == State::kUntried && pace_.ranked(0) > stock.estimate;
+}
+
+int Contest::next_challenger() {
+  // The measured time counts too, which exposes a cliff that no estimate knows.
+  const double best = std::max(ratio_of(best_) * pace_.median(), candidates_[best_].estimate);
+  int untried = kNoCandidate;
+  for (int i = 0; i < kMaxCandidates; ++i) {
+    Candidate& c = candidates_[i];
+    if (c.state == State::kRacing) return i;
+    if (c.state != State::kUntried) continue;
+    if (c.estimate > best * (i == kStock ? kAbsurdRatioOfStock : kAbsurdRatio)) {
+      c.state = State::kOut;
+    } else if (untried == kNoCandidate || c.estimate < candidates_[untried].estimate) {
+      untried = i;
+    }
+  }
+  return untried;
+}
+
+Contest::Trial Contest::next(double scale, int runs) {
+  if (!rested_ || must_change()) return {};
+  const bool urgent = is_suspect();
+  const int challenger = urgent ? kStock : next_challenger();
+  if (challenger == kNoCandidate) return {};
+
+  const Candidate& c = candidates_[challenger];
+  const bool checks = c.state == State::kUntried;
+  const double pace = pace_.median() * scale;
+  double cost = runs * (c.ratios.count() > 0 ? ratio_of(challenger) : 1) * pace;
+  if (checks) {
+    // A server that is far behind the challenger's estimate may have met a cliff.
+    const double estimate = c.estimate * scale;
+    cost = std::clamp(pace, estimate, 2 * estimate) +
+           (challenger == kStock ? kFirstRunSecondsOfStock : kFirstRunSeconds);
+  }
+  // An urgent trial needs no credit, but it must be able to repay its fixed cost soon.
+  if (credit_ < cost && !(urgent && (!checks || pace > kFirstRunSeconds))) return {};
+  rested_ = false;
+  return {challenger, checks};
+}
+
+void Contest::served(double seconds, double scale) {
+  // A first call is cold.
+  if (!warm_) {
+    warm_ = true;
+    credit_ += seconds * kTrialShareOfStock;
+    return;
+  }
+  pace_.add(seconds / scale);
+  rested_ = true;
+  earn(scale);
+  if (pace_.median() * scale >= kShortestCall) return;
+  for (int i = 0; i < kMaxCandidates; ++i) {
+    if (i != server_ && i != best_) candidates_[i].state = State::kOut;
+  }
+}
+
+void Contest::earn(double scale) {
+  double share = server_ == kStock ? kTrialShareOfStock : kTrialShare;
+  if (server_ != kStock) share += kShareOfSavings * std::max(ratio_of(kStock) - 1, 0.0);
+  // While a faster candidate waits, every call loses the difference. Ending the contest stops that.
+  double lead = 0;
+  for (const Candidate& c : candidates_) {
+    if (c.state != State::kOut && c.ratios.count() > 0 && &c != &candidates_[server_])
+      lead = std::max(lead, 1 - c.ratios.median());
+  }
+  credit_ += (share + 2 * lead) * pace_.median() * scale;
+}
+
+bool Contest::wants_sample() { return !rested_ || pace_.count() < 3 || ++unsampled_ % 16 == 0; }
+
+void Contest::checked(int challenger, Comparison::Verdict verdict, double ratio, double scale) {
+  using enum Comparison::Verdict;
+  Candidate& c = candidates_[challenger];
+  if (verdict != kAgree) {
+    disputed_ = true;
+    // Where the reference cannot decide, stock is the authority.
+    if (verdict == kChallengerWrong || (verdict == kUndecided && challenger != kStock))
+      return dismiss(challenger);
+    candidates_[server_].state = State::kOut;
+    c.state = State::kTimed;
+    c.ratios.add(ratio);
+    best_ = challenger;
+    return;
+  }
+  c.state = State::kRacing;
+  const double best = ratio_of(best_);
+  if (ratio < best) return timed(challenger, ratio, scale);
+  if ((ratio - 1.5 * best) * pace_.median() * scale >
+      (challenger == kStock ? kLongestStartUpOfStock : kLongestStartUp)) {
+    c.ratios.add(ratio);
+    c.state = State::kTimed;
+  }
+}
+
+void Contest::timed(int challenger, double ratio, double scale) {
+  candidates_[challenger].ratios.add(ratio);
+  judge(challenger, scale);
+}
+
+void Contest::judge(int challenger, double scale) {
+  Candidate& c = candidates_[challenger];
+  if (c.state != State::kRacing) return;
+  const double best = ratio_of(best_);
+  const int samples = c.ratios.count();
+  // A newcomer needs a margin that noise rarely gives.
+  const double margin = challenger == kStock ? 0.98 : 0.96;
+  const bool ahead = samples < 3 ? c.ratios.ranked(1) < kWinningRatio[samples - 1] * best
+                                 : c.ratios.median() < margin * best;
+  if (ahead && (1 - c.ratios.median()) * pace_.median() * scale >= kLeastGain) {
+    best_ = challenger;
+  } else if (samples < 5 && c.ratios.ranked(0) < kLosingRatio[std::min(samples, 3) - 1] * best) {
+    return;
+  }
+  c.state = State::kTimed;
+}
+
+void Contest::postpone() { credit_ = std::min(credit_, 0.0); }
+
+void Contest::withdraw(int challenger) {
+  if (challenger != server_) dismiss(challenger);
+}
+
+void Contest::dismiss(int candidate) {
+  candidates_[candidate].state = State::kOut;
+  if (best_ == candidate) best_ = must_change() ? kStock : server_;
+}
+
+void Contest::changed() {
+  const double ratio = ratio_of(best_);
+  candidates_[server_].ratios = {};
+  candidates_[server_].ratios.add(1);
+  server_ = best_;
+  candidates_[server_].state = State::kTimed;
+  if (ratio <= 0) return;
+  for (Candidate& c : candidates_) c.ratios.multiply(1 / ratio);
+  const double pace = pace_.median() * ratio;
+  pace_ = {};
+  pace_.add(pace);
+  credit_ = std::min(credit_, 0.0);
+}
+
+}  // namespace cliffless
