@@ -25,8 +25,11 @@ std::optional<at::MemoryFormat> dense_format(const at::Tensor& tensor) {
 
 // Stock makes `passes` over a dense input at memory speed. Elsewhere, and for sums, it is scalar.
 double stock_norm_seconds(const View& input, bool dense, double passes, double scalar_passes) {
+  // Across a few interleaved channels its vectors are mostly empty.
+  const bool narrow = fastest_dim(input) == 1 && input.size[1] < 8;
   const double scalar =
-      static_cast<double>(input.elements()) * kCycle * (scalar_passes + (dense ? 0 : 2));
+      static_cast<double>(input.elements()) * kCycle *
+      (scalar_passes + (dense ? 0 : 2) + (narrow ? 4 * passes / real(input.size[1]) : 0));
   return (dense ? 2e-6 : 10e-6) + 3e-9 * static_cast<double>(input.size[1]) +
          threaded(memory_seconds(passes * bytes_of(input)) * 1.3 + scalar);
 }
@@ -165,7 +168,8 @@ struct BatchNormBackwardHook {
   }
 
   double stock_seconds(const BatchNormBackwardProblem& p) const {
-    return stock_norm_seconds(p.input, common_dense_format().has_value(), 5, 0);
+    return stock_norm_seconds(p.input, common_dense_format().has_value(),
+                              fastest_dim(p.input) == 1 ? 4 : 5, 0);
   }
 };
 

@@ -49,12 +49,16 @@ struct CatHook {
     return adapter::allocate(p.output);
   }
 
-  // It is as good as we are where short rows lie in one piece of memory.
+  // It copies each run of a dense piece whole, and other pieces element by element.
   double stock_seconds(const CatProblem& p) const {
-    const bool dense =
-        !joining::interleaves(p) && pieces.front().is_contiguous(joined_format(pieces));
-    return 1e-6 + threaded(memory_seconds(2 * bytes_of(p.output)) +
-                           real(p.output.elements()) * (dense ? 0.3 : 2.5) * kCycle);
+    const double elements = real(p.output.elements());
+    const double runs =
+        elements / real(p.output.size[p.dim] * p.output.stride[p.dim]) * real(std::ssize(p.pieces));
+    const double cycles =
+        pieces.front().is_contiguous(joined_format(pieces))
+            ? std::min(9 * runs, 4 * elements)
+            : elements * (1.5 + 6 / real(p.pieces[0].size[std::max(fastest_dim(p.output), 0)]));
+    return 1e-6 + threaded(memory_seconds(2 * bytes_of(p.output)) + cycles * kCycle);
   }
 };
 

@@ -85,11 +85,21 @@ double stock_conv_seconds(const ConvProblem& p, ConvBackend backend, ConvPass pa
     const int64_t channels = depthwise ? c.groups() : scatters ? c.in_channels() : c.out_channels();
     const double filled = real(channels) / real(round_up(channels, machine().lanes(dtype)));
     const bool planar = p.output.stride[1] != 1;
-    // Its depthwise gradients have fast kernels for small, two-dimensional, undilated filters only.
-    const bool generic = depthwise && pass != ConvPass::kForward &&
-                         (c.axes[0].taps > 1 || c.axes[2].dilation > 1 || size_of(dtype) == 2 ||
-                          (pass == ConvPass::kWeight && c.axes[2].taps > 3));
-    return 15e-6 + threaded(multiply * (generic ? 10 : 1) / (speed * filled) +
+    // It has no fast depthwise kernel for a dilated volume, and fast depthwise gradients only for
+    // small, two-dimensional, undilated filters.
+    const bool dilated = c.axes[2].dilation > 1, volume = c.axes[0].taps > 1;
+    const bool generic = depthwise && (pass == ConvPass::kForward
+                                           ? dilated && volume
+                                           : volume || dilated || size_of(dtype) == 2 ||
+                                                 (pass == ConvPass::kWeight && c.axes[2].taps > 3));
+    // Its gradients are also slow for groups that do not fill its blocks of channels.
+    const bool ragged = !depthwise && c.groups() > 1 && pass != ConvPass::kForward &&
+                        (c.in_channels() % 8 != 0 || c.out_channels() % 8 != 0);
+    return 15e-6 + threaded(multiply *
+                                (generic  ? 10
+                                 : ragged ? 2
+                                          : 1) /
+                                (speed * filled) +
                             memory_seconds(tensors) * (planar ? 7 / filled : 1) +
                             memory_seconds(2 * bytes_of(p.weight)));
   }

@@ -15,7 +15,13 @@ struct ActivationHook : ElementwiseHook {
   static Op<ElementwiseProblem>& op() { return activation_op(); }
 
   double stock_seconds(const ElementwiseProblem& p) const {
-    const double cycles = function == Function::kSigmoid || function == Function::kSilu ? 1.5 : 6;
+    const double vectorised = function == Function::kSigmoid ? 1
+                              : function == Function::kSilu  ? 1.4
+                                                             : 6;
+    // What is left of a row after its whole vectors is computed value by value.
+    const auto [row, strides] = LoopNest<2>({&p.output, &p.a}).loops[0];
+    const double rest = strides[1] == 1 ? real(row % kLongRow) / real(row) : 1;
+    const double cycles = vectorised + 8 * rest;
     return 2e-6 + threaded(real(p.output.elements()) * cycles * kCycle +
                            memory_seconds(2 * bytes_of(p.output)));
   }

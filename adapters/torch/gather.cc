@@ -53,7 +53,7 @@ struct GatherHook {
   }
 
   double stock_seconds(const GatherProblem& p) const {
-    return 2e-6 + threaded(real(p.output.elements()) * 5 * kCycle +
+    return 2e-6 + threaded(real(p.output.elements()) * 4 * kCycle +
                            memory_seconds(bytes_of(p.indices) + 2 * bytes_of(p.output)));
   }
 };

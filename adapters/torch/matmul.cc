@@ -97,10 +97,22 @@ struct MatmulHook {
 
   double stock_seconds(const MatmulProblem& p) const {
     const double count = real(p.output.elements()) * real(p.a.size[rank - 1]);
-    const double multiply = multiply_add_seconds(count, p.a.dtype) /
-                            stock_product_speed(p.a.dtype, /*convolution=*/false);
-    return 1e-6 + threaded(multiply + 1.3 * memory_seconds(bytes_of(p.a) + bytes_of(p.b) +
-                                                           bytes_of(p.output)));
+    const double speed = stock_product_speed(p.a.dtype, /*convolution=*/false);
+    // A batch of tiny matrices goes through a scalar loop, and larger ones pay for a call each.
+    const double matrices = rank == 3 ? real(p.a.size[0]) : 0;
+    double cycles = count < 400 * matrices ? 2 * count : 150 * matrices;
+    // A factor that is dense in neither direction is copied first.
+    for (const View* factor : {&p.a, &p.b}) {
+      if (factor->stride[rank - 1] > 1 && factor->stride[rank - 2] > 1)
+        cycles += 1.5 * real(factor->elements());
+    }
+    // Without instructions for 16 bits, it converts and rounds each result by itself.
+    if (speed < 0.2) cycles += 10 * real(p.output.elements());
+    // Where its BLAS is not at its best, it also packs factors that are used only once.
+    const double passes = speed < 0.6 ? 2 : 1.3;
+    return 1e-6 +
+           threaded(multiply_add_seconds(count, p.a.dtype) / speed + cycles * kCycle +
+                    passes * memory_seconds(bytes_of(p.a) + bytes_of(p.b) + bytes_of(p.output)));
   }
 
   void flags(Key& key) const {

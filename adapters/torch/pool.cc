@@ -93,9 +93,10 @@ struct PoolArguments {
     return nullptr;
   }
 
-  // Stock has vector code for channels-last tensors only.
+  // Stock has vector code only for channels-last tensors with enough channels.
   double stock_seconds(const View& in, const View& out, double taps, double cycles_per_tap) const {
-    const double per_tap = format() == at::MemoryFormat::Contiguous ? cycles_per_tap : 0.4;
+    const bool vectors = format() != at::MemoryFormat::Contiguous && in.size[1] >= 8;
+    const double per_tap = vectors ? 0.4 : cycles_per_tap;
     return 2e-6 + threaded(real(out.elements()) * (1 + taps) * per_tap * kCycle +
                            1.3 * memory_seconds(bytes_of(in) + bytes_of(out)));
   }

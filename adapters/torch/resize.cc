@@ -139,15 +139,18 @@ struct ResizeHook {
     const bool across_channels = p.input.stride[1] == 1 && p.input.size[1] > 3 && !p.antialias &&
                                  p.mode != ResizeMode::kCubic;
     const bool bytes = p.input.dtype == DType::kUInt8 && taps > 1;
+    // Shrinking skips inputs.
+    const double read =
+        kBackward ? bytes_of(p.input) : std::min(bytes_of(p.input), taps * bytes_of(p.output));
     if (!kBackward && (p.antialias || bytes))
       taps = std::sqrt(taps) * (1 + real(p.input.size[2]) / real(p.output.size[2]));
     const double cycles = real(p.output.elements()) * (1 + taps) *
-                          (across_channels ? 0.2
+                          (across_channels ? (taps > 1 ? 0.2 : 0.05)
                            : kBackward     ? 2
                            : bytes         ? 0.6
                                            : 1);
-    return (across_channels ? 2e-6 : 8e-6) +
-           threaded(cycles * kCycle + memory_seconds(bytes_of(p.input) + bytes_of(p.output)));
+    return (across_channels ? 2e-6 : 6e-6) +
+           threaded(cycles * kCycle + memory_seconds(read + bytes_of(p.output)));
   }
 };
 

@@ -86,11 +86,17 @@ struct RoiAlignHook : BoxedCall {
     return lowering::roi_align(p, arguments[0].toTensor(), arguments[1].toTensor(), kBackward);
   }
 
-  // Scalar, on one thread.
+  // Scalar, on one thread. It locates a box's samples once, for about as much as four channels
+  // cost. Where their number adapts, the estimate takes a box to span an eighth of each side.
   double stock_seconds(const RoiAlignProblem& p) const {
-    const double samples =
-        p.sampling_ratio > 0 ? real(p.sampling_ratio) * real(p.sampling_ratio) : 6;
-    return 3e-6 + real(p.output.elements()) * samples * (kBackward ? 25 : 10) * kCycle;
+    const auto samples = [&](int dim) {
+      return p.sampling_ratio > 0
+                 ? real(p.sampling_ratio)
+                 : std::max(real(p.input.size[dim]) / 8 / real(p.output.size[dim]), 1.5);
+    };
+    const double bins = real(p.output.elements()) * (1 + 4 / real(p.input.size[1]));
+    return 3e-6 + bins * samples(2) * samples(3) * (kBackward ? 25 : 10) * kCycle +
+           (kBackward ? threaded(memory_seconds(bytes_of(p.input))) : 0);
   }
 };
 

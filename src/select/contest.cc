@@ -18,6 +18,9 @@ constexpr double kAbsurdRatioOfStock = 8;
 // The best so far waits for those whose estimates are within this ratio of its own.
 constexpr double kCloseRatio = 1.15;
 
+// Stock is taken to have met a cliff if it takes this many times a challenger's estimate.
+constexpr double kCliffRatio = 5;
+
 // A first run also builds tables and compares results; stock may generate code.
 constexpr double kFirstRunSeconds = 50e-6;
 constexpr double kFirstRunSecondsOfStock = 300e-6;
@@ -132,8 +135,12 @@ Contest::Trial Contest::next(double scale, int runs) {
     cost = std::clamp(pace, estimate, 2 * estimate) +
            (challenger == kStock ? kFirstRunSecondsOfStock : kFirstRunSeconds);
   }
-  // An urgent trial needs no credit, but it must be able to repay its fixed cost soon.
-  if (credit_ < cost && !(urgent && (!checks || pace > kFirstRunSeconds))) return {};
+  // An urgent trial needs no credit if it can soon repay its fixed cost. Nor does one look past a
+  // stock kernel that is far slower than ours should be.
+  const bool cliff = server_ == kStock && !has_tried_ &&
+                     pace > kCliffRatio * (c.estimate * scale + kFirstRunSeconds);
+  if (credit_ < cost && !cliff && !(urgent && (!checks || pace > kFirstRunSeconds))) return {};
+  has_tried_ = true;
   rested_ = false;
   return {challenger, checks};
 }

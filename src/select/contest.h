@@ -35,6 +35,7 @@ class Contest {
   bool must_change() const { return candidates_[server_].state == State::kOut; }
   // False if results disagreed, which may be due to this program's data alone.
   bool worth_storing() const { return !disputed_; }
+  bool had_trials() const { return has_tried_; }
   // The typical time of a call; 0 if it was not measured.
   double seconds(int candidate, double scale) const;
 
@@ -97,6 +98,7 @@ class Contest {
   Window pace_;          // the server's times
   bool warm_ = false;    // the server has made its first call
   bool rested_ = false;  // the server was timed since the last trial
+  bool has_tried_ = false;
   bool disputed_ = false;
   int unsampled_ = 0;
   double credit_ = 0;  // seconds

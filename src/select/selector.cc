@@ -146,7 +146,8 @@ void Selector::conclude(Plan& plan, const Key& key, double scale) {
     if (verbose()) explain_result(plan.op, key, contest, scale);
     if (contest.worth_storing()) {
       plan.unsaved = contest.best();
-      if (saver_ != nullptr) saver_->request();
+      // Starting a thread would cost a tiny problem more than its plan is worth.
+      if (saver_ != nullptr && contest.had_trials()) saver_->request();
     }
   }
   if (contest.must_change() || (contest.wants_change() && !plan.handover.has_changed())) return;

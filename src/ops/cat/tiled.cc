@@ -3,6 +3,7 @@
 #include "core/parallel.h"
 #include "ops/cat/problem.h"
 #include "ops/elementwise/problem.h"
+#include "simd/copy.h"
 #include "simd/machine.h"
 #include "simd/tiling.h"
 
@@ -12,8 +13,22 @@ namespace {
 constexpr int64_t kStageBytes = 16 << 10;
 
 double core_seconds(const CatProblem& p) {
-  return memory_seconds(2 * bytes_of(p.output)) + 0.4 * real(p.output.elements()) * kCycle +
-         0.3e-6 * real(std::ssize(p.pieces));
+  double seconds = memory_seconds(2 * bytes_of(p.output)) + 0.3e-6 * real(std::ssize(p.pieces));
+  const bool woven = interleaves(p);
+  // Narrow stages are woven in registers. Wider ones are transposed, and 8-byte values one by one.
+  if (woven) {
+    const double cycles = p.output.size[p.dim] <= 4 ? 0.4 : size_of(p.output.dtype) == 8 ? 3 : 1;
+    seconds += real(p.output.elements()) * cycles * kCycle;
+  }
+  int64_t first = 0;
+  for (const View& piece : p.pieces) {
+    const int64_t width = piece.size[p.dim];
+    const View row = merged(piece.sliced(p.dim, 0, 1));
+    seconds += woven ? real(piece.elements()) * (row.stride[row.rank - 1] == 1 ? 0.1 : 2) * kCycle
+                     : copy_seconds(p.output.sliced(p.dim, first, width), piece);
+    first += width;
+  }
+  return seconds;
 }
 
 void weave(const CatProblem& p) {

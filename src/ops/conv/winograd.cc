@@ -2,6 +2,7 @@
 // matrix product per point, and the sums are transformed back. With 3x3 taps, a tile of 6x6 points
 // takes a quarter of the multiplications.
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <vector>
 
@@ -10,6 +11,7 @@
 #include "core/parallel.h"
 #include "ops/conv/algorithms.h"
 #include "ops/conv/winograd_exactness.h"
+#include "ops/conv/winograd_range.h"
 #include "ops/conv/winograd_tiles.h"
 #include "simd/copy.h"
 #include "simd/gemm.h"
@@ -21,9 +23,6 @@ namespace {
 // Weights are transposed this many channels at a time.
 constexpr int64_t kPackedChannels = 16;
 constexpr int64_t kMostSharedBytes = 256 << 20;
-// Every output of a tile carries rounding errors of the tile's mean size. So a tile is computed
-// again if all channels of one of its pixels are this many times smaller than that mean.
-constexpr double kWidestRange = 16;
 
 // A task is one block of one group, for a range of output channels, which it takes a panel at a
 // time. A product takes a chunk of the input channels.
@@ -267,16 +266,17 @@ class Worker {
     tiling_.list_corners(cells, cells.spatial[0].count, pixels, unordered_);
     order_.apply(unordered_, corners_);
     const int64_t count = round_up(panel.count, machine().lanes(kDType));
-    const auto& [height, width] = tiling_.axes();
-    const auto share =
-        static_cast<T>(1 / (kWidestRange * real(panel.count) * height.outputs() * width.outputs()));
+    const RangeCheck<T> range(panel.count);
+    const std::array whole{tiling_.axes()[0].outputs(), tiling_.axes()[1].outputs()};
     Grid<const T> from{sums_.data(), tiling_.axes()[1].points * plan_.width, plan_.width};
     for (const int64_t corner : corners_) {
-      const Grid<T> tile = tiling_.grid(pixels_.data() + corner, pixels);
-      const T total = transform_(from, tile, count);
-      if (!std::isfinite(total) ||
-          !transform_.reaches_everywhere({tile.data, tile.row, tile.col}, count, total * share)) {
-        return false;
+      const T total = transform_(from, tiling_.grid(pixels_.data() + corner, pixels), count);
+      if (!std::isfinite(total)) return false;
+      const auto tile = tiling_.grid<const T>(pixels_.data() + corner, pixels);
+      if (!range.passes(tile, whole, total)) {
+        // What hangs over the edge may be anything.
+        const auto inside = tiling_.outputs_inside(corner, pixels, output);
+        if (!range.passes(tile, inside, range.total(tile, inside))) return false;
       }
       from.data += tile_pitch_;
     }
@@ -322,20 +322,23 @@ void run_as(const Correlation& c, int points) {
     });
   }
 
-  std::vector<char> spoilt(plan.tasks(c));
+  // For each block of each group. One panel's channels may be too few to reveal a wide range.
+  std::vector<std::atomic<bool>> spoilt(c.groups() * plan.blocks.count());
   parallel(plan.tasks(c), plan.workers, [&](Tasks& tasks) {
     Worker<T> worker(c, plan, shared.data());
-    for (int64_t task = 0; tasks.next(task);) spoilt[task] = worker.run(task) ? 0 : 1;
+    for (int64_t task = 0; tasks.next(task);) {
+      std::atomic<bool>& block = spoilt[task / plan.outs.pieces()];
+      if (!block && !worker.run(task)) block = true;
+    }
   });
 
   // The transforms spread an inf, a NaN or a huge value's rounding error over a tile, fill holes of
   // zeros with noise, and may overflow where a plain sum does not.
-  for (int64_t i = 0; i < plan.tasks(c); ++i) {
-    if (spoilt[i] == 0) continue;
-    int64_t task = i;
-    const Range outs = plan.outs.take(task);
-    const Block block = plan.tiling.clipped(plan.blocks.take(task));
-    direct().run(part_of(c, block, {task, 1}, outs));
+  for (int64_t i = 0; i < std::ssize(spoilt); ++i) {
+    if (!spoilt[i]) continue;
+    int64_t group = i;
+    const Block block = plan.tiling.clipped(plan.blocks.take(group));
+    run_plainly(part_of(c, block, {group, 1}, {0, c.out_channels()}));
   }
 }
 
@@ -347,8 +350,7 @@ Method winograd() {
           [](const Correlation& c) { return refuse_winograd(c, kPoints); },
           [](const Correlation& c) { return Plan(c, kPoints).seconds(c); },
           [](const Correlation& c) {
-            if (promises_exact_results(c.weight))
-              return run_cheapest(c, {direct(), sliding(), gemm()});
+            if (promises_exact_results(c.weight)) return run_plainly(c);
             c.input.dtype == DType::kFloat64 ? run_as<double>(c, kPoints)
                                              : run_as<float>(c, kPoints);
           },

@@ -43,14 +43,14 @@ bool promises_exact_results(const View& weight) {
   return false;
 }
 
-void run_cheapest(const Correlation& c, std::initializer_list<Method> methods) {
-  const Method* best = methods.begin();
+void run_plainly(const Correlation& c) {
+  Method best = direct();  // which refuses nothing that Winograd accepts
   double least = kNever;
-  for (const Method& method : methods) {
+  for (const Method& method : {direct(), sliding(), gemm()}) {
     const double seconds = method.refuse(c) != nullptr ? kNever : method.estimate(c);
-    if (seconds < least) best = &method, least = seconds;
+    if (seconds < least) best = method, least = seconds;
   }
-  best->run(c);
+  best.run(c);
 }
 
 }  // namespace cliffless::convolution

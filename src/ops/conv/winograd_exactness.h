@@ -4,8 +4,6 @@
 // reading a few values.
 #pragma once
 
-#include <initializer_list>
-
 #include "ops/conv/algorithms.h"
 
 namespace cliffless::convolution {
@@ -17,7 +15,7 @@ bool is_whole(const View& values);
 // that is zero in every channel as a causal mask does.
 bool promises_exact_results(const View& weight);
 
-// By estimate. The first method must accept every correlation that Winograd accepts.
-void run_cheapest(const Correlation& c, std::initializer_list<Method> methods);
+// With the cheapest of the algorithms that add up each output by itself.
+void run_plainly(const Correlation& c);
 
 }  // namespace cliffless::convolution

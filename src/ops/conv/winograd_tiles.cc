@@ -72,6 +72,18 @@ void Tiling::list_corners(const Block& cells, int64_t slices, const View& pixels
   list_offsets(corners, offsets);
 }
 
+std::array<int, 2> Tiling::outputs_inside(int64_t corner, const View& pixels,
+                                          const View& existing) const {
+  std::array<int, 2> counts{};
+  for (int i = 0; i < 2; ++i) {
+    const int dim = kHeight + i;
+    const int64_t first = corner / pixels.stride[dim] % pixels.size[dim];
+    counts[i] = static_cast<int>(std::clamp<int64_t>(
+        ceil_div(existing.size[dim] - first, spread_[i]), 0, axes_[i].outputs()));
+  }
+  return counts;
+}
+
 double Tiling::transform_seconds(int64_t channels) const {
   const double passes = axes_[0].points > 1 && axes_[1].points > 1 ? 2 : 1.3;
   const double vectors = real(ceil_div(channels, machine().lanes(c_->input.dtype)));

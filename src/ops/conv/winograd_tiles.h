@@ -52,6 +52,10 @@ class Tiling {
     return {corner, spread_[0] * pixels.stride[kHeight], spread_[1] * pixels.stride[kWidth]};
   }
 
+  // How many rows and columns of the tile at `corner` lie within the sizes of `existing`. `pixels`
+  // has no gaps between rows.
+  std::array<int, 2> outputs_inside(int64_t corner, const View& pixels, const View& existing) const;
+
   // One core's time to transform `channels` channels of one tile.
   double transform_seconds(int64_t channels) const;
 

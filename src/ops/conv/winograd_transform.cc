@@ -143,20 +143,6 @@ T run_pass(const typename Transform<T>::Pass& pass) {
   return kStage == Stage::kOutput ? hn::GetLane(hn::SumOfLanes(Tag<T>(), total)) : 0;
 }
 
-template <class T>
-bool reaches(Grid<const T> tile, int rows, int cols, int64_t count, T least) {
-  for (int y = 0; y < rows; ++y) {
-    for (int x = 0; x < cols; ++x) {
-      const T* const pixel = tile.data + y * tile.row + x * tile.col;
-      int64_t c = 0;
-      while (hn::AllFalse(Tag<T>(), hn::Abs(load(pixel + c)) >= splat(least))) {
-        if ((c += kLanes<T>) == count) return false;
-      }
-    }
-  }
-  return true;
-}
-
 template <class T, int kPoints, int... kIndex>
 auto kernel_with(Stage stage, Filtering axis, std::integer_sequence<int, kIndex...> /*indices*/) {
   constexpr std::array kFilters{&run_pass<T, Stage::kFilter, kIndex + 2, kPoints>...};
@@ -177,8 +163,6 @@ typename Transform<T>::Kernel kernel_for(Stage stage, Filtering axis) {
 
 auto winograd_kernel_f32(Stage stage, Filtering axis) { return kernel_for<float>(stage, axis); }
 auto winograd_kernel_f64(Stage stage, Filtering axis) { return kernel_for<double>(stage, axis); }
-auto winograd_reaches_f32() { return &reaches<float>; }
-auto winograd_reaches_f64() { return &reaches<double>; }
 
 }  // namespace cliffless::HWY_NAMESPACE
 HWY_AFTER_NAMESPACE();
@@ -188,23 +172,18 @@ namespace cliffless {
 
 HWY_EXPORT(winograd_kernel_f32);
 HWY_EXPORT(winograd_kernel_f64);
-HWY_EXPORT(winograd_reaches_f32);
-HWY_EXPORT(winograd_reaches_f64);
 
 namespace convolution {
 
 template <class T>
 Transform<T>::Transform(Stage stage, const std::array<Filtering, 2>& axes)
     : from_cols_(stage == Stage::kFilter ? axes[1].taps : axes[1].points),
-      to_rows_(stage == Stage::kOutput ? axes[0].outputs() : axes[0].points),
-      to_cols_(stage == Stage::kOutput ? axes[1].outputs() : axes[1].points) {
+      to_rows_(stage == Stage::kOutput ? axes[0].outputs() : axes[0].points) {
   for (int i = 0; i < 2; ++i) {
     if constexpr (std::is_same_v<T, float>) {
       kernels_[i] = CLIFFLESS_DISPATCH(winograd_kernel_f32, stage, axes[i]);
-      reaches_ = CLIFFLESS_DISPATCH(winograd_reaches_f32);
     } else {
       kernels_[i] = CLIFFLESS_DISPATCH(winograd_kernel_f64, stage, axes[i]);
-      reaches_ = CLIFFLESS_DISPATCH(winograd_reaches_f64);
     }
   }
 }
@@ -225,11 +204,6 @@ T Transform<T>::operator()(Grid<const T> from, Grid<T> to, int64_t count) const 
     total += kernels_[1]({between, kChannels, row, to.data + c, to.col, to.row, to_rows_, part});
   }
   return total;
-}
-
-template <class T>
-bool Transform<T>::reaches_everywhere(Grid<const T> tile, int64_t count, T least) const {
-  return reaches_(tile, to_rows_, to_cols_, count, least);
 }
 
 template class Transform<float>;

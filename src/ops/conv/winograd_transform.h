@@ -42,14 +42,10 @@ class Transform {
   // absolute values.
   T operator()(Grid<const T> from, Grid<T> to, int64_t count) const;
 
-  // Whether each pixel of a tile that the output stage wrote has a channel of at least that size.
-  bool reaches_everywhere(Grid<const T> tile, int64_t count, T least) const;
-
  private:
   std::array<Kernel, 2> kernels_{};
   int from_cols_;
-  int to_rows_, to_cols_;
-  bool (*reaches_)(Grid<const T>, int, int, int64_t, T);
+  int to_rows_;
 };
 
 // One axis of a transform, on `lines` lines.

@@ -116,9 +116,12 @@ DType computed_in(const ExtremumProblem& p) {
 
 double core_seconds(const ExtremumProblem& p) {
   const bool staged = fastest_dim(p.input) == p.dim || computed_in(p) != p.input.dtype;
+  // Lanes run over the results that lie side by side, and there may be few of those.
+  const int64_t run = LoopNest<1>({&p.input}, p.dim).loops[0].size;
+  const double cycles = staged ? 0.8 : std::max(0.3, 16 / real(run));
   return memory_seconds(bytes_of(p.input) + bytes_of(p.largest) + bytes_of(p.smallest) +
                         bytes_of(p.indices)) +
-         real(p.input.elements()) * (staged ? 0.8 : 0.3) * kCycle;
+         real(p.input.elements()) * cycles * kCycle;
 }
 
 // One thread's work.

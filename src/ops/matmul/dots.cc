@@ -192,7 +192,8 @@ double serial_seconds(const MatmulProblem& p) {
   const double vectors = real(ceil_div(p.a.size[2], machine().lanes(p.a.dtype)));
   const bool rows_in_l1 = bytes_of(p.a) / real(p.a.size[0]) < real(machine().l1_bytes) / 2;
   const double per_output = vectors * (p.a.size[1] == 1 ? 1 : rows_in_l1 ? 0.6 : 0.8) + 4;
-  const double arithmetic = real(p.output.elements()) * per_output * kCycle;
+  const double arithmetic =
+      (real(p.output.elements()) * per_output + real(p.a.size[0]) * 170) * kCycle;
   const double memory = memory_seconds(bytes_of(p.a) + bytes_of(p.b));
   return std::max(arithmetic, memory) + 0.2 * std::min(arithmetic, memory);
 }

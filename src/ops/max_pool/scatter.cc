@@ -48,7 +48,8 @@ void add(const View& sums, const View& gradient, const View& indices, int inner)
 }
 
 double core_seconds(const MaxPoolProblem& p) {
-  return real(p.output.elements()) * 1.5 * kCycle +
+  return real(p.output.elements()) * 1.5 * kCycle + 0.15e-6 * real(p.input.size[0]) +
+         (size_of(p.input.dtype) == 2 ? 3e-6 : 0) +
          memory_seconds(bytes_of(p.input) + bytes_of(p.output) + bytes_of(p.indices));
 }
 

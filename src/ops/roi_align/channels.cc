@@ -241,6 +241,16 @@ double core_seconds(const RoiAlignProblem& p) {
          memory_seconds(std::min(bytes_of(p.input), 16 * bytes_of(p.output)) + bytes_of(p.output));
 }
 
+// The gradient is cleared, and the rows that boxes cover are summed in packs and copied back.
+double gradient_seconds(const RoiAlignProblem& p) {
+  const double covered = std::min(real(p.boxes.size[0]) / real(p.input.size[0]) / 4, 1.0);
+  const double padding =
+      p.input.size[1] == 1 ? 1 : real(round_up(p.input.size[1], 4)) / real(p.input.size[1]);
+  const double seconds = memory_seconds(bytes_of(p.input) * (1 + 2 * covered * padding));
+  return seconds / real(std::min<int64_t>(p.input.size[0] * ceil_div(p.input.size[1], 4),
+                                          workers_for(seconds)));
+}
+
 template <bool kBackward>
 Algorithm<RoiAlignProblem> algorithm() {
   return {"channels",
@@ -250,7 +260,8 @@ Algorithm<RoiAlignProblem> algorithm() {
                        : nullptr;
           },
           [](const RoiAlignProblem& p) {
-            return 1e-6 + real(p.boxes.size[0]) * 0.3e-6 + threaded(core_seconds(p));
+            return 1e-6 + real(p.boxes.size[0]) * 0.3e-6 + threaded(core_seconds(p)) +
+                   (kBackward ? gradient_seconds(p) : 0);
           },
           [](const RoiAlignProblem& p) {
             const double clearing = kBackward ? memory_seconds(bytes_of(p.input)) : 0;

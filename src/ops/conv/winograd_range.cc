@@ -1,0 +1,111 @@
+#include "ops/conv/winograd_range.h"
+
+#include <algorithm>
+#include <cmath>
+#include <type_traits>
+
+#include "core/element.h"
+#include "core/integer.h"
+#include "simd/machine.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "ops/conv/winograd_range.cc"
+#include <hwy/foreach_target.h>
+
+#include "simd/vec-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace cliffless::HWY_NAMESPACE {
+namespace {
+
+using convolution::Grid;
+
+template <class T>
+T total_of(Grid<const T> tile, std::array<int, 2> pixels, int64_t count) {
+  Vec<T> total = zeros<T>();
+  for (int y = 0; y < pixels[0]; ++y) {
+    for (int x = 0; x < pixels[1]; ++x) {
+      const T* const pixel = tile.data + y * tile.row + x * tile.col;
+      for (int64_t c = 0; c < count; c += kLanes<T>) total = total + hn::Abs(load(pixel + c));
+    }
+  }
+  return hn::GetLane(hn::SumOfLanes(Tag<T>(), total));
+}
+
+// A pixel's first vector nearly always settles it.
+template <class T>
+bool reaches(Grid<const T> tile, std::array<int, 2> pixels, int64_t count, T least) {
+  for (int y = 0; y < pixels[0]; ++y) {
+    for (int x = 0; x < pixels[1]; ++x) {
+      const T* const pixel = tile.data + y * tile.row + x * tile.col;
+      for (int64_t c = 0; hn::AllFalse(Tag<T>(), hn::Abs(load(pixel + c)) >= splat(least));) {
+        c += kLanes<T>;
+        if (c == count) return false;
+      }
+    }
+  }
+  return true;
+}
+
+}  // namespace
+
+auto tile_total_f32() { return &total_of<float>; }
+auto tile_total_f64() { return &total_of<double>; }
+auto tile_reaches_f32() { return &reaches<float>; }
+auto tile_reaches_f64() { return &reaches<double>; }
+
+}  // namespace cliffless::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace cliffless {
+
+HWY_EXPORT(tile_total_f32);
+HWY_EXPORT(tile_total_f64);
+HWY_EXPORT(tile_reaches_f32);
+HWY_EXPORT(tile_reaches_f64);
+
+namespace convolution {
+namespace {
+
+// How many times smaller than the tile's mean the largest channel of a pixel may be.
+constexpr double kWidestRange = 16;
+// Fewer channels than this can all be small by chance, so they are allowed a wider range.
+constexpr double kEnoughChannels = 8;
+
+}  // namespace
+
+template <class T>
+RangeCheck<T>::RangeCheck(int64_t channels)
+    : count_(round_up(channels, machine().lanes(kDTypeOf<T>))) {
+  const double count = real(channels);
+  const double range =
+      count < kEnoughChannels ? std::pow(kWidestRange, kEnoughChannels / count) : kWidestRange;
+  share_ = static_cast<T>(1 / (range * count));
+}
+
+template <class T>
+T RangeCheck<T>::total(Grid<const T> tile, Pixels pixels) const {
+  if constexpr (std::is_same_v<T, float>) {
+    return CLIFFLESS_DISPATCH(tile_total_f32)(tile, pixels, count_);
+  } else {
+    return CLIFFLESS_DISPATCH(tile_total_f64)(tile, pixels, count_);
+  }
+}
+
+template <class T>
+bool RangeCheck<T>::passes(Grid<const T> tile, Pixels pixels, T total) const {
+  const T least = total * share_ / static_cast<T>(std::max(pixels[0] * pixels[1], 1));
+  if constexpr (std::is_same_v<T, float>) {
+    return CLIFFLESS_DISPATCH(tile_reaches_f32)(tile, pixels, count_, least);
+  } else {
+    return CLIFFLESS_DISPATCH(tile_reaches_f64)(tile, pixels, count_, least);
+  }
+}
+
+template class RangeCheck<float>;
+template class RangeCheck<double>;
+
+}  // namespace convolution
+}  // namespace cliffless
+#endif

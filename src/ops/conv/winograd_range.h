@@ -1,0 +1,31 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "ops/conv/winograd_transform.h"
+
+namespace cliffless::convolution {
+
+// Every output of a tile carries rounding errors in proportion to the tile's mean size. That harms
+// a pixel which is far smaller in all of its channels, as beside a fill value or in a hole of
+// zeros.
+template <class T>
+class RangeCheck {
+ public:
+  using Pixels = std::array<int, 2>;  // rows and columns
+
+  // The tiles have that many channels, and zeros up to a whole vector.
+  explicit RangeCheck(int64_t channels);
+
+  // The sum of absolute values.
+  T total(Grid<const T> tile, Pixels pixels) const;
+  // Whether no pixel is harmed in a tile with that total.
+  bool passes(Grid<const T> tile, Pixels pixels, T total) const;
+
+ private:
+  int64_t count_;  // of lanes
+  T share_;        // of a pixel's mean total that its largest channel must reach
+};
+
+}  // namespace cliffless::convolution
