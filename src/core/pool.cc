@@ -20,11 +20,11 @@ thread_local int filling = 0;
 
 size_t whole(size_t bytes, size_t unit) { return (bytes + unit - 1) / unit * unit; }
 
-// Returns nullptr if no gap is large enough.
-char* take(Gaps& gaps, size_t bytes) {
-  const Gaps::Gap fit = gaps.smallest(bytes);
-  if (fit.address != nullptr) gaps.cut(fit, {fit.address, bytes});
-  return fit.address;
+// Mappings grow downwards. So the top of a gap is taken, and the rest can join the next mapping.
+char* take_top(Gaps& gaps, Gaps::Gap gap, size_t bytes) {
+  char* const block = gap.address + gap.bytes - bytes;
+  gaps.cut(gap, {block, bytes});
+  return block;
 }
 
 // Turns away nearly all foreign pointers without the lock.
@@ -59,8 +59,9 @@ void* Pool::allocate(size_t bytes) {
   const std::lock_guard lock(mutex_);
   if (usage_.cap == 0) return nullptr;
 
-  char* block = take(kept_, bytes);
-  if (block == nullptr) block = fresh(bytes);
+  const Gaps::Gap fit = kept_.smallest(bytes);
+  if (fit.address != nullptr) kept_.cut(fit, {fit.address, bytes});
+  char* const block = fit.address != nullptr ? fit.address : fresh(bytes);
   if (block == nullptr) return nullptr;
   live_.emplace(block, bytes);
   usage_.live += bytes;
@@ -70,12 +71,14 @@ void* Pool::allocate(size_t bytes) {
 }
 
 char* Pool::fresh(size_t bytes) {
+  ++fresh_blocks_;
   // Memory that is asked for again should have been kept. Twice as much covers the gaps in between.
   const size_t again = std::min(returned_, bytes);
   returned_ -= again;
   earned_ += 2 * again;
   trim_to(room(usage_.live + bytes));
-  if (char* const block = take(bare_, bytes)) return block;
+  if (const Gaps::Gap fit = bare_.smallest(bytes); fit.address != nullptr)
+    return take_top(bare_, fit, bytes);
 
   // A program that wrote this much before is likely to write it again.
   const bool written = filling > 0 || again > bytes / 4 * 3;
@@ -87,9 +90,7 @@ char* Pool::fresh(size_t bytes) {
     memory = platform::map_pages(mapped, pages);
     if (memory == nullptr) return nullptr;
   }
-  char* const block = static_cast<char*>(memory);
-  if (mapped > bytes) kept_.add({block + bytes, mapped - bytes});
-  return block;
+  return take_top(bare_, bare_.add({static_cast<char*>(memory), mapped}), bytes);
 }
 
 bool Pool::owns(void* block) const {

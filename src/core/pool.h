@@ -5,6 +5,7 @@
 // asks again for memory that was given back, and it gives back what sits idle.
 #pragma once
 
+#include <atomic>
 #include <cstddef>
 #include <cstdint>
 #include <mutex>
@@ -72,6 +73,8 @@ class Pool {
   void set_cap(size_t bytes);
 
   Usage usage() const;
+  // How many blocks so far were not in kept memory, and so had their pages to fault in.
+  int64_t fresh_blocks() const { return fresh_blocks_.load(std::memory_order_relaxed); }
 
  private:
   size_t room(size_t live) const;
@@ -84,8 +87,8 @@ class Pool {
   Usage usage_;  // but for `kept`
   std::unordered_map<void*, size_t> live_;
   Gaps kept_;
-  // Addresses without memory. Unmapping each small gap would split a mapping in two, and a process
-  // may have only 65,530 of those.
+  // Addresses without memory: what is left of the last mappings, and small gaps. Unmapping each
+  // small gap would split a mapping in two, and a process may have only 65,530 of those.
   Gaps bare_;
 
   size_t earned_ = 0;             // room beyond kLeastRoom
@@ -96,6 +99,7 @@ class Pool {
   // The least that was kept since the last call of age(), and over several.
   size_t unused_lately_ = 0, unused_long_ = 0;
   int ages_ = 0;
+  std::atomic<int64_t> fresh_blocks_{0};
   Chore* ager_ = nullptr;
 };
 

@@ -19,11 +19,14 @@ struct Pass {
   };
   Kind kind = Kind::kPlain;
   // Each thread numbers the graph nodes that it records, from 0. A backward call has the node that
-  // is being run. Other calls have the first node that can depend on them.
+  // is being run. For other calls, nodes from this one on may depend on the call, and none of them
+  // depends on a forward call from before the latest backward pass.
   uint64_t thread = 0;
   uint64_t node = 0;
   // It grows whenever a backward pass begins.
   int64_t backward_passes = 0;
+  // For a backward call that is itself recorded, as in nested checkpoints: its own new node.
+  std::optional<uint64_t> recorded{};
 };
 
 struct Outcome {

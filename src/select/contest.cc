@@ -9,11 +9,9 @@ namespace {
 // for them, so they must fit inside the 5% by which we may be slower.
 constexpr double kTrialShare = 0.1;
 constexpr double kTrialShareOfStock = 0.04;
-// They may also use this share of the time that the server is known to save over stock.
-constexpr double kShareOfSavings = 0.3;
 
 // A candidate expected to be this many times slower than the best so far is not tried.
-constexpr double kAbsurdRatio = 2;
+constexpr double kAbsurdRatio = 1.8;
 constexpr double kAbsurdRatioOfStock = 8;
 // The best so far waits for those whose estimates are within this ratio of its own.
 constexpr double kCloseRatio = 1.15;
@@ -21,17 +19,22 @@ constexpr double kCloseRatio = 1.15;
 // Stock is taken to have met a cliff if it takes this many times a challenger's estimate.
 constexpr double kCliffRatio = 5;
 
+constexpr int kMostColdCalls = 6;
+
 // A first run also builds tables and compares results; stock may generate code.
 constexpr double kFirstRunSeconds = 50e-6;
 constexpr double kFirstRunSecondsOfStock = 300e-6;
 // No start-up cost explains being this far behind.
-constexpr double kLongestStartUp = 1e-3;
+constexpr double kLongestStartUp = 0.3e-3;
 constexpr double kLongestStartUpOfStock = 30e-3;
 
 // A challenger leaves when its best time is this far behind after 1, 2, 3+ samples.
 constexpr double kLosingRatio[] = {1.3, 1.1, 1.03};
 // It wins when its worst time is this far ahead after 1, 2 samples.
 constexpr double kWinningRatio[] = {0.55, 0.8};
+
+// A challenger whose time is below this share of the server's is worth hurrying for.
+constexpr double kClearLead = 0.9;
 
 // A change of algorithm changes the last bits of results, which a smaller gain is not worth.
 constexpr double kLeastGain = 1.5e-6;
@@ -145,10 +148,13 @@ Contest::Trial Contest::next(double scale, int runs) {
   return {challenger, checks};
 }
 
-void Contest::served(double seconds, double scale) {
-  // A first call is cold.
-  if (!warm_) {
-    warm_ = true;
+void Contest::served_after_trial(double seconds, double scale) {
+  if (pace_.count() < 3 && seconds / scale < pace_.ranked(0)) pace_.add(seconds / scale);
+}
+
+void Contest::served(double seconds, double scale, bool cold) {
+  // A first call is always cold. Where memory stays cold, that is part of a call's cost.
+  if (++calls_ == 1 || (cold && calls_ <= kMostColdCalls)) {
     credit_ += seconds * kTrialShareOfStock;
     return;
   }
@@ -162,13 +168,12 @@ void Contest::served(double seconds, double scale) {
 }
 
 void Contest::earn(double scale) {
-  double share = server_ == kStock ? kTrialShareOfStock : kTrialShare;
-  if (server_ != kStock) share += kShareOfSavings * std::max(ratio_of(kStock) - 1, 0.0);
+  const double share = server_ == kStock ? kTrialShareOfStock : kTrialShare;
   // While a faster candidate waits, every call loses the difference. Ending the contest stops that.
   double lead = 0;
   for (const Candidate& c : candidates_) {
     if (c.state != State::kOut && c.ratios.count() > 0 && &c != &candidates_[server_])
-      lead = std::max(lead, 1 - c.ratios.median());
+      lead = std::max(lead, kClearLead - c.ratios.median());
   }
   credit_ += (share + 2 * lead) * pace_.median() * scale;
 }
@@ -192,8 +197,11 @@ void Contest::checked(int challenger, Comparison::Verdict verdict, double ratio,
   c.state = State::kRacing;
   const double best = ratio_of(best_);
   if (ratio < best) return timed(challenger, ratio, scale);
-  if ((ratio - 1.5 * best) * pace_.median() * scale >
-      (challenger == kStock ? kLongestStartUpOfStock : kLongestStartUp)) {
+  // A second run is needed only if start-up may explain the first, and the estimate gives hope.
+  const double behind = (ratio - kLosingRatio[1] * best) * pace_.median() * scale;
+  const bool hopeless =
+      std::min(ratio / best, c.estimate / candidates_[best_].estimate) > kAbsurdRatio;
+  if (hopeless || behind > (challenger == kStock ? kLongestStartUpOfStock : kLongestStartUp)) {
     c.ratios.add(ratio);
     c.state = State::kTimed;
   }

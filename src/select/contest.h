@@ -42,8 +42,11 @@ class Contest {
   // What to rehearse in this call, if anything. A timed trial takes `runs` runs.
   Trial next(double scale, int runs);
 
-  // The server's time for a call without a trial.
-  void served(double seconds, double scale);
+  // The server's time for a call without a trial. It was `cold` if it had to fault memory in.
+  void served(double seconds, double scale, bool cold = false);
+  // Its time right after a trial. The trial has warmed the caches, so this counts only while there
+  // are too few others to outvote one that was slow by chance.
+  void served_after_trial(double seconds, double scale);
   // The server served a call that was not timed.
   void earn(double scale);
   // For calls whose timing has a cost: whether to time the server in this one.
@@ -96,7 +99,7 @@ class Contest {
   std::array<Candidate, kMaxCandidates> candidates_{};
   int server_, best_;
   Window pace_;          // the server's times
-  bool warm_ = false;    // the server has made its first call
+  int calls_ = 0;        // that were timed, cold ones too
   bool rested_ = false;  // the server was timed since the last trial
   bool has_tried_ = false;
   bool disputed_ = false;

@@ -20,7 +20,7 @@ class Handover {
   bool has_changed() const { return second_.load(std::memory_order_acquire) != kNoCandidate; }
   // For graphs that are recorded from now on.
   int current() const { return has_changed() ? second_.load() : first_; }
-  int server(Call& call) const;
+  int server(Call& call);
 
   // Every call comes here while a change is still possible.
   void note(const Pass& pass);
@@ -31,13 +31,20 @@ class Handover {
 
  private:
   static constexpr int64_t kNoPass = -1;
+  static constexpr uint64_t kNone = UINT64_MAX, kSeveral = UINT64_MAX - 1;
 
   const int first_;
   std::atomic<int> second_{kNoCandidate};
   // Nodes of this thread with a lower number belong to the first candidate.
   uint64_t thread_ = 0, boundary_ = 0;
+  // So do those from this number on, which were recorded while such a node was computed again.
+  std::atomic<uint64_t> recomputed_from_{kNone};
 
+  std::atomic<bool> only_backward_{true};
   std::atomic<int64_t> last_forward_{kNoPass};  // as Pass::backward_passes at that time
+  // Of the forward calls. Node numbers of several threads cannot be compared, which rules out a
+  // change.
+  std::atomic<uint64_t> forward_thread_{kNone};
   // The thread of the last backward call, and one past the highest of its nodes so far.
   std::atomic<uint64_t> seen_thread_{0}, seen_nodes_{0};
 };

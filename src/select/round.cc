@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/log.h"
+#include "core/pool.h"
 
 namespace cliffless {
 namespace {
@@ -127,6 +128,7 @@ bool Round::is_paired() const {
 
 Served Round::serve(bool timed) {
   const int server = plan_.handover.server(call_);
+  const int64_t fresh_blocks = Pool::global().fresh_blocks();
   if (timed) call_.start_clock();
   const Served served = serve_with(plan_.op, key_, call_, server, clock_);
   if (!timed) {
@@ -135,9 +137,10 @@ Served Round::serve(bool timed) {
   }
   std::unique_ptr<Receipt> receipt = call_.stop_clock();
   if (served.candidate != server) return served;
+  const bool cold = !call_.is_queued() && Pool::global().fresh_blocks() != fresh_blocks;
   deliver(std::move(receipt), {served.seconds},
-          [&contest = contest_, scale = scale_](Outcome outcome) {
-            if (outcome.seconds > 0) contest.served(outcome.seconds, scale);
+          [&contest = contest_, scale = scale_, cold](Outcome outcome) {
+            if (outcome.seconds > 0) contest.served(outcome.seconds, scale, cold);
           });
   return served;
 }
@@ -166,7 +169,9 @@ Served Round::serve_and_check(int challenger) {
     if (call_.in_place()) compare();
   });
   const Served served = serve(false);
-  if (rehearsed && !call_.in_place() && served.candidate == server) attempt(challenger, compare);
+  if (!rehearsed || call_.in_place() || served.candidate != server) return served;
+  if (!call_.is_queued()) contest_.served_after_trial(served.seconds, scale_);
+  attempt(challenger, compare);
   return served;
 }
 

@@ -82,6 +82,13 @@ TEST_F(CompareTest, LargeIntegersMustBeEqual) {
   EXPECT_EQ(compare(sample(a), sample(b), silent).verdict, Verdict::kUndecided);
 }
 
+TEST(Close, AHugeValueHidesNoOtherError) {
+  float expected[] = {3e9F, 1, 2, 3}, actual[] = {3e9F, 1, 2.01F, 3};
+  const auto view = [](float* values) { return View::contiguous(values, DType::kFloat32, {4}); };
+  EXPECT_TRUE(close(view(expected), view(expected)));
+  EXPECT_FALSE(close(view(actual), view(expected)));
+}
+
 // Where a reference sums into all of its output at once, the referee has a formula of its own.
 class RefereeTest : public KernelTest {
  protected:

@@ -150,6 +150,29 @@ TEST_F(SelectorTest, AChangeWaitsForTheBackwardPass) {
   EXPECT_EQ(backward(498), kStock) << "an older graph is computed again as it was at first";
 }
 
+TEST_F(SelectorTest, NodesThatAnOlderGraphRecordsAnewAreOlderToo) {
+  fakes = {{1, 1}, {1, 0.2}, {kNever, 1}};
+  for (int i = 0; i < 500; ++i) forward();
+  backward(499);
+  ASSERT_EQ(forward(), 1);
+  autograd = {Pass::Kind::kBackward, 0, 498, 2, nodes++};
+  EXPECT_EQ(call(1), kStock);
+  EXPECT_EQ(backward(501), kStock) << "the inner checkpoint";
+  EXPECT_EQ(backward(500), 1);
+  EXPECT_EQ(forward(), 1);
+  EXPECT_EQ(backward(502), 1);
+}
+
+TEST_F(SelectorTest, AProblemThatSeveralThreadsRecordNeverChanges) {
+  fakes = {{1, 1}, {1, 0.2}, {kNever, 1}};
+  for (int64_t i = 0; i < 500; ++i) {
+    autograd = {Pass::Kind::kForward, static_cast<uint64_t>(i % 2), nodes++, i};
+    ASSERT_EQ(call(1), kStock);
+  }
+  restart();
+  EXPECT_EQ(call(1), 1) << "the winner is stored all the same";
+}
+
 TEST_F(SelectorTest, AGradientChangesOnlyWithANewGraph) {
   fakes = {{1, 1}, {1, 0.2}, {kNever, 1}};
   for (int i = 0; i < 500; ++i) ASSERT_EQ(backward(i % 2 == 0 ? 7 : 3), kStock);
@@ -168,7 +191,7 @@ TEST_F(SelectorTest, TuningSettlesAndStoresAPlanInOneCall) {
 }
 
 TEST_F(SelectorTest, StaysWithinFivePercentWhereStockIsBest) {
-  fakes = {{1, 1}, {1.2, 1.3}, {2, 2}};
+  fakes = {{1, 1}, {1.2, 1.3}, {1.7, 2}};
   for (int calls = 1; calls <= 300; ++calls) {
     call(1);
     ASSERT_LE(now, 1.05 * calls);
@@ -180,6 +203,14 @@ TEST_F(SelectorTest, StaysWithinFivePercentWhereStockIsBest) {
 TEST_F(SelectorTest, TriesStockEarlyWhenOursMissesItsEstimate) {
   fakes = {{1, 1}, {0.3, 5}, {0.5, 5}};
   EXPECT_EQ(call(4), kStock);
+}
+
+TEST_F(SelectorTest, ASlowStartDoesNotHandTheProblemToStock) {
+  fakes = {{1, 1}, {0.3, 8}, {kNever, 1}};
+  call(2);
+  fakes[1].seconds = 0.3;
+  EXPECT_EQ(call(300), 1);
+  EXPECT_EQ(changes, 0);
 }
 
 TEST_F(SelectorTest, SoonFindsACliffThatTheEstimateDoesNotKnow) {

@@ -168,12 +168,22 @@ testing::AssertionResult close(const View& actual, const View& expected, double 
                                double least_rms) {
   if (!same_shape(actual, expected)) return testing::AssertionFailure() << "the shapes differ";
   if (!actual.present()) return testing::AssertionSuccess();
+  std::vector<double> sizes;
+  for (int64_t i = 0; i < expected.elements(); ++i) {
+    const double size = std::abs(element(expected, i));
+    if (std::isfinite(size) && size > 0) sizes.push_back(size);
+  }
+  std::ranges::sort(sizes);
+  const double huge = 1000 * std::max(sizes.empty() ? 0 : sizes[sizes.size() / 2], 1.0);
   double error = 0;
   double norm = 0;
   for (int64_t i = 0; i < actual.elements(); ++i) {
     const double a = element(actual, i);
     const double e = element(expected, i);
-    if (std::isfinite(a) && std::isfinite(e)) {
+    if (std::isfinite(e) && std::abs(e) > huge) {
+      if (!(std::abs(a - e) <= 4 * allowed * std::abs(e)))
+        return testing::AssertionFailure() << "element " << i << " is " << a << ", expected " << e;
+    } else if (std::isfinite(a) && std::isfinite(e)) {
       error += (a - e) * (a - e);
       norm += e * e;
     } else if (a != e && !(std::isnan(a) && std::isnan(e))) {

@@ -114,7 +114,8 @@ void mark(const View& view);
 double tolerance(DType dtype);
 
 // NaN and inf lie in the same places, and the rest is within `allowed`, relative to the larger of
-// the expected norm and `least_rms` per element.
+// the expected norm and `least_rms` per element. So that a few huge values cannot hide the errors
+// of all others, those are measured against themselves and left out of the norm.
 testing::AssertionResult close(const View& actual, const View& expected, double allowed,
                                double least_rms = 0);
 inline testing::AssertionResult close(const View& actual, const View& expected) {

@@ -141,6 +141,7 @@ def test_kernels_use_torchs_threads_at_batch_one():
         torch.set_num_threads(2)
         x, weight = torch.empty(1, 1, 500, 500), torch.empty(1, 1, 3, 3)
         threads = lambda: len(os.listdir("/proc/self/task"))
+        cliffless.enable(pool=False)  # which has a thread of its own while it keeps memory
         with cliffless.force("conv", "direct"):
             before = threads()
             torch.conv2d(x, weight)

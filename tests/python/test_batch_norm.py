@@ -5,7 +5,7 @@ import torch
 import torch.nn.functional as F
 
 import cliffless
-from support import any_dtype, any_layout, assert_same_error, calls, check, near_edge
+from support import any_dtype, any_layout, assert_same_error, calls, check, near_edge, python
 
 FORWARD = {"batch_norm": "tiled"}
 BOTH = {**FORWARD, "batch_norm_backward": "tiled"}
@@ -96,16 +96,18 @@ def test_a_large_mean_does_not_cancel_the_variance():
 
 
 def test_running_statistics_move_once_per_call_through_trials():
-    x = torch.randn(8, 6, 10, 10) + 3
-    stock, ours = (torch.nn.BatchNorm2d(6, momentum=1e-4) for _ in range(2))
-    for _ in range(20_000):
+    program = """
+        import torch, cliffless
+        x = torch.randn(8, 6, 50, 50) + 3
+        stock, ours = (torch.nn.BatchNorm2d(6) for _ in range(2))
         stock(x)
         with cliffless.enabled():
             ours(x)
-        if len(cliffless.stats()) == 2:  # the challenger has had its trial
-            break
-    assert calls("batch_norm") == ours.num_batches_tracked < 20_000
-    torch.testing.assert_close(ours.running_mean, stock.running_mean, rtol=1e-4, atol=0)
+        torch.testing.assert_close(ours.state_dict(), stock.state_dict())
+    """
+    log = python("-c", program, env={"CLIFFLESS_TUNE": 1, "CLIFFLESS_VERBOSE": 1}).stderr
+    assert "stock took" in log
+    assert "tiled took" in log
 
 
 def test_the_ops_of_exported_programs():

@@ -1,13 +1,11 @@
 """What only a real CUDA device can show. test_gpu.py has the same rules on its stand-in."""
 
-import time
-
 import pytest
 import torch
 import torch.nn.functional as F
 
 import cliffless
-from support import calls
+from support import calls, python
 
 pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no CUDA device")
 
@@ -26,13 +24,23 @@ def test_a_kernel_runs_on_the_current_stream():
     assert (total, calls("resize", "cuda")) == (pytest.approx(1), 2)
 
 
-def test_a_contest_reaches_our_kernel_and_never_changes_the_result():
-    x = torch.rand(16, 3, 400, 400, device="cuda")
-    expected, deadline = resize(x), time.monotonic() + 60
-    with cliffless.enabled():
-        while calls("resize", "cuda") == 0 and time.monotonic() < deadline:
-            torch.testing.assert_close(resize(x), expected, atol=1e-4, rtol=0)
-    assert calls("resize", "cuda") > 0
+def test_a_contest_ends_and_changes_the_result_once_at_most():
+    program = """
+        import time, torch, cliffless
+        x = torch.rand(16, 3, 400, 400, device="cuda")
+        resize = lambda: torch.nn.functional.interpolate(x, (300, 300), mode="bicubic")
+        expected = last = resize()
+        cliffless.enable()
+        changes, deadline = 0, time.monotonic() + 15
+        while time.monotonic() < deadline:
+            now = resize()
+            changes, last = changes + (not torch.equal(now, last)), now
+        torch.testing.assert_close(last, expected, atol=1e-4, rtol=0)
+        print(changes)
+    """
+    result = python("-c", program, env={"CLIFFLESS_VERBOSE": 1})
+    assert "cuda took" in result.stderr
+    assert int(result.stdout) <= 1
 
 
 @pytest.mark.parametrize("algorithm", [None, "cuda"])

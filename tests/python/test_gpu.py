@@ -162,9 +162,22 @@ def test_a_faster_kernel_is_adopted_without_a_sync_and_stored(toy_cuda):
     assert "gpu=Toy_GPU" in toy_cuda["CLIFFLESS_PLANS"].read_text()
 
 
-def test_a_slower_one_is_not(toy_cuda):
+def test_plans_are_kept_apart_by_the_flags_that_change_stocks_kernel(toy_cuda):
+    program = """
+    image, weight = torch.rand(1, 3, 9, 9).to("toy"), torch.rand(4, 3, 3, 3).to("toy")
+    with cliffless.force("conv", "cuda"):
+        for enabled, benchmark, tf32 in ((1, 0, 0), (0, 0, 0), (1, 1, 0), (1, 0, 1)):
+            flags = map(bool, (benchmark, False, enabled, tf32))
+            torch._convolution(image, weight, None, [1], [0], [1], False, [0], 1, *flags)
+    print(json.dumps(sorted(row.problem.split("Toy_GPU")[1] for row in cliffless.stats())))
+    """
+    flags = ["", " cudnn_benchmark", " no_cudnn", " tf32"]
+    assert run(ON_TOY + program, **toy_cuda) == (flags, [])
+
+
+def test_a_slower_kernel_never_serves(toy_cuda):
     result = run(ON_TOY + CONTEST, **{**toy_cuda, "TOY_CUDA": 130})
-    assert result == ([{"stock": 1}, True, {"stock": 40}, 0], [])
+    assert result == ([{"stock": 1}, False, {"stock": 40}, 0], [])
 
 
 @pytest.mark.parametrize(

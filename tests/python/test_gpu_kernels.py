@@ -3,6 +3,7 @@
 They run through OpenCL. CLIFFLESS_TEST_DEVICE=cuda has them on a real GPU, and toy on its stand-in.
 """
 
+import math
 import os
 import random
 from functools import partial
@@ -57,6 +58,25 @@ def test_grid_sample(mode, axes, dtype):
         sample = partial(F.grid_sample, mode=mode, padding_mode=padding, align_corners=False)
         grid = any_layout([2, *[5] * axes, axes], dtype)
         check("grid_sample", sample, images(dtype, axes=axes), grid)
+
+
+@pytest.mark.parametrize("axes", [2, 3])
+@pytest.mark.parametrize("mode", ["bilinear", "nearest"])
+@pytest.mark.parametrize("padding", ["zeros", "border", "reflection"])
+def test_coordinates_that_are_not_finite_follow_the_device(padding, mode, axes, dtype):
+    x = torch.arange(1, 5, dtype=dtype).expand(1, 1, *[4] * axes).contiguous()
+    grid = torch.zeros(1, *[1] * (axes - 1), 3, axes, dtype=dtype)
+    grid[..., 0] = torch.tensor([math.nan, math.inf, -math.inf])
+    sample = partial(F.grid_sample, mode=mode, padding_mode=padding, align_corners=True)
+    with cliffless.force("grid_sample", ALGORITHM):
+        ours = sample(on_device(x), on_device(grid)).cpu()
+    assert calls("grid_sample", ALGORITHM) == 1
+    if DEVICE != "toy":
+        stock = sample(on_device(x), on_device(grid)).cpu()
+        torch.testing.assert_close(ours, stock, equal_nan=True)
+    if DEVICE != "cpu":
+        on_cuda = {"zeros": [0, 0, 0], "border": [1, 4, 1], "reflection": [1, 1, 1]}
+        assert ours.flatten().tolist() == on_cuda[padding]
 
 
 def test_affine_grid_and_the_fused_warp(dtype):

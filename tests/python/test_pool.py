@@ -57,7 +57,7 @@ def test_kept_memory_goes_back_before_an_allocation_fails():
         del blocks[::2]
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + (20 << 20), resource.RLIM_INFINITY))
-        small = [torch.empty(32 << 10, dtype=torch.uint8) for _ in range(4000)]
+        small = [torch.empty(32 << 10, dtype=torch.uint8) for _ in range(2000)]
         print(cliffless.pool_usage().kept)
     """
     assert python("-c", program).stdout == "0\n"

@@ -48,3 +48,16 @@ def test_programs_that_it_cannot_help():
     assert "did not import torch" in command("try", "--", "true").stdout
     assert "cannot run" in command("try", "--", "/nowhere", status=127).stderr
     assert "--rounds must" in command("try", "--rounds", "0", "x.py", status=2).stderr
+
+
+def test_gradients_that_cancel_are_no_difference():
+    program = """
+        import torch
+        from torch import nn
+        model = nn.Sequential(nn.Conv2d(3, 16, 3), nn.BatchNorm2d(16), nn.ReLU())
+        import cliffless
+        with cliffless.force("conv_backward_weight", "gemm"):
+            model(torch.randn(8, 3, 32, 32)).square().mean().backward()
+    """
+    result = command("try", "--rounds", "1", "--check", "-c", program)
+    assert 0 < float(re.search(r"largest difference is (\S+)", result.stdout)[1]) < 1e-4

@@ -266,7 +266,8 @@ class Worker {
     tiling_.list_corners(cells, cells.spatial[0].count, pixels, unordered_);
     order_.apply(unordered_, corners_);
     const int64_t count = round_up(panel.count, machine().lanes(kDType));
-    const RangeCheck<T> range(panel.count);
+    const RangeCheck<T> range(std::max(tiling_.axes()[0].points, tiling_.axes()[1].points),
+                              panel.count);
     const std::array whole{tiling_.axes()[0].outputs(), tiling_.axes()[1].outputs()};
     Grid<const T> from{sums_.data(), tiling_.axes()[1].points * plan_.width, plan_.width};
     for (const int64_t corner : corners_) {

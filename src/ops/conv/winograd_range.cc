@@ -68,19 +68,19 @@ HWY_EXPORT(tile_reaches_f64);
 namespace convolution {
 namespace {
 
-// How many times smaller than the tile's mean the largest channel of a pixel may be.
-constexpr double kWidestRange = 16;
+// How many times smaller than the tile's mean the largest channel of a pixel may be. Tiles of 8
+// points have three times the rounding errors of the others.
+double widest_range(int points) { return points < 8 ? 12 : 5; }
 // Fewer channels than this can all be small by chance, so they are allowed a wider range.
 constexpr double kEnoughChannels = 8;
 
 }  // namespace
 
 template <class T>
-RangeCheck<T>::RangeCheck(int64_t channels)
+RangeCheck<T>::RangeCheck(int points, int64_t channels)
     : count_(round_up(channels, machine().lanes(kDTypeOf<T>))) {
-  const double count = real(channels);
-  const double range =
-      count < kEnoughChannels ? std::pow(kWidestRange, kEnoughChannels / count) : kWidestRange;
+  const double count = real(channels), usual = widest_range(points);
+  const double range = count < kEnoughChannels ? std::pow(usual, kEnoughChannels / count) : usual;
   share_ = static_cast<T>(1 / (range * count));
 }
 

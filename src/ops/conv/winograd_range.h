@@ -15,8 +15,9 @@ class RangeCheck {
  public:
   using Pixels = std::array<int, 2>;  // rows and columns
 
-  // The tiles have that many channels, and zeros up to a whole vector.
-  explicit RangeCheck(int64_t channels);
+  // The tiles have that many points along a side. After their channels come zeros, up to a whole
+  // vector.
+  RangeCheck(int points, int64_t channels);
 
   // The sum of absolute values.
   T total(Grid<const T> tile, Pixels pixels) const;

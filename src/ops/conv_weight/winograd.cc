@@ -9,6 +9,7 @@
 #include "core/element.h"
 #include "core/parallel.h"
 #include "ops/conv/winograd_exactness.h"
+#include "ops/conv/winograd_range.h"
 #include "ops/conv/winograd_tiles.h"
 #include "ops/conv_weight/algorithms.h"
 #include "ops/conv_weight/partition.h"
@@ -17,6 +18,11 @@
 
 namespace cliffless::convolution::weight {
 namespace {
+
+// The most that the sums at the points may exceed the taps that they add up to, in the mean. They
+// are about alike in size, unless a huge input meets only gradients of zero, as a masked fill value
+// does.
+constexpr double kMostCancellation = 12;
 
 struct Plan : Partition {
   Tiling tiling;
@@ -74,7 +80,7 @@ class Worker {
         sums_(ceil_div(plan.outs.step, plan.width) * tiling_.points() * sum_pitch_),
         taps_(plan.channels.step * c.taps() * plan.width) {}
 
-  // Returns false if a result is not finite.
+  // Returns false if a result is not finite, or is mostly rounding errors.
   bool run(const Partition::Task& task, const Totals<T>& totals) {
     const Range slice = plan_.slices[task.slice];
     const Split panels{task.outs.count, plan_.width};
@@ -133,13 +139,23 @@ class Worker {
     const auto& [depth, height, width] = c_.axes;
     const int64_t line = width.taps * plan_.width;
     const int64_t plane = height.taps * line;
+    const std::array points{tiling_.axes()[0].points, tiling_.axes()[1].points};
+    const std::array taps{tiling_.axes()[0].taps, tiling_.axes()[1].taps};
+    const auto most =
+        static_cast<T>(kMostCancellation * real(tiling_.points()) / (taps[0] * taps[1]));
+    const RangeCheck<T> range(std::max(points[0], points[1]), part.outs.count);
+    // Channels with a tap that is far below the others, less those without. One rarely active
+    // channel may have such a tap. If most do, the tap is a sum of zeros.
+    int64_t uneven = 0;
     for (int64_t k = 0; k < part.channels.count * depth.taps; ++k) {
-      if (!std::isfinite(
-              output_({sums + k * plan_.width, tiling_.axes()[1].points * sum_pitch_, sum_pitch_},
-                      {&taps_[k * plane], line, plan_.width}, whole_vectors(part.outs)))) {
-        return false;
-      }
+      const Grid<const T> from{sums + k * plan_.width, points[1] * sum_pitch_, sum_pitch_};
+      const T total =
+          output_(from, {&taps_[k * plane], line, plan_.width}, whole_vectors(part.outs));
+      if (!std::isfinite(total) || range.total(from, points) > most * total) return false;
+      if (total > 0)
+        uneven += range.passes({&taps_[k * plane], line, plan_.width}, taps, total) ? -1 : 1;
     }
+    if (uneven > 0) return false;
     totals.put(part,
                {taps_.data(),
                 kDType,
@@ -164,15 +180,15 @@ template <class T>
 void run_as(const Correlation& c, int points) {
   const Plan plan(c, points);
   const Totals<T> totals(c, plan);
-  std::atomic<bool> finite = true;
+  std::atomic<bool> sound = true;
   parallel(plan.tasks(), plan.workers, [&](Tasks& tasks) {
     Worker<T> worker(c, plan);
-    for (int64_t number = 0; finite && tasks.next(number);) {
-      if (!worker.run(plan.task(number), totals)) finite = false;
+    for (int64_t number = 0; sound && tasks.next(number);) {
+      if (!worker.run(plan.task(number), totals)) sound = false;
     }
   });
-  // The transforms spread one inf or NaN over all taps.
-  finite ? totals.finish() : gemm().run(c);
+  // The transforms spread an inf, a NaN or a huge value's rounding error over all taps.
+  sound ? totals.finish() : gemm().run(c);
 }
 
 }  // namespace
@@ -183,7 +199,7 @@ Method winograd() {
           [](const Correlation& c) { return refuse_winograd(c, kPoints); },
           [](const Correlation& c) { return Plan(c, kPoints).seconds(c); },
           [](const Correlation& c) {
-            if (is_whole(c.output) && is_whole(c.input)) return gemm().run(c);
+            if (are_whole(c.output) && are_whole(c.input)) return gemm().run(c);
             c.input.dtype == DType::kFloat64 ? run_as<double>(c, kPoints)
                                              : run_as<float>(c, kPoints);
           },

@@ -49,7 +49,10 @@ HWY_INLINE V gated(V factor, V x) {
 HWY_INLINE V tanh_of(V x) {
   const Exponential e(hn::Min(hn::Abs(x + x), splat(40.0F)));
   const V less_one = hn::MulAdd(e.power, e.rest, e.power - splat(1.0F));
-  return hn::CopySign(less_one / (less_one + splat(2.0F)), x);
+  // Near 1 the quotient's rounding would make the function step back.
+  const auto large = less_one > splat(2.0F);
+  const V quotient = hn::IfThenElse(large, splat(2.0F), less_one) / (less_one + splat(2.0F));
+  return hn::CopySign(hn::IfThenElse(large, splat(1.0F) - quotient, quotient), x);
 }
 
 // x * tanh(log(1 + e^x))

@@ -82,18 +82,24 @@ void quantize(std::span<double> weights, double peak) {
     weight = std::trunc(weight * unit + std::copysign(0.5, weight)) / unit;
 }
 
-// Rounds the weights to P, and moves the largest until they add up to 1 in P and in their order.
-// An image of ones then stays ones, and with weights of one sign a range of 0 to 1 stays that.
+// Rounds the weights to P, and moves the last that is not zero so that they add up to 1 in P and in
+// their order. An image of ones then stays ones, and a mask within 0 and 1. No weight is negative.
 template <class P>
 void round_to_unit_sum(std::span<double> weights) {
+  for (double& weight : weights) weight = static_cast<P>(weight);
+  while (!weights.empty() && weights.back() == 0) weights = weights.first(weights.size() - 1);
   if (weights.empty()) return;
-  double& largest = *std::max_element(weights.begin(), weights.end());
-  for (int attempt = 0; attempt < 8; ++attempt) {
-    P sum = 0;
-    for (double& weight : weights) sum += static_cast<P>(weight = static_cast<P>(weight));
-    if (sum == 1 || !(std::abs(sum - 1) < 1e-3)) return;
-    // Whole steps can jump over 1 and back, so later ones are half as long.
-    largest += (1 - static_cast<double>(sum)) * (attempt < 2 ? 1 : 0.5);
+  for (double& last = weights.back();;) {
+    P others = 0;
+    for (const double weight : weights.first(weights.size() - 1)) others += static_cast<P>(weight);
+    if (others + static_cast<P>(last) == 1) return;
+    if (others <= 1) {
+      last = 1 - others;
+      return;
+    }
+    // The last would turn negative, so the largest makes room.
+    double& largest = *std::max_element(weights.begin(), weights.end() - 1);
+    largest = static_cast<P>(largest) - (others - 1);
   }
 }
 
@@ -107,7 +113,8 @@ Filter filter_in(const ResizeProblem& p, int axis) {
     const int64_t first = is_nearest(p) ? nearest_input(p, axis, i)
                           : p.antialias ? antialiased_taps(p, inputs, step, i, weights)
                                         : plain_taps(p, inputs, step, i, weights);
-    if (p.input.dtype != DType::kUInt8) round_to_unit_sum<P>(weights.values);
+    if (p.mode == ResizeMode::kLinear && p.input.dtype != DType::kUInt8)
+      round_to_unit_sum<P>(weights.values);
     filter.add_output(first, weights.values);
   }
   if (p.input.dtype == DType::kUInt8 && !is_nearest(p)) quantize(filter.weights(), weights.peak);
