@@ -36,11 +36,11 @@ def enable(
 ) -> None:
     """Routes the ops that Cliffless covers through its selector.
 
-    `exclude` names ops to leave to PyTorch (default: CLIFFLESS_EXCLUDE). `pool` is the most free
-    memory to keep, in bytes or as text such as "512M"; False switches the pool off, and True takes
-    CLIFFLESS_POOL or the default. With `gpu`, OpenCL kernels compete for CPU tensors (default:
-    CLIFFLESS_GPU). The first use with a torch build compiles the adapter, and raises BuildError if
-    that fails.
+    `exclude` names ops to leave to PyTorch, and algorithms such as "winograd" that are not to run
+    (default: CLIFFLESS_EXCLUDE). `pool` is the most free memory to keep, in bytes or as text such
+    as "512M"; False switches the pool off, and True takes CLIFFLESS_POOL or the default. With
+    `gpu`, OpenCL kernels compete for CPU tensors (default: CLIFFLESS_GPU). The first use with a
+    torch build compiles the adapter, and raises BuildError if that fails.
     """
     settings = _core.default_settings()
     if exclude is not None:

@@ -10,9 +10,10 @@ import shlex
 import shutil
 import subprocess
 import tempfile
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +24,7 @@ PACKAGE = Path(_core.__file__).parent
 OLDEST_TORCH = (2, 9)
 VERSION_HEADERS = ("headeronly/version.h", "csrc/api/include/torch/version.h")
 FLAGS = ["-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-fopenmp", "-fvisibility=hidden"]
+LONGEST_BUILD_SECONDS = 24 * 3600
 INSTALL_COMPILER = (
     "Install one (Debian, Ubuntu: `apt-get install g++`; Fedora: `dnf install gcc-c++`; "
     "conda: `conda install cxx-compiler`), or name it in CXX."
@@ -157,32 +159,45 @@ def build(torch: Torch, *, again: bool = False) -> Path:
 def _build_in(root: Path, torch: Torch, again: bool) -> Path:
     folder = root / _folder_name(torch)
     folder.mkdir(parents=True, exist_ok=True)
-    with _exclusive(folder / "lock"):
+    with _exclusive(folder / "lock") as locked:
         if not again and (path := _adapter_in(folder)):
             return path
         compiler = find_compiler()
-        for abandoned in folder.glob("work-*"):
-            shutil.rmtree(abandoned, ignore_errors=True)
+        prefix = f"work-{hashlib.sha256(os.uname().nodename.encode()).hexdigest()[:8]}-"
+        _remove_abandoned(folder, prefix if locked else None)
         with (
-            tempfile.TemporaryDirectory(prefix="work-", dir=folder) as work,
+            tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as work,
             progress(f"building the adapter for torch {torch.version}; once, under a minute"),
         ):
             built = _compile(compiler, torch, Path(work))
             return built.replace(folder / _name_for(built))
 
 
+def _remove_abandoned(folder: Path, own_prefix: str | None) -> None:
+    """A lock shows that nobody on this host is building. On a cluster it may show nothing more."""
+    for work in folder.glob("work-*"):
+        with suppress(OSError):
+            is_old = time.time() - work.stat().st_mtime > LONGEST_BUILD_SECONDS
+            if is_old or (own_prefix and work.name.startswith(own_prefix)):
+                shutil.rmtree(work)
+
+
 @contextmanager
-def _exclusive(path: Path) -> Iterator[None]:
-    """A lock that the system releases if its holder is killed."""
+def _exclusive(path: Path) -> Iterator[bool]:
+    """A lock that the system releases if its holder is killed. Yields whether it is held.
+
+    Some file systems have no locks. Each process then builds, and publishes in one step.
+    """
     with path.open("a") as file:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            with progress("waiting for another process to build the adapter"):
-                fcntl.flock(file, fcntl.LOCK_EX)
-        except OSError:
-            pass  # this file system has no locks; the result is still published in one step
-        yield
+        held = False
+        with suppress(OSError):
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                with progress("waiting for another process to build the adapter"):
+                    fcntl.flock(file, fcntl.LOCK_EX)
+            held = True
+        yield held
 
 
 def _compile(compiler: list[str], torch: Torch, work: Path) -> Path:

@@ -2,12 +2,13 @@
 
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 
 def say(message: str) -> None:
     if sys.stderr is not None:
-        print(f"cliffless: {message}", file=sys.stderr, flush=True)
+        with suppress(OSError):  # a message that nobody reads must not end the program
+            print(f"cliffless: {message}", file=sys.stderr, flush=True)
 
 
 @contextmanager

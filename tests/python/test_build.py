@@ -54,6 +54,32 @@ def test_a_killed_build_leaves_nothing_in_the_way(env):
     assert sorted(entry.name for entry in path.parent.iterdir()) == [path.name, "lock"]
 
 
+def test_without_locks_no_process_removes_anothers_build(env):
+    program = """
+        import errno, fcntl
+        from cliffless import _build
+        def refuse(*_):
+            raise OSError(errno.ENOSYS, "Function not implemented")
+        fcntl.flock = refuse
+        print(_build.build(_build.find_torch()))
+    """
+    with start("-c", program, env={**env, "COMPILE_SECONDS": 5}) as slow:
+        while runs(env) == 0 and slow.poll() is None:
+            time.sleep(0.05)
+        path = python("-c", program, env=env).stdout
+        assert (slow.communicate(timeout=300)[0], slow.returncode) == (path, 0)
+    assert runs(env) == 2
+
+
+def test_a_build_on_another_host_is_left_alone_until_it_is_old(env):
+    folder = Path(command("build", env=env).stdout.strip()).parent
+    for name in ("work-elsewhere-new", "work-elsewhere-old"):
+        (folder / name).mkdir()
+    os.utime(folder / "work-elsewhere-old", (0, 0))
+    command("build", "--force", env=env)
+    assert [path.name for path in folder.glob("work-*")] == ["work-elsewhere-new"]
+
+
 def test_a_cut_off_adapter_is_rebuilt(env):
     path = Path(command("build", env=env).stdout.strip())
     os.truncate(path, 20000)

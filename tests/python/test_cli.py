@@ -1,5 +1,8 @@
+import os
 import signal
+import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -101,3 +104,40 @@ def test_demo_checks_every_program():
     text = command("demo").stdout
     assert text.count(" same") >= 5
     assert "WRONG" not in text
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize(
+    "words",
+    [
+        ["info"],
+        ["--help"],
+        ["build"],
+        ["try", "--rounds", "1", "--", "true"],
+        ["compare", *[Path(__file__).parents[1] / "released/0.1.0/report.json"] * 2],
+    ],
+    ids=lambda words: words[0],
+)
+def test_output_that_cannot_be_written_ends_in_no_traceback(words, unbuffered):
+    reader, closed = os.pipe()
+    os.close(reader)
+    for output in (closed, os.open("/dev/full", os.O_WRONLY)):
+        result = subprocess.run(
+            [sys.executable, "-m", "cliffless", *words],
+            stdout=output,
+            stderr=subprocess.PIPE,
+            text=True,
+            env={**os.environ, "PYTHONUNBUFFERED": unbuffered},
+            check=False,
+        )
+        os.close(output)
+        assert "Traceback" not in result.stderr
+        assert "Exception" not in result.stderr
+        assert result.returncode in (0, 1, 141)
+
+
+def test_a_torch_that_does_not_load_is_an_error_without_a_traceback(tmp_path):
+    (tmp_path / "typing_extensions.py").write_text("raise ImportError('it is broken')")
+    said = command("build", env={"PYTHONPATH": tmp_path}, status=1).stderr
+    assert said.endswith("does not load: it is broken\n")
+    assert "Traceback" not in said

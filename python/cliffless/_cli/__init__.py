@@ -1,6 +1,8 @@
 """The `cliffless` command. Each subcommand is a module with `add_arguments` and `main`."""
 
 import argparse
+import os
+import signal
 import sys
 from collections.abc import Sequence
 
@@ -27,6 +29,27 @@ COMMANDS = {
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    try:
+        try:
+            return _run_command(argv)
+        finally:
+            if sys.stdout is not None:
+                sys.stdout.flush()
+    except BrokenPipeError:  # its reader has seen enough, as in `cliffless info | head`
+        status = 128 + signal.SIGPIPE
+    except OSError as error:
+        say(f"error: {error}")
+        status = 1
+    # Python flushes once more as it exits.
+    for stream in filter(None, (sys.stdout, sys.stderr)):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    return status
+
+
+def _run_command(argv: Sequence[str] | None) -> int:
     parser = argparse.ArgumentParser(
         prog="cliffless", description="Removes performance cliffs from unchanged PyTorch programs."
     )
@@ -51,6 +74,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         parsers[options.command].error(str(error))
     except (BuildError, ReportError) as error:
         say(f"error: {error}")
+        return 1
+    except ImportError as error:
+        say(f"error: a package that this command needs does not load: {error}")
         return 1
     except KeyboardInterrupt:
         return 130

@@ -65,4 +65,6 @@ def main(options: argparse.Namespace) -> int:
     excluded = _core.default_settings().exclude
     for op, algorithms in _core.algorithms().items():
         print(f"  {op:22} {', '.join(algorithms)}{' (excluded)' if op in excluded else ''}")
+    if others := [name for name in excluded if name not in _core.algorithms()]:
+        print(f"\nexcluded algorithms: {', '.join(others)}")
     return 0

@@ -13,8 +13,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--exclude",
         action="append",
-        metavar="OPS",
-        help="leave these ops to PyTorch: conv,batch_norm",
+        metavar="NAMES",
+        help="ops to leave to PyTorch, and algorithms not to run: batch_norm,winograd",
     )
     parser.add_argument(
         "--pool", metavar="SIZE", help="keep at most this much free memory; 0 is off"

@@ -2,6 +2,7 @@
 
 import argparse
 import json
+import math
 import os
 import stat
 import statistics
@@ -131,6 +132,11 @@ def _check_report(run: Run) -> str:
     difference, problem, _ = max(run.audits)
     if difference == 0:
         return f"Checked {count} calls against PyTorch. All results are equal."
+    if math.isinf(difference):
+        return (
+            f"Checked {count} calls against PyTorch. The results differ in their form, or in "
+            f"where they have NaN or inf, in\n{problem}"
+        )
     return (
         f"Checked {count} calls against PyTorch. The largest difference is {difference:.1e} "
         f"(relative L2), in\n{problem}"
