@@ -15,7 +15,7 @@ def _sizes(values: Sequence[int]) -> str:
 
 
 class _Draw(random.Random):
-    """Each public method gives the words after the op's name, or None for a draw that is too large."""
+    """Each public method gives the words after the op's name, or None for too large a draw."""
 
     def _spread(self, low: int, high: int) -> int:
         return round(math.exp(self.uniform(math.log(low), math.log(high))))
@@ -136,7 +136,8 @@ class _Draw(random.Random):
     def pool(self, op: str) -> str | None:
         axes = self.choice([1, 2, 2, 2, 3])
         x, window = self._batch(axes), self.choice([2, 2, 3, 3, 5])
-        how = f"window={window} stride={self.choice([1, 2, window])} padding={self.choice([0, window // 2])}"
+        stride, padding = self.choice([1, 2, window]), self.choice([0, window // 2])
+        how = f"window={window} stride={stride} padding={padding}"
         if op.startswith("avg") and self.random() < 0.3:
             how = f"size={self.randint(2, 14)}"
         dtype = self._pick(FLOATS) if axes < 3 else "f32"
@@ -167,8 +168,8 @@ class _Draw(random.Random):
         shape = self._shape()
         dim = self.choice([len(shape) - 1, self.randrange(len(shape))])
         pieces = min(self._spread(2, 16), shape[dim])
-        layout = self._pick(LAYOUTS)
-        return f"{self._pick(ANY_DTYPE)} size={_sizes(shape)} dim={dim} pieces={pieces} layout={layout}"
+        layout, dtype = self._pick(LAYOUTS), self._pick(ANY_DTYPE)
+        return f"{dtype} size={_sizes(shape)} dim={dim} pieces={pieces} layout={layout}"
 
     def _operand(self, name: str, rank: int) -> str:
         order = list(range(rank, 0, -1))

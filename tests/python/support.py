@@ -86,13 +86,17 @@ def distance(value, exact):
     return float((value.double() - exact)[finite].norm()) / norm
 
 
-def assert_same(ours, stock, exact, context=""):
-    """Promise 1."""
-    assert (ours.shape, ours.dtype) == (stock.shape, stock.dtype), context
+def assert_same_strides(ours, stock, context=""):
     for size, a, b in zip(ours.shape, ours.stride(), stock.stride(), strict=True):
         assert size <= 1 or a == b or not ours.numel(), (
             f"strides {ours.stride()} and {stock.stride()}: {context}"
         )
+
+
+def assert_same(ours, stock, exact, context=""):
+    """Promise 1."""
+    assert (ours.shape, ours.dtype) == (stock.shape, stock.dtype), context
+    assert_same_strides(ours, stock, context)
     if not ours.is_floating_point():
         assert torch.equal(ours, stock), context
     elif ours.numel():

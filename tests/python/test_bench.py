@@ -2,6 +2,7 @@
 
 import json
 import re
+from pathlib import Path
 
 import pytest
 
@@ -9,7 +10,7 @@ from cliffless import _core
 from cliffless._bench.race import race
 from cliffless._bench.workloads import BUILDERS, prepared
 from cliffless._cli import main
-from support import command
+from support import command, start
 
 CONV = "x=2x8x9x9 w=8x8x3x3 stride=2x1 padding=1x0 dilation=1x2 groups=1"
 POOL = "x=2x3x8x8 window=3x2 stride=2x1 padding=1x0"
@@ -136,3 +137,12 @@ def test_tune_stores_plans_from_a_single_call(tmp_path):
 
 def test_tune_names_a_missing_command():
     assert "cannot run 'no-such'" in command("tune", "--", "no-such", status=127).stderr
+
+
+@pytest.mark.ci
+def test_the_sweep_draws_problems_of_every_op():
+    words = ["-m", "bench.sweep", "--count", "1", "--mode", "deterministic", "--all"]
+    with start(*words, cwd=Path(__file__).parents[2]) as process:
+        out, err = process.communicate(timeout=600)
+    assert "Traceback" not in err  # its status depends on times
+    assert set(re.findall(r"x +[\d.]+ ms +\w+ +(\w+)", out)) == set(_core.algorithms())

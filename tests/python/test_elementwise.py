@@ -3,6 +3,7 @@
 import math
 import operator
 import random
+import re
 from functools import partial
 
 import pytest
@@ -187,19 +188,19 @@ def test_cat_and_stack():
 
 
 def test_overlap_is_left_to_stock():
-    def shifted(x):
-        x[1:].mul_(x[:-1].bool())
-        return x.view(-1)[1:].copy_(x.view(-1)[:-1])
-
-    x = torch.rand(100, 100)
-    for function in (
-        shifted,
-        lambda x: x.copy_(x.T),
-        lambda x: x.add_(x.T),
-        lambda x: x.fmod_(x[0, 0]),
+    x = 1 + torch.rand(100, 100)
+    for op, function, raises in (
+        ("elementwise", lambda x: x[1:].fmod_(x[:-1]), True),
+        ("copy", lambda x: x[:, 0:8:2].copy_(x[:, 1:8:2]), False),
+        ("copy", lambda x: x.copy_(x.T), True),
+        ("elementwise", lambda x: x.add_(x.T), True),
+        ("elementwise", lambda x: x[:, :50].fmod_(x[:, 50:]), False),
+        ("elementwise", lambda x: x[1:].fmod_(x[0, 0]), False),
     ):
-        for op in ("copy", "elementwise"):
-            check(op, "tiled", function, x)
+        assert isinstance(outcome(function, [x]), str) == raises
+        assert not check(op, "tiled", function, x)
+        (row,) = (row for row in cliffless.stats() if row.op == op)
+        assert re.search("declined: .*(overlap|in the output)", row.problem)
     assert_same_error(lambda: x[:1].expand(100, 100).add_(x.T))
     assert_same_error(lambda: x.T + x[:, :7])
 

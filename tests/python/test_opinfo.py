@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map
 
 import cliffless
 from cliffless import _core
-from support import algorithms, assert_same, twin
+from support import algorithms, assert_same, assert_same_strides, twin
 
 pytestmark = [pytest.mark.ci, pytest.mark.filterwarnings("ignore")]
 
@@ -115,13 +115,15 @@ def assert_alike(ours, stock, exact, context):
         a, b = plain(a), plain(b)
         if a.stride() == b.stride() and torch.equal(a, b):
             continue
-        if a.element_size() == 2 and "norm" in context[1]:
-            # Its gradients cancel, and start from statistics that were rounded to 16 bits.
-            torch.testing.assert_close(
-                a, b, rtol=0.05, atol=0.25, equal_nan=True, check_stride=True
-            )
-            continue
         c = b if isinstance(exact(), str) else plain(exact()[number])
+        if a.element_size() == 2 and "norm" in context[1] and number > 0:
+            # Its gradients cancel, and start from statistics that were rounded to 16 bits. So they
+            # are measured against the terms, which are about 1 in size.
+            assert_same_strides(a, b, context)
+            errors = [(x.double() - c)[c.isfinite()].norm() for x in (a, b)]
+            rounding = torch.finfo(a.dtype).eps * max(c[c.isfinite()].norm(), c.numel() ** 0.5)
+            assert errors[0] <= 4 * max(errors[1], rounding), context
+            continue
         # A narrow dtype may overflow where float64 does not.
         assert_same(a, b, torch.where(b.isfinite(), c.double(), b.double()), context)
 

@@ -10,7 +10,7 @@ from torchvision.ops import roi_align
 
 import cliffless
 from cliffless import _core
-from support import algorithms, calls, python
+from support import algorithms, assert_same, calls, python
 
 
 def network(x, weight):
@@ -27,7 +27,7 @@ def assert_unchanged(function, *ops):
     expected = function()
     with cliffless.enabled():
         found = function()
-    torch.testing.assert_close(found, expected, rtol=2e-3, atol=2e-3)
+    torch.testing.assert_close(found, expected, rtol=2e-4, atol=2e-4)
     for op in ops:
         assert calls(op) > calls(op, "stock"), cliffless.stats()
     return found
@@ -70,16 +70,21 @@ def test_a_wrapper_subclass_reaches_our_kernels_with_what_it_wraps():
 @pytest.mark.ci
 @pytest.mark.parametrize("dynamic", [False, True])
 def test_torch_compile(dynamic):
+    def results(function, x, weight):
+        value = function(x, weight)
+        return value.detach(), *torch.autograd.grad(value.sum(), weight)
+
     x, weight = inputs()
-    expected = network(x, weight)
-    with cliffless.enabled():
-        found = torch.compile(network, dynamic=dynamic)(x, weight)
-        gradient = torch.autograd.grad(found.sum(), weight)
-    torch.testing.assert_close(found, expected, rtol=1e-3, atol=1e-3)
-    torch.testing.assert_close(
-        gradient, torch.autograd.grad(expected.sum(), weight), rtol=1e-2, atol=1e-2
-    )
-    assert calls("conv") == 1
+    exact = results(network, x.double(), weight.double())
+    stock = results(network, x, weight)
+    with (
+        cliffless.force("conv", "direct"),
+        cliffless.force("conv_backward_weight", "gemm"),
+    ):
+        ours = results(torch.compile(network, dynamic=dynamic), x, weight)
+    for triple in zip(ours, stock, exact, strict=True):
+        assert_same(*(tensor.contiguous() for tensor in triple))
+    assert (calls("conv", "direct"), calls("conv_backward_weight", "gemm")) == (1, 1)
 
 
 FAR = {
