@@ -12,10 +12,12 @@ namespace cliffless::adapter {
 // Unlike an argument, a result may be empty or have no dimensions. An undefined one is absent.
 inline View view_of_result(const at::Tensor& tensor) {
   if (!tensor.defined()) return {};
-  View view{const_cast<void*>(tensor.const_data_ptr()), dtype_of(tensor.scalar_type()).value()};
+  const std::optional<DType> dtype = dtype_of(tensor.scalar_type());
+  if (!dtype) throw Unavailable("a result's dtype cannot be compared");
+  View view{const_cast<void*>(tensor.const_data_ptr()), *dtype};
   if (tensor.dim() == 0 || (tensor.dim() > kMaxRank && tensor.is_contiguous()))
     return View::contiguous(view.data, view.dtype, {tensor.numel()});
-  TORCH_CHECK(tensor.dim() <= kMaxRank, "a result has too many dimensions to be compared");
+  if (tensor.dim() > kMaxRank) throw Unavailable("a result has too many dimensions to be compared");
   view.rank = static_cast<int>(tensor.dim());
   std::ranges::copy(tensor.sizes(), view.size.begin());
   std::ranges::copy(tensor.strides(), view.stride.begin());

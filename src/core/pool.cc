@@ -108,7 +108,8 @@ bool Pool::release(void* block) {
   live_.erase(found);
   usage_.live -= bytes;
   kept_.add({static_cast<char*>(block), bytes});
-  if ((freed_since_check_ += bytes) >= kBytesBetweenChecks) check_limits();
+  freed_since_check_ += bytes;
+  if (freed_since_check_ >= kBytesBetweenChecks) check_limits();
   trim_to(room(usage_.live));
   const bool keeps = kept_.bytes() > 0;
   lock.unlock();

@@ -69,9 +69,8 @@ Taps interpolating_taps(const ResizeProblem& p, int axis, int64_t output) {
   const P width = std::max(step, P{1}), center = static_cast<P>(step * (real(output) + 0.5));
   const P reach = static_cast<P>(radius) * width;
   double total = 0;
-  const auto end = std::min(static_cast<int64_t>(static_cast<P>(center + reach) + 0.5), inputs);
-  for (auto i = std::max<int64_t>(static_cast<int64_t>(static_cast<P>(center - reach) + 0.5), 0);
-       i < end; ++i) {
+  const auto end = std::min<int64_t>(std::llround(center + reach), inputs);
+  for (auto i = std::max<int64_t>(std::llround(center - reach), 0); i < end; ++i) {
     taps.push_back({i, kernel_at(p, (real(i) + 0.5 - center) / width)});
     total += taps.back().weight;
   }
