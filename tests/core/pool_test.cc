@@ -146,7 +146,9 @@ TEST(Pool, WorksInAChildForkedWhileAnotherThreadAllocates) {
     const pid_t child = fork();
     if (child == 0) {
       alarm(20);
-      _exit(pool.usage().kept == 0 && pool.release(pool.allocate(kMiB)) ? 0 : 1);
+      const bool emptied = pool.usage().kept == 0;
+      pool.set_cap(1);  // Kept memory would start a thread, which ThreadSanitizer forbids here.
+      _exit(emptied && pool.release(pool.allocate(kMiB)) ? 0 : 1);
     }
     int status = -1;
     waitpid(child, &status, 0);
