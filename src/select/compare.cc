@@ -64,6 +64,23 @@ std::vector<int64_t> furthest_apart(const Sample& a, const Sample& b) {
   return order;
 }
 
+struct Ruling {
+  int64_t index;  // in the samples
+  Terms exact;
+};
+
+// For as many of the places that differ most as the referee will answer for. This loop stays apart
+// from the verdict's conditions, on which clang-tidy 16's check of optionals may never finish.
+std::vector<Ruling> rulings_on(const Sample& a, const Sample& b, int output, Referee referee) {
+  std::vector<Ruling> rulings;
+  for (const int64_t i : furthest_apart(a, b)) {
+    const std::optional<Terms> exact = referee(output, a.place(i));
+    if (!exact) break;
+    rulings.push_back({i, *exact});
+  }
+  return rulings;
+}
+
 Comparison compare_output(const Sample& a, const Sample& b, int output, Referee referee) {
   if (!same_form(a.form(), b.form()) || a.size() != b.size())
     return {Verdict::kUndecided, INFINITY};
@@ -79,22 +96,20 @@ Comparison compare_output(const Sample& a, const Sample& b, int output, Referee 
     return {Verdict::kAgree, apart.value() / size};
 
   RootMeanSquare terms;
-  bool refereed = false, a_wrong = false, b_wrong = false;
-  for (const int64_t i : furthest_apart(a, b)) {
-    const std::optional<Terms> exact = referee(output, a.place(i));
-    if (!exact) break;
-    refereed = true;
-    const double value = rounded(exact->sum, dtype);
+  bool a_wrong = false, b_wrong = false;
+  const std::vector<Ruling> rulings = rulings_on(a, b, output, referee);
+  for (const auto& [i, exact] : rulings) {
+    const double value = rounded(exact.sum, dtype);
     double scale = size;
-    if (std::isfinite(exact->magnitude()) && std::isfinite(value)) {
-      terms.add(exact->magnitude());
-      scale = std::max({size, exact->magnitude(), std::abs(value)});
+    if (std::isfinite(exact.magnitude()) && std::isfinite(value)) {
+      terms.add(exact.magnitude());
+      scale = std::max({size, exact.magnitude(), std::abs(value)});
     }
     a_wrong |= distance(a[i], value) > tolerance * scale;
     b_wrong |= distance(b[i], value) > tolerance * scale;
   }
   const double difference = apart.value() / std::max({size, terms.value(), 1e-300});
-  if (difference <= tolerance || (refereed && !a_wrong && !b_wrong))
+  if (difference <= tolerance || (!rulings.empty() && !a_wrong && !b_wrong))
     return {Verdict::kAgree, difference};
   if (a_wrong == b_wrong) return {Verdict::kUndecided, difference};
   return {a_wrong ? Verdict::kServerWrong : Verdict::kChallengerWrong, difference};
