@@ -9,6 +9,7 @@
 //   double stock_seconds(const Problem&) const;
 //   unique_ptr<Part> part() const;             optional: a stand-in for a call that works in place
 //   void flags(Key&) const;                    optional: settings that change what stock is
+//   void cuda_flags(Key&) const;               optional: the same for CUDA tensors
 #pragma once
 
 #include <ATen/Context.h>

@@ -16,6 +16,9 @@ constexpr double kAbsurdRatioOfStock = 8;
 // The best so far waits for those whose estimates are within this ratio of its own.
 constexpr double kCloseRatio = 1.15;
 
+// Stock does not wait for credit or for rivals once its time is below this share of the server's.
+constexpr double kFarAheadRatioOfStock = 0.85;
+
 // Stock is taken to have met a cliff if it takes this many times a challenger's estimate.
 constexpr double kCliffRatio = 5;
 
@@ -75,7 +78,7 @@ bool Contest::wants_change() const {
   if (best_ == server_) return false;
   if (must_change() || is_over()) return true;
   // Being slower than stock is worse than missing a gain.
-  if (best_ == kStock) return ratio_of(kStock) < 0.85;
+  if (best_ == kStock) return ratio_of(kStock) < kFarAheadRatioOfStock;
   for (int i = 0; i < kMaxCandidates; ++i) {
     const Candidate& c = candidates_[i];
     if (c.state == State::kRacing) return false;
@@ -101,7 +104,8 @@ double Contest::seconds(int candidate, double scale) const {
 bool Contest::is_suspect() const {
   const Candidate& stock = candidates_[kStock];
   if (server_ == kStock || best_ != server_) return false;
-  if (stock.state == State::kRacing) return stock.ratios.count() > 0 && ratio_of(kStock) < 0.85;
+  if (stock.state == State::kRacing)
+    return stock.ratios.count() > 0 && ratio_of(kStock) < kFarAheadRatioOfStock;
   return stock.state == State::kUntried && pace_.ranked(0) > stock.estimate;
 }
 

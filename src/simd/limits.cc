@@ -59,29 +59,29 @@ HWY_EXPORT(limit_read);
 
 namespace {
 
-// The least time in which every thread runs `body` once.
-double best_seconds(FunctionRef<void(int64_t)> body) {
+// The least time of that many rounds, and of any more that start within `patience`.
+double least_seconds(int rounds, std::chrono::milliseconds patience, FunctionRef<void()> body) {
   using Clock = std::chrono::steady_clock;
-  const auto deadline = Clock::now() + std::chrono::milliseconds(50);
+  const auto deadline = Clock::now() + patience;
   std::chrono::duration<double> best{1e9};
-  for (int round = 0; round < 3 || Clock::now() < deadline; ++round) {
+  for (int round = 0; round < rounds || Clock::now() < deadline; ++round) {
     const auto start = Clock::now();
-    parallel_each(thread_count(), thread_count(), body);
+    body();
     best = std::min<decltype(best)>(best, Clock::now() - start);
   }
   return best.count();
 }
 
+// The least time in which every thread runs `body` once.
+double best_seconds(FunctionRef<void(int64_t)> body) {
+  return least_seconds(3, std::chrono::milliseconds(50),
+                       [&] { parallel_each(thread_count(), thread_count(), body); });
+}
+
 // The least of a few runs on this thread, over the time that the nominal core would take.
 double slowness(double nominal_seconds, FunctionRef<void()> body) {
-  using Clock = std::chrono::steady_clock;
-  std::chrono::duration<double> best{1e9};
-  for (int round = 0; round < 5; ++round) {
-    const auto start = Clock::now();
-    body();
-    best = std::min<decltype(best)>(best, Clock::now() - start);
-  }
-  const double steps = std::round(2 * std::log2(best.count() / nominal_seconds));
+  const double seconds = least_seconds(5, std::chrono::milliseconds(0), body);
+  const double steps = std::round(2 * std::log2(seconds / nominal_seconds));
   return std::exp2(std::clamp(steps, -2.0, 6.0) / 2);
 }
 

@@ -235,13 +235,14 @@ class Worker {
 };
 
 double core_seconds(const Pooling& p, bool along_row) {
-  const Extents tile = tiling_of(p, along_row).tile;
+  const auto tiling = tiling_of(p, along_row);
+  const Extents& tile = tiling.tile;
   const int dim = along_row ? kWidth : kChannel;
   const double vectors = real(ceil_div(tile[dim], machine().lanes(p.input.dtype)));
   double seconds = real(p.output.elements()) / real(tile[dim]) *
                    (25 + vectors * (4 + 1.7 * real(p.taps()))) * kCycle;
   // Each tile is set up, and each row of its input is staged.
-  seconds += 0.3e-6 * real(tiling_of(p, along_row).count());
+  seconds += 0.3e-6 * real(tiling.count());
   if (along_row) seconds += real(p.input.elements() / p.input.size[kWidth]) * 15 * kCycle;
   for (const View* view : {&p.input, &p.output, &p.indices}) {
     View volume = view->sliced(0, 0, 1);
