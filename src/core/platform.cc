@@ -124,6 +124,8 @@ void unmap_pages(void* address, size_t bytes) { munmap(address, bytes); }
 
 void discard_pages(void* address, size_t bytes) { madvise(address, bytes, MADV_DONTNEED); }
 
+void offer_pages(void* address, size_t bytes) { madvise(address, bytes, MADV_FREE); }
+
 size_t resident_bytes(void* address, size_t bytes) {
 #ifdef __APPLE__
   std::array<char, 4096> flags{};

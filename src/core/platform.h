@@ -18,10 +18,12 @@ enum class Pages : uint8_t { kUsual, kHugeIfQuick };
 
 // Fresh memory, aligned to huge pages; nullptr if refused. `bytes` is a multiple of kHugePage.
 void* map_pages(size_t bytes, Pages pages);
-// These three take any page-aligned part of what map_pages gave, across mappings too.
+// These four take any page-aligned part of what map_pages gave, across mappings too.
 void unmap_pages(void* address, size_t bytes);
 // Gives the memory back, and keeps the addresses.
 void discard_pages(void* address, size_t bytes);
+// Lets the system take the memory whenever it wants it. Until then, writing it faults nothing in.
+void offer_pages(void* address, size_t bytes);
 size_t resident_bytes(void* address, size_t bytes);
 
 // How much more this process may map under `ulimit -v` and `ulimit -d`; SIZE_MAX if it has neither.

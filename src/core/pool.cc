@@ -27,6 +27,12 @@ char* take_top(Gaps& gaps, Gaps::Gap gap, size_t bytes) {
   return block;
 }
 
+Gaps::Gap take_smallest(Gaps& gaps) {
+  const Gaps::Gap gap = gaps.smallest();
+  gaps.cut(gap, gap);
+  return gap;
+}
+
 // Turns away nearly all foreign pointers without the lock.
 bool may_be_ours(void* block) { return reinterpret_cast<uintptr_t>(block) % 4096 == 0; }
 
@@ -42,6 +48,7 @@ Pool& Pool::global() {
     platform::at_fork([] { global().mutex_.lock(); }, [] { global().mutex_.unlock(); },
                       [] {
                         // The kept pages are shared with the parent now; reuse would copy them.
+                        global().give_back_offered();
                         global().trim_to(0);
                         global().earned_ = global().returned_ = 0;
                         global().mutex_.unlock();
@@ -119,11 +126,13 @@ bool Pool::release(void* block) {
 
 void Pool::empty() {
   const std::lock_guard lock(mutex_);
+  give_back_offered();
   trim_to(0);
 }
 
 bool Pool::age() {
   const std::lock_guard lock(mutex_);
+  give_back_offered();
   // A step of a large model takes seconds, and needs different amounts on its way.
   const bool quiet = unused_lately_ >= kept_.bytes() / 8 * 7;
   if (quiet || ++ages_ == kLongSeconds) {
@@ -138,10 +147,23 @@ bool Pool::age() {
 }
 
 void Pool::set_cap(size_t bytes) {
-  const std::lock_guard lock(mutex_);
+  std::unique_lock lock(mutex_);
   usage_.cap = bytes;
   check_limits();
-  trim_to(room(usage_.live));
+  if (bytes > 0) {
+    while (offered_.bytes() > 0) kept_.add(take_smallest(offered_));
+    return trim_to(room(usage_.live));
+  }
+  trim_to(std::min(kLeastRoom, allowed_));
+  while (kept_.bytes() > 0) {
+    const Gaps::Gap gap = take_smallest(kept_);
+    platform::offer_pages(gap.address, gap.bytes);
+    offered_.add(gap);
+  }
+  unused_lately_ = unused_long_ = 0;
+  const bool offers = offered_.bytes() > 0;
+  lock.unlock();
+  if (offers && ager_ != nullptr) ager_->request();
 }
 
 Pool::Usage Pool::usage() const {
@@ -176,6 +198,10 @@ void Pool::trim_to(size_t bytes) {
   }
   unused_lately_ = std::min(unused_lately_, kept_.bytes());
   unused_long_ = std::min(unused_long_, kept_.bytes());
+}
+
+void Pool::give_back_offered() {
+  while (offered_.bytes() > 0) give_back(take_smallest(offered_));
 }
 
 // Only whole huge pages are unmapped.

@@ -81,6 +81,7 @@ class Pool {
   void check_limits();
   void trim_to(size_t bytes);
   void give_back(Gaps::Gap gap);
+  void give_back_offered();
   char* fresh(size_t bytes);
 
   mutable std::mutex mutex_;
@@ -90,6 +91,9 @@ class Pool {
   // Addresses without memory: what is left of the last mappings, and small gaps. Unmapping each
   // small gap would split a mapping in two, and a process may have only 65,530 of those.
   Gaps bare_;
+  // What was kept when the pool was switched off, up to kLeastRoom. The system may take it at once.
+  // A program that switches back soon, as around each of its calls, need not fault it in again.
+  Gaps offered_;
 
   size_t earned_ = 0;             // room beyond kLeastRoom
   size_t returned_ = 0;           // written memory that went back, and was not asked for again

@@ -126,6 +126,21 @@ TEST(Pool, GivesBackWhatSitsIdle) {
   EXPECT_EQ(pool.usage().kept, 0);
 }
 
+TEST(Pool, FindsItsMemoryAgainAfterABriefSwitchOff) {
+  Pool pool;
+  pool.set_cap(64 * kMiB);
+  use(pool, 4 * kMiB);
+  for (const bool brief : {true, false}) {
+    pool.set_cap(0);
+    EXPECT_EQ(pool.usage().kept, 0);
+    if (!brief) pool.age();
+    pool.set_cap(64 * kMiB);
+    const int64_t before = pool.fresh_blocks();
+    use(pool, 4 * kMiB);
+    EXPECT_EQ(pool.fresh_blocks() - before, brief ? 0 : 1);
+  }
+}
+
 TEST(Pool, GivesEverythingBackBeforeItFails) {
   Pool pool;
   pool.set_cap(64 * kMiB);
