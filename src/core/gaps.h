@@ -7,7 +7,7 @@
 
 namespace cliffless {
 
-// Ranges of free addresses. Those that touch are joined.
+// A set of free address ranges, called gaps. Adjacent ranges are merged into one gap.
 class Gaps {
  public:
   struct Gap {
@@ -17,11 +17,11 @@ class Gaps {
 
   size_t bytes() const { return bytes_; }
 
-  // Returns the gap that the range has become part of.
+  // Adds a range, and returns the merged gap that now contains it.
   Gap add(Gap gap);
-  // Removes any part of `whole`, which is one of the gaps.
+  // Removes `part` from the set. It must lie within `whole`, which must be one of the gaps.
   void cut(Gap whole, Gap part);
-  // The smallest gap of at least that size. It has no address if there is none.
+  // The smallest gap of at least that size. Its address is null if there is none.
   Gap smallest(size_t at_least = 0) const;
 
  private:

@@ -1,8 +1,8 @@
-// Decides whether fresh memory gets huge pages, by timing the fault of the first one.
+// Decides whether a new mapping gets huge pages, by timing the fault of its first huge page.
 //
-// A huge page normally takes 0.1 ms to fault in, and the same memory in small pages takes 1 ms. But
-// a virtual machine may return its free huge pages to its host, and each then takes 5 ms. Small
-// pages stay quick there, because they come from fragments that were not returned.
+// Huge pages are normally faster: one takes 0.1 ms to fault in, against 1 ms for the same memory in
+// small pages. But some virtual machines hand free huge pages back to their host, and getting one
+// back takes 5 ms. Small pages stay fast there, as they come from fragments that the guest kept.
 #pragma once
 
 #include <atomic>
@@ -15,7 +15,7 @@ namespace cliffless {
 class PageChoice {
  public:
   static constexpr double kSlowFault = 2e-3;
-  // How much gets small pages after a slow fault. A mapping that is larger gets huge ones.
+  // After a slow fault, this many bytes get small pages. A mapping too large for it gets huge ones.
   static constexpr size_t kSmallPageBytes = size_t{256} << 20;
 
   // `probe` faults a huge page in, and returns the seconds that this took.

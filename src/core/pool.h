@@ -1,8 +1,8 @@
 // The memory pool. A fresh large tensor costs more in page faults than in arithmetic, so freed
 // blocks are kept, joined with their neighbours, and handed out again.
 //
-// Kept memory is lost to NumPy and to other processes. So the pool keeps little until the program
-// asks again for memory that was given back, and it gives back what sits idle.
+// NumPy and other processes cannot use what the pool keeps. So it keeps little at first, keeps more
+// if the program asks again for memory that went back to the system, and releases idle memory.
 #pragma once
 
 #include <atomic>
@@ -21,8 +21,8 @@ class Pool {
   // Below this, malloc reuses memory well.
   static constexpr size_t kSmallestBlock = size_t{64} << 10;
 
-  // What the pool keeps from the start. It is also how far live and kept memory together may pass
-  // the peak, where a quarter of the peak is less.
+  // The free memory that the pool may keep before the program has shown a need for more. Also, live
+  // plus kept memory may exceed the peak by this much or by a quarter, whichever is more.
   static constexpr size_t kLeastRoom = size_t{64} << 20;
 
   struct Usage {
@@ -32,8 +32,8 @@ class Pool {
     size_t cap = 0;
   };
 
-  // While one lives, this thread promises to write all of each block that it allocates. Huge pages
-  // then waste nothing.
+  // While a Filling exists, its thread promises to write every byte of the blocks it allocates.
+  // They can then have huge pages without wasting memory.
   class Filling {
    public:
     Filling();
@@ -45,7 +45,7 @@ class Pool {
   // An eighth of RAM or of the cgroup limit, 2 GiB at most.
   static size_t default_cap();
 
-  // The process's pool. It is never destroyed, is safe across fork, and ages in the background.
+  // The process's pool. It is never destroyed and is safe across fork. A thread calls its age().
   static Pool& global();
 
   Pool() = default;
@@ -73,7 +73,7 @@ class Pool {
   void set_cap(size_t bytes);
 
   Usage usage() const;
-  // How many blocks so far were not in kept memory, and so had their pages to fault in.
+  // How many allocations so far could not reuse kept memory, and so had to fault their pages in.
   int64_t fresh_blocks() const { return fresh_blocks_.load(std::memory_order_relaxed); }
 
  private:
@@ -85,22 +85,22 @@ class Pool {
   char* fresh(size_t bytes);
 
   mutable std::mutex mutex_;
-  Usage usage_;  // but for `kept`
+  Usage usage_;  // its `kept` is unused: kept_ has that number
   std::unordered_map<void*, size_t> live_;
   Gaps kept_;
-  // Addresses without memory: what is left of the last mappings, and small gaps. Unmapping each
-  // small gap would split a mapping in two, and a process may have only 65,530 of those.
+  // Mapped addresses with no pages behind them: unused parts of new mappings, and small ranges that
+  // were given back. Unmapping those would split mappings, and a process may have only 65,530.
   Gaps bare_;
-  // What was kept when the pool was switched off, up to kLeastRoom. The system may take it at once.
-  // A program that switches back soon, as around each of its calls, need not fault it in again.
+  // Up to kLeastRoom of the free memory held when the pool was switched off. The system may reclaim
+  // it at any time. If the pool is switched on again first, it is reused without page faults.
   Gaps offered_;
 
-  size_t earned_ = 0;             // room beyond kLeastRoom
+  size_t earned_ = 0;             // how much may be kept beyond kLeastRoom
   size_t returned_ = 0;           // written memory that went back, and was not asked for again
-  size_t allowed_ = SIZE_MAX;     // room under the process's limits
-  size_t freed_since_check_ = 0;  // of those limits
+  size_t allowed_ = SIZE_MAX;     // how much may be kept under `ulimit -v` and `ulimit -d`
+  size_t freed_since_check_ = 0;  // bytes freed since those limits were last read
 
-  // The least that was kept since the last call of age(), and over several.
+  // Idle memory: the low point of kept_ since the last age(), and since age() last trimmed it.
   size_t unused_lately_ = 0, unused_long_ = 0;
   int ages_ = 0;
   std::atomic<int64_t> fresh_blocks_{0};

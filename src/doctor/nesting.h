@@ -19,7 +19,8 @@ struct Call {
   const Op* fell_back = nullptr;
   Tally copies, uploads, downloads;
 
-  // Adds it to its site. `waited` of its host time went to others' device work, and is in `waits`.
+  // Adds this call to its site's totals. `waited` is the host time that it spent waiting for other
+  // calls' device work, which the caller has already added to Site::waits.
   void file(double waited = 0) const;
 };
 
@@ -35,16 +36,16 @@ class Nesting {
   void enter(Op& op, double now, Site* site = nullptr, size_t place = 0);
   std::optional<Call> leave(double now);
 
-  // These describe the innermost op, which is a copy.
+  // The next three apply when the innermost op is a copy.
   void transfer(bool upload, double bytes);
-  // Whether the outermost op makes it without being asked to. `of_view`: the source is known to be
-  // a view among that op's arguments.
+  // Whether the outermost op makes this copy for its own needs, unlike clone() or to(). `of_view`
+  // says that the source is known to be a view among that op's arguments.
   bool copy_is_hidden(bool of_view) const;
   void hidden_copy(double bytes, const char* reason);
 
   // Device work that the innermost op launched.
   void device_work(double seconds);
-  // Time that the innermost op did not spend itself, such as the recorder's.
+  // Leaves time out of all open ops, such as the recorder's own overhead.
   void exclude(double seconds);
 
  private:
@@ -53,7 +54,7 @@ class Nesting {
     double start;
     double inside = 0;  // host seconds of the ops in it
     double on_device = 0;
-    Tally* tally = nullptr;  // which gets its time
+    Tally* tally = nullptr;  // if set, the op's time is added to it
   };
 
   std::vector<Frame> frames_;

@@ -1,5 +1,5 @@
-// What is known of a run: totals by op, and by site. Its size is bounded, however long the run.
-// The recorder and the trace reader both make one, and the rules read nothing else.
+// The totals of a run, by op and by Site. A profile's size is bounded, however long the run. The
+// recorder and the trace reader both make one, and it is the only input of the rules in rules/.
 #pragma once
 
 #include <algorithm>
@@ -29,7 +29,7 @@ struct Argument {
   double elements() const;
 };
 
-// Something that happens inside the calls of a site.
+// Totals for one kind of event inside a site's calls, such as copies or uploads.
 struct Tally {
   int64_t calls = 0;
   double seconds = 0;
@@ -56,7 +56,8 @@ struct Replay {
   std::string algorithm;
 };
 
-// The outermost calls of one op with one signature. What they call in turn is charged to them.
+// A site is all outermost calls of one op with one signature (the arguments' shapes, strides and so
+// on), from any source line. The time of the ops that they call is charged to them.
 struct Site {
   uint64_t key = 0;
   std::string op, overload;
@@ -66,14 +67,14 @@ struct Site {
   bool in_loader = false;
   bool in_worker = false;  // a DataLoader's process
   bool covered = false;    // Cliffless has a kernel for what it does
-  bool cliffless = false;  // and was enabled
+  bool cliffless = false;  // Cliffless was enabled
   bool onednn = true;
   int threads = 0;
 
   int64_t calls = 0;
   double host = 0;  // seconds, as a profiler shows them: with the waits
   double on_device = 0;
-  double own = 0;    // the true time: without the waits, and with host and device side by side
+  double own = 0;    // true time: per call, the longer of host time without waits and device time
   double first = 0;  // the first call's own time
   std::map<uint64_t, double> waits;  // by the site whose device work was waited for
   int64_t syncs = 0;
@@ -88,7 +89,7 @@ struct Site {
   Replay replay;
 
   double waited() const;
-  // Of one call, once it is warm.
+  // The mean own time of the calls after the first, or that of the only call.
   double steady() const {
     return calls > 1 ? std::max(own - first, 0.0) / static_cast<double>(calls - 1) : own;
   }
@@ -104,7 +105,7 @@ struct Site {
   void add(const Site& other);
 };
 
-// One name, at any depth of nesting.
+// Totals for one op name, whether the program or another op called it.
 struct Op {
   std::string name;
   Traits traits;
@@ -138,8 +139,8 @@ struct Profile {
 
   // Names past the limit share one entry. References stay valid.
   Op& op(std::string_view name);
-  // A site that is new has no `op` yet. Past the limits an op's signatures share one, named
-  // already.
+  // Finds or adds a site. A new one has an empty `op`, and the caller fills it in. Past the limits,
+  // an op's new signatures all share one site, whose `op` is already set.
   Site& site(Op& op, uint64_t signature);
   // Adds another process of the same run.
   void add(const Profile& other);
@@ -150,8 +151,8 @@ struct Profile {
   std::unordered_map<std::string, Op, NameHash, std::equal_to<>> ops;
   std::unordered_map<uint64_t, Site> sites;
 
-  double seconds = 0;  // from the first op to the last, summed over processes but for workers
-  int processes = 0;   // likewise
+  double seconds = 0;  // from the first op to the last, summed over `processes`
+  int processes = 0;   // not counting DataLoader workers
   int workers = 0;
   Tally loader;  // waiting for batches
   int64_t backward_nodes = 0;

@@ -6,12 +6,12 @@
 
 namespace cliffless::doctor {
 
-// Plays a device's calls through a first-in, first-out queue, to find who waits for whom.
+// Simulates a device's first-in, first-out queue, to find whose work each blocking call waited for.
 class DeviceQueue {
  public:
-  // Files a call; they come in the order in which they were made. `drained`: the recorder waited
-  // for the device after each, and left those waits out of `start`. A call that syncs then gets the
-  // wait that it would have had.
+  // Adds a call to its site's totals. Calls must come in the order in which they were made.
+  // `drained` says that the recorder waited for the device after every call, and left those waits
+  // out of `start`. A call that syncs is then charged the wait it would have had unrecorded.
   void file(Call call, bool drained);
 
  private:
@@ -20,7 +20,7 @@ class DeviceQueue {
     double start, end;
   };
   std::deque<Work> work_;
-  double skipped_ = 0;  // the waits that were given
+  double skipped_ = 0;  // the simulated waits so far, which delay all later calls
 };
 
 }  // namespace cliffless::doctor

@@ -1,9 +1,9 @@
-// One process's share of a recording. A thread of its own saves it to a folder as it grows, so the
-// report survives an op that never returns and a process that is killed.
+// What one process records. A background thread saves it to a folder as it grows, so the report
+// survives an op that never returns and a process that is killed.
 //
-// The folder holds PID.profile, PID.events for --trace, and samples of arguments. A file named
-// `stop` ends the recording: that is how the doctor learns which op is running before it
-// interrupts.
+// The folder holds a .profile file for each process, an .events file for --trace, and samples of
+// arguments. When a file named `stop` appears, each process saves once more and stops recording.
+// The doctor creates it before it interrupts the program, to learn which op was running.
 #pragma once
 
 #include <atomic>
@@ -45,15 +45,16 @@ class Recording {
   void finish();
   bool stopped() const { return stopped_.load(std::memory_order_relaxed); }
 
-  // Returns the file's name, or nothing once the samples are too large in all.
+  // Saves an argument's data for replays. Returns the file's name, or "" if the write failed or the
+  // samples have reached their total size limit.
   std::string save_sample(const void* data, int64_t bytes);
 
-  // Whether `now` lies in the window. The first call opens the recording.
+  // Whether `now` is within `options.window`, which is counted from the first call of this.
   bool observe(double now);
 
   // The members below are guarded by `mutex`.
 
-  // What a thread is in the middle of.
+  // The outermost call that a thread is running now; `site` is null if there is none.
   struct Activity {
     Site* site = nullptr;
     size_t place = 0;

@@ -1,5 +1,6 @@
-// Joins a trace's device work to the ops that launched it. The link is the correlation number and
-// the launch's place in time; `External id` is wrong in some traces, and is not used.
+// Charges a trace's device work to the ops that launched it. A correlation number links the work to
+// its launch, and the launch belongs to the op that was running on its thread at that time.
+// `External id` would link them directly, but it is wrong in some traces.
 #include <tuple>
 #include <utility>
 
@@ -74,7 +75,8 @@ class Join {
   void close_before(const Event* next) {
     while (!open_.empty()) {
       const auto [event, counted] = open_.back();
-      // Whole microseconds make an op that follows another seem to start as that one ends.
+      // In a trace with whole microseconds, a very short op can seem to lie at the very end of the
+      // one before it. An op that starts there is taken to follow it, not to be inside it.
       if (next != nullptr && next->end() <= event->end() + kRounding &&
           (next->start < event->end() || next->kind != Kind::kOp))
         return;
@@ -86,7 +88,7 @@ class Join {
   }
 
   void visit(const Event& event) {
-    // What is inside an op goes with that op.
+    // An event inside an op is counted if that op is, even if it lies outside the time window.
     const auto outer = std::find_if(open_.rbegin(), open_.rend(),
                                     [](const Open& o) { return o.event->kind == Kind::kOp; });
     const bool counted = outer != open_.rend() && (outer->counted || is_operator(*outer->event))
@@ -185,7 +187,7 @@ class Join {
                     " device events have no launch in the trace, and count as \"(no op)\".");
   }
 
-  // A blocked host waits for whatever others have running on the device meanwhile.
+  // Charges each wait of the host to the other sites whose work ran on the device during it.
   void charge_waits() {
     struct Busy {
       double start, end;
@@ -214,7 +216,7 @@ class Join {
         if (work->site != site) site->waits[work->site->key] += overlap * kMicrosecond;
       }
     }
-    // Calls were filed before their waits were known.
+    // The sites' own times were summed before the waits were known, so take the waits out now.
     for (auto& [key, site] : profile_.sites) {
       if (site.waits.empty()) continue;
       const double before =

@@ -1,4 +1,4 @@
-// One call of an op, as the host presents it to the selector.
+// One call of an op, as the host (the framework, such as PyTorch) presents it to the selector.
 #pragma once
 
 #include <cstdint>
@@ -18,9 +18,9 @@ struct Pass {
     kBackward,  // a gradient, or a forward call that is computed again
   };
   Kind kind = Kind::kPlain;
-  // Each thread numbers the graph nodes that it records, from 0. A backward call has the node that
-  // is being run. For other calls, nodes from this one on may depend on the call, and none of them
-  // depends on a forward call from before the latest backward pass.
+  // Each thread numbers the graph nodes that it records, from 0. In a backward call, these name the
+  // node that is being run. In other calls `node` is a boundary: nodes from it on may depend on
+  // this call, but not on any forward call made before the latest backward pass.
   uint64_t thread = 0;
   uint64_t node = 0;
   // It grows whenever a backward pass begins.
@@ -38,7 +38,7 @@ struct Outcome {
 class Receipt {
  public:
   virtual ~Receipt() = default;
-  // Nothing until the device is done. It never waits.
+  // Returns nullopt until the device is done. It never waits.
   virtual std::optional<Outcome> poll() = 0;
 };
 
@@ -50,22 +50,22 @@ class Call {
   virtual void run(int candidate) = 0;
   virtual Pass pass() { return {}; }
 
-  // A rehearsal computes the result into scratch memory, without side effects. It comes before
-  // run(), and is three calls, of which only the second is timed.
+  // A rehearsal computes the result into scratch memory, without side effects, before run(). The
+  // selector calls begin_rehearsal(), rehearse() and end_rehearsal(), and times only rehearse().
   virtual void begin_rehearsal() {}
   virtual void rehearse(int candidate) = 0;
   // Frees the scratch memory, and keeps up to `samples` of its values for compare().
   virtual void end_rehearsal(int64_t /*samples*/) {}
-  // Compares those values with the result of `server`, which is rehearsed if run() has not come
-  // yet.
+  // Compares those values with the result of `server`. If run() has not been called yet, this
+  // rehearses `server` to get that result.
   virtual Comparison compare(int server) = 0;
 
   // Whether run() overwrites an operand. Rehearsals then work on a copy of a part of the operands,
   // their times can be compared only with each other, and compare() must come before run().
   virtual bool in_place() { return false; }
 
-  // A call that only queues its work is timed by its device. The selector brackets the work with
-  // the clock, and takes the outcome from the receipt at some later call.
+  // A call that only queues its work is timed by its device. The selector puts start_clock() and
+  // stop_clock() around the work, and reads the outcome from the receipt during a later call.
   virtual bool is_queued() { return false; }
   virtual bool may_measure() { return true; }
   virtual void start_clock() {}

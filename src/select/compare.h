@@ -11,7 +11,8 @@
 
 namespace cliffless {
 
-// Relative L2. Loose enough for stock's least exact kernel; a real fault is off by far more.
+// The largest relative L2 difference at which two results agree. It is loose enough for stock's
+// least exact kernel; a real fault is off by far more.
 double agreement_tolerance(DType dtype);
 
 // Whether two results have one shape, dtype and layout.
@@ -20,7 +21,7 @@ bool same_form(const View& a, const View& b);
 // Evenly spread values of one output. Reading all of them would cost more than most kernels.
 class Sample {
  public:
-  // What a contest reads.
+  // How many values a contest compares.
   static constexpr int64_t kUsualSize = 1024;
 
   Sample() = default;
@@ -35,11 +36,11 @@ class Sample {
 
  private:
   View form_;
-  std::vector<long double> values_;  // which holds every int64 on x86 and on Arm Linux
+  std::vector<long double> values_;  // long double holds every int64 on x86 and on Arm Linux
 };
 
-// The float64 value at a row-major position of one of a call's outputs. Nothing if the op has no
-// such reference, or if it would take too long.
+// Computes the float64 reference value at a row-major position of one of a call's outputs. Returns
+// nullopt if the op has no such reference, or if it would take too long.
 using Referee = FunctionRef<std::optional<Terms>(int output, int64_t place)>;
 
 struct Comparison {
@@ -47,15 +48,15 @@ struct Comparison {
     kAgree,        // the two differ by rounding alone
     kServerWrong,  // and the challenger is right
     kChallengerWrong,
-    kUndecided,  // they disagree, and the referee is silent or finds both wrong
+    kUndecided,  // they disagree, and the referee has no answer or finds both wrong
   };
   Verdict verdict = Verdict::kAgree;
-  // Relative L2, in the output that differs most. An output whose terms cancel is measured against
-  // those terms. It is infinite if the forms differ, or the places of NaN and inf.
+  // Relative L2, in the output that differs most. Where a sum's terms cancel, it is relative to the
+  // terms. Infinite if same_form() is false, or if NaN and inf are in different places.
   double difference = 0;
 };
 
-// Both have one sample for each output.
+// `server` and `challenger` each hold one Sample for each output of the call.
 Comparison compare(std::span<const Sample> server, std::span<const Sample> challenger,
                    Referee referee);
 

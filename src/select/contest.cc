@@ -13,7 +13,7 @@ constexpr double kTrialShareOfStock = 0.04;
 // A candidate expected to be this many times slower than the best so far is not tried.
 constexpr double kAbsurdRatio = 1.8;
 constexpr double kAbsurdRatioOfStock = 8;
-// The best so far waits for those whose estimates are within this ratio of its own.
+// The best so far does not take over while an untried estimate is within this ratio of its own.
 constexpr double kCloseRatio = 1.15;
 
 // Stock does not wait for credit or for rivals once its time is below this share of the server's.
@@ -27,19 +27,20 @@ constexpr int kMostColdCalls = 6;
 // A first run also builds tables and compares results; stock may generate code.
 constexpr double kFirstRunSeconds = 50e-6;
 constexpr double kFirstRunSecondsOfStock = 300e-6;
-// No start-up cost explains being this far behind.
+// A first run that is further behind than this is not just slow to start, and gets no second run.
 constexpr double kLongestStartUp = 0.3e-3;
 constexpr double kLongestStartUpOfStock = 30e-3;
 
-// A challenger leaves when its best time is this far behind after 1, 2, 3+ samples.
+// A challenger loses if even its fastest run takes this multiple of the best candidate's time,
+// after 1, 2, and 3 or more samples.
 constexpr double kLosingRatio[] = {1.3, 1.1, 1.03};
-// It wins when its worst time is this far ahead after 1, 2 samples.
+// It wins early if even its slowest run is below this multiple, after 1 and 2 samples.
 constexpr double kWinningRatio[] = {0.55, 0.8};
 
-// A challenger whose time is below this share of the server's is worth hurrying for.
+// Credit grows faster while a challenger's time is below this share of the server's.
 constexpr double kClearLead = 0.9;
 
-// A change of algorithm changes the last bits of results, which a smaller gain is not worth.
+// Seconds that a change must save in each call, to be worth changing the last bits of results.
 constexpr double kLeastGain = 1.5e-6;
 // Calls that are shorter than this have no contest.
 constexpr double kShortestCall = 5e-6;
@@ -99,8 +100,8 @@ double Contest::seconds(int candidate, double scale) const {
   return ratio_of(candidate) * pace_.median() * scale;
 }
 
-// Ours serves because stock's estimate was far higher, but it has not stayed clear of that
-// estimate.
+// Whether choosing ours over stock looks like a mistake: even our fastest call took longer than
+// stock's estimate, or stock's trials so far are well ahead.
 bool Contest::is_suspect() const {
   const Candidate& stock = candidates_[kStock];
   if (server_ == kStock || best_ != server_) return false;
@@ -110,7 +111,7 @@ bool Contest::is_suspect() const {
 }
 
 int Contest::next_challenger() {
-  // The measured time counts too, which exposes a cliff that no estimate knows.
+  // If the best candidate is slower than estimated, its measured time sets the bar for the others.
   const double best = std::max(ratio_of(best_) * pace_.median(), candidates_[best_].estimate);
   int untried = kNoCandidate;
   for (int i = 0; i < kMaxCandidates; ++i) {
@@ -142,8 +143,8 @@ Contest::Trial Contest::next(double scale, int runs) {
     cost = std::clamp(pace, estimate, 2 * estimate) +
            (challenger == kStock ? kFirstRunSecondsOfStock : kFirstRunSeconds);
   }
-  // An urgent trial needs no credit if it can soon repay its fixed cost. Nor does one look past a
-  // stock kernel that is far slower than ours should be.
+  // Two trials need no credit: an urgent one, unless calls are too short to repay its first run,
+  // and the first one when stock is far slower than the challenger's estimate.
   const bool cliff = server_ == kStock && !has_tried_ &&
                      pace > kCliffRatio * (c.estimate * scale + kFirstRunSeconds);
   if (credit_ < cost && !cliff && !(urgent && (!checks || pace > kFirstRunSeconds))) return {};
@@ -157,7 +158,7 @@ void Contest::served_after_trial(double seconds, double scale) {
 }
 
 void Contest::served(double seconds, double scale, bool cold) {
-  // A first call is always cold. Where memory stays cold, that is part of a call's cost.
+  // The first call and early cold ones are not typical. If calls stay cold, their times do count.
   if (++calls_ == 1 || (cold && calls_ <= kMostColdCalls)) {
     credit_ += seconds * kTrialShareOfStock;
     return;
@@ -221,7 +222,7 @@ void Contest::judge(int challenger, double scale) {
   if (c.state != State::kRacing) return;
   const double best = ratio_of(best_);
   const int samples = c.ratios.count();
-  // A newcomer needs a margin that noise rarely gives.
+  // To replace the best so far, a challenger must lead by more than timing noise usually does.
   const double margin = challenger == kStock ? 0.98 : 0.96;
   const bool ahead = samples < 3 ? c.ratios.ranked(1) < kWinningRatio[samples - 1] * best
                                  : c.ratios.median() < margin * best;

@@ -8,14 +8,15 @@
 
 namespace cliffless {
 
-// The contest between the candidates for one bucket of problems. It holds no clock and runs
-// nothing, and one thread uses it at a time.
+// Finds the fastest correct candidate for one plan. It only keeps the score: the caller runs and
+// times the candidates. One thread uses it at a time.
 //
-// One candidate, the server, computes every result that the program receives. The others are
-// rehearsed, one after another: first to check their results, and then to time them. A share of
-// the time that calls take becomes credit, which pays for that.
+// One candidate, the server, computes every result that the program receives. The others, the
+// challengers, get trials into scratch memory: first to check their results, then to time them.
+// Trials are paid for with credit, which is a share of the time that the program's calls take.
+// "Stock" is the host's own kernel.
 //
-// Sizes vary within a bucket, so times are divided by a `scale`, the size of the call at hand.
+// A plan's calls vary in size, so times are divided by `scale`, the call's lowest estimate.
 class Contest {
  public:
   struct Trial {
@@ -29,7 +30,8 @@ class Contest {
   bool is_over() const;
   // The fastest of the candidates that were found right so far.
   int best() const { return best_; }
-  // Whether best() should take over now. It may do so only once, so it waits for close rivals.
+  // Whether best() should take over now. The server changes only once, so this stays false while a
+  // challenger that might beat best() is still to be timed.
   bool wants_change() const;
   // The server's results are wrong.
   bool must_change() const { return candidates_[server_].state == State::kOut; }
@@ -39,26 +41,26 @@ class Contest {
   // The typical time of a call; 0 if it was not measured.
   double seconds(int candidate, double scale) const;
 
-  // What to rehearse in this call, if anything. A timed trial takes `runs` runs.
+  // The trial to run in this call, if any. `runs` is how many kernel runs a timed trial costs.
   Trial next(double scale, int runs);
 
   // The server's time for a call without a trial. It was `cold` if it had to fault memory in.
   void served(double seconds, double scale, bool cold = false);
-  // Its time right after a trial. The trial has warmed the caches, so this counts only while there
-  // are too few others to outvote one that was slow by chance.
+  // The server's time right after a trial, which has warmed the caches and so flatters it. It is
+  // used only while there are under three samples, when one slow sample could skew the median.
   void served_after_trial(double seconds, double scale);
-  // The server served a call that was not timed.
+  // Adds the credit for a call that was not timed.
   void earn(double scale);
-  // For calls whose timing has a cost: whether to time the server in this one.
+  // Whether to time the server in this call. For devices, where timing itself has a cost.
   bool wants_sample();
   // Adds credit that no call has earned. Negative amounts pay for trials.
   void fund(double seconds) { credit_ += seconds; }
 
-  // A challenger's first run, which includes its start-up cost, as a multiple of the server's time.
+  // Records a challenger's first run. `ratio` is its time, with start-up, over the server's.
   void checked(int challenger, Comparison::Verdict verdict, double ratio, double scale);
-  // A later run.
+  // Records a later run.
   void timed(int challenger, double ratio, double scale);
-  // Its trial could not run yet. It is due again once the credit for it has been earned anew.
+  // The challenger was not ready to run. Drops the credit, so that the next attempt comes later.
   void postpone();
   // The challenger failed, or cannot run a problem of this bucket.
   void withdraw(int challenger);
@@ -74,7 +76,7 @@ class Contest {
     void add(double value) { values_[count_++ % kSize] = value; }
     void multiply(double factor);
     int count() const { return count_; }
-    // 0 gives the least, and 1 the most.
+    // The quantile: 0 gives the smallest value, and 1 the largest.
     double ranked(double fraction) const;
     double median() const { return ranked(0.5); }
 
@@ -87,7 +89,7 @@ class Contest {
   struct Candidate {
     State state = State::kOut;
     double estimate = kNever;
-    Window ratios;  // to the server's time at that moment, which cancels a drifting machine
+    Window ratios;  // its times over the server's at that moment, so machine drift cancels
   };
 
   double ratio_of(int candidate) const;

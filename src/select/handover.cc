@@ -33,7 +33,8 @@ void Handover::note(const Pass& pass) {
 bool Handover::try_change(int candidate, const Pass& pass) {
   if (has_changed()) return false;
   if (pass.kind == Pass::Kind::kBackward) {
-    // A problem that only gradients have changes at a graph that it has not met before.
+    // A problem that occurs only in backward passes has no forward call to change at. It changes
+    // at the start of a new graph, which shows as a node number above all those seen so far.
     const uint64_t seen = pass.thread == seen_thread_ ? seen_nodes_.load() : 0;
     if (!only_backward_ || pass.node < seen) return false;
     boundary_ = seen;

@@ -1,4 +1,5 @@
-// All that the selector knows about one bucket of problems.
+// A plan says which candidate (an algorithm, or the host's own kernel) computes a bucket of
+// problems: those whose keys are equal once their varying sizes are rounded down.
 #pragma once
 
 #include <atomic>
@@ -13,7 +14,7 @@
 namespace cliffless {
 
 struct Plan {
-  // A measurement that a device still owes, and what to do with it.
+  // A measurement that a device has not finished yet, and the function that gets its outcome.
   struct Awaited {
     std::unique_ptr<Receipt> receipt;
     std::function<void(Outcome)> use;
@@ -29,16 +30,16 @@ struct Plan {
 
   const OpInfo& op;
   const Key key;
-  const Candidates barred;
+  const Candidates barred;  // excluded by the settings
   Handover handover;
 
-  // Once this is set, calls need nothing but `handover`.
+  // Set when no more trials or changes will come. Calls then read only `handover`.
   std::atomic<bool> settled{false};
   // The contest's winner, until it is in the store.
   std::atomic<int> unsaved{kNoCandidate};
 
-  // The thread that sets `busy` owns `race`. Other threads never wait: they leave the contest
-  // alone.
+  // The thread that sets `busy` owns `race`. A thread that finds it set does not wait: it computes
+  // its call with the current candidate, and measures nothing.
   std::atomic_flag busy{};
   std::unique_ptr<Race> race;
 };

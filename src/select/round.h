@@ -15,13 +15,14 @@ struct Served {
 };
 
 // Computes the program's result. Stock takes over if `candidate` refuses the problem, finds no
-// memory for its workspace, or is failed by its device.
+// memory for its workspace, or cannot use its device.
 Served serve_with(const OpInfo& op, const Key& key, Call& call, int candidate, Clock clock);
 
-// One call's part in an open contest. The caller has set the plan's `busy`.
+// Handles one call while its plan's contest is undecided: runs a trial if one is due, computes the
+// result, and reports the times to the contest. The caller must have set the plan's `busy`.
 //
-// A challenger runs before the server. It then meets the caches as the program left them, and its
-// scratch memory is free again when the server needs its own.
+// A challenger runs before the server. That way it finds the caches as the program left them, and
+// its scratch memory is freed before the server allocates.
 class Round {
  public:
   Round(Plan& plan, const Key& key, Call& call, double scale, Clock clock)
@@ -32,7 +33,7 @@ class Round {
         scale_(scale),
         clock_(clock) {}
 
-  // With `tuning`, the whole contest comes first, whatever that costs.
+  // With `tuning`, runs all remaining trials before computing the result, whatever they cost.
   Served play(bool tuning);
 
  private:

@@ -1,6 +1,6 @@
 // A patch is a block of the input, copied and padded so that a convolution over it needs no bounds
-// checks and no strides: for every tap, the input of the output at flat position p is at
-// p + offset(tap).
+// checks and no strides. The block's outputs are numbered by one flat position p. For each tap (a
+// position in the filter), output p reads the patch at p + offset(tap).
 #pragma once
 
 #include <array>
@@ -12,29 +12,30 @@
 
 namespace cliffless::convolution {
 
-// Tap k of an axis reads plane k % planes, moved on by k / planes * shift.
+// Along an axis, the input is copied into planes. Tap k reads plane k % planes, at an offset of
+// k / planes * shift. With stride 2 and 3 taps, taps 0 and 2 share a plane, and tap 1 has its own.
 struct AxisPacking {
   int64_t planes = 1;
   int64_t shift = 0;
-  int64_t halo = 0;  // the largest move
+  int64_t halo = 0;  // the largest such offset: a plane is this much longer than its outputs
 
-  // Taps that read the same inputs, apart from a move, share a plane: one plane per stride phase.
+  // Taps that read the same inputs at different offsets share a plane.
   static AxisPacking shared(const Axis& axis);
-  // A plane per tap. That is more to copy, but leaves no halo between rows to compute on.
+  // A plane per tap. That is more to copy, but no arithmetic is wasted on a halo between rows.
   static AxisPacking unfolded(const Axis& axis) { return {axis.taps, 0, 0}; }
 };
 
-// How the flat positions of a patch run, outermost first.
+// The order of the dimensions that make up a flat position, outermost first.
 enum class PatchOrder {
-  // Row, image, depth, column. Short rows of many images line up; their halos are computed in vain.
+  // Row, image, depth, column. Short rows of many images fill a vector; halo outputs are discarded.
   kRows,
   // The same with the width unfolded: more to copy, and no halo.
   kUnfoldedRows,
-  // Row, depth, column, image. For a batch of small maps: transposed on the way, and no halo.
+  // Row, depth, column, image. For many small images: packing transposes, and no halo is computed.
   kImages,
 };
 
-// How the outputs are cut into blocks, and where things are in the patch of one.
+// How the outputs are cut into blocks, and the layout of one block's patch.
 struct PatchLayout : Blocks {
   PatchOrder order;
   std::array<AxisPacking, 3> packing;
@@ -57,9 +58,9 @@ struct PatchLayout : Blocks {
   // offset(tap) for `channels` channels, in the order of a contiguous weight.
   std::vector<int32_t> tap_offsets(const Correlation& c, int64_t channels) const;
 
-  // The first positions of the fewest vectors that cover the block's outputs.
+  // Covers the block's outputs with as few vectors as possible, and lists where each one starts.
   void cover(const Block& block, int64_t lanes, std::vector<int32_t>& starts) const;
-  // Their number for a full block, roughly.
+  // Roughly how many vectors cover() lists for a full block.
   double vectors(int64_t lanes) const;
 
   // The outputs of a block as they lie at flat positions, shaped like Correlation::output.

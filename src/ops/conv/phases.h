@@ -1,5 +1,6 @@
-// A convolution as a list of correlations. A plain one is a single correlation. A transposed one
-// has one for each phase of its stride: the outputs that the same taps reach.
+// Splits a convolution into correlations, the one form that the algorithms compute. A plain one is
+// a single correlation. A transposed one has a correlation for each phase: the outputs whose index
+// has one remainder modulo the stride. With stride 2, even and odd outputs use different taps.
 #pragma once
 
 #include <array>

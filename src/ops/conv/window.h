@@ -1,5 +1,6 @@
-// A window is a padded copy of the input that a block of outputs reaches, in the dtype that kernels
-// compute in. In it, an output's input for a tap is at offset(output) + offset(channel, tap).
+// A window is a zero-padded copy of the input that one block of outputs reads, in the dtype that
+// kernels compute in. A tap is one position in the filter. The value that an output reads for a
+// channel and tap is at offset(output) + offset(channel, tap), so kernels need no bounds checks.
 #pragma once
 
 #include <array>
@@ -13,14 +14,14 @@ namespace cliffless::convolution {
 // Which dimension is contiguous. It is padded to whole vectors.
 enum class WindowOrder {
   kPlanar,
-  kAdjacentOutputs,  // planar, and neighbours in a row of outputs are neighbours for every tap
+  kAdjacentOutputs,  // planar, and adjacent outputs read adjacent values even with a stride
   kChannelsLast,
   kGroupsLast,
 };
 
 struct WindowLayout {
-  // Along one axis. Where a stride or dilation would skip most of a plain copy, each tap gets a
-  // copy of its own.
+  // The layout along one axis. If a stride or dilation would skip most of a plain copy, the axis is
+  // "unfolded": it holds a separate run for each tap, of just the values that this tap reads.
   struct Span {
     int64_t extent;
     int64_t out_step;
@@ -35,13 +36,14 @@ struct WindowLayout {
   int64_t elements;
 
   WindowLayout() = default;
-  // The source itself, for outputs that read no padding. It needs no memory.
+  // Uses the source in place, without a copy. Only for outputs that read no padding.
   WindowLayout(const View& source, const std::array<Axis, 3>& source_axes);
   // For blocks up to `largest`.
   WindowLayout(const View& source, const std::array<Axis, 3>& source_axes, WindowOrder order,
                const Block& largest, int64_t groups, int64_t channels);
 
-  // Shapes for list_offsets(): batch, depth, height, width; and channel, three axes of taps.
+  // Views whose strides give offset(output) and offset(channel, tap), for list_offsets(). Their
+  // dimensions are batch, depth, height, width; and channel, then the filter's three axes.
   View outputs(const Block& block) const;
   View taps(int64_t channels) const;
 
@@ -57,8 +59,9 @@ class Window {
   // The block may reach past the last output.
   void fill(const Block& block, Range groups, Range channels);
 
-  // After fill(), for a window with no unfolded height or width: where only outputs past the last
-  // read past the input, gives them the last row or column in place of zeros.
+  // A block that overhangs the output reads past the input, where fill() leaves zeros. This repeats
+  // the last row or column there, unless a real output needs those zeros as padding. A jump to zero
+  // would add rounding error to a whole Winograd tile. Height and width must not be unfolded.
   void repeat_edges(const Block& block);
 
   template <class T>
