@@ -1,20 +1,20 @@
 """Two augmentation pipelines, each inside DataLoader workers, with and without Cliffless."""
 
-import argparse
-import json
 import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 
 import torch
 
+from . import page
+from .worker import WARM_HEAP
+
 Step = Callable[[], torch.Tensor]
 WORKERS, BATCH, WARM_UP, TIMED = 2, 16, 8, 40
-# With these, glibc never returns memory, so a program pays no page faults.
-WARM_HEAP = {"MALLOC_MMAP_MAX_": "0", "MALLOC_TRIM_THRESHOLD_": str(1 << 40)}
 
 
 def decoded(count: int, height: int, width: int) -> list[torch.Tensor]:
@@ -80,31 +80,32 @@ def images_per_second(name: str) -> float:
     return BATCH * TIMED / (arrivals[-1] - arrivals[WARM_UP - 1])
 
 
+def in_new_process(name: str, environment: dict[str, str]) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        defaults = {"CLIFFLESS": "0", "CLIFFLESS_PLANS": f"{folder}/plans.json"}
+        words = [sys.executable, "-m", "bench.pipelines", "--one", name]
+        return float(subprocess.check_output(words, env=os.environ | defaults | environment))
+
+
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = page.argument_parser("bench.pipelines", __doc__)
     parser.add_argument("--one", choices=PIPELINES, help="time this in this process")
     parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     if options.one:
         return print(images_per_second(options.one))
-    sides = {
-        "stock": {"CLIFFLESS": "0"},
-        "warm heap": WARM_HEAP,
-        "cliffless": {"CLIFFLESS": "1"},
-    }
+    sides = {"PyTorch": {}, "with a warm heap": WARM_HEAP, "Cliffless": {"CLIFFLESS": "1"}}
+    table = [["images/s", *sides, "ratio to PyTorch", "to the warm heap"]]
     for name in PIPELINES:
-        speeds: dict[str, list[float]] = {side: [] for side in sides}
-        for _ in range(options.rounds):
-            for side, env in sides.items():
-                words = [sys.executable, __file__, "--one", name]
-                speeds[side].append(
-                    json.loads(subprocess.check_output(words, env=os.environ | env))
-                )
-        stock, warm, ours = (statistics.median(found) for found in speeds.values())
-        print(
-            f"{name}: {ours:.0f} images/s, {ours / stock:.2f}x stock's {stock:.0f}, "
-            f"{ours / warm:.2f}x its {warm:.0f} with a warm heap"
-        )
+        rounds = [
+            [in_new_process(name, environment) for environment in sides.values()]
+            for _ in range(options.rounds)
+        ]
+        speeds = [f"{statistics.median(side):.0f}" for side in zip(*rounds, strict=True)]
+        ratios = [statistics.median(speed[2] / speed[i] for speed in rounds) for i in (0, 1)]
+        table.append([name, *speeds, *map(page.ratio, ratios)])
+    torch.set_num_threads(1)  # as in each DataLoader worker
+    page.publish("pipelines", table, program=parser.prog, write=options.write)
 
 
 if __name__ == "__main__":

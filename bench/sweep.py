@@ -1,6 +1,6 @@
 """Races Cliffless against stock on seeded random problems of every op.
 
-    python -m bench.sweep [OP ...] [--mode first|deterministic|tuned]
+    python -m bench.sweep [OP ...] [--mode first|deterministic|tuned]... [--write]
 
 first          the total of a problem's first nine calls, from an empty plan store
 deterministic  a typical call under torch.use_deterministic_algorithms(True)
@@ -11,7 +11,6 @@ stock's time is measured in two more processes, and its median counts. Exit stat
 of the problems or more are over that.
 """
 
-import argparse
 import itertools
 import multiprocessing
 import os
@@ -32,6 +31,7 @@ from cliffless import _core
 from cliffless._bench.race import burst
 from cliffless._bench.workloads import prepared
 
+from . import page
 from .problems import DRAWS, problems
 
 MODES = ("first", "deterministic", "tuned")
@@ -164,27 +164,9 @@ def plot(results: list[Result], path: Path) -> None:
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def main() -> int:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
-    )
-    parser.add_argument("ops", nargs="*", metavar="OP", help="default: all")
-    parser.add_argument("--mode", choices=MODES, default="first")
-    parser.add_argument("--count", type=int, default=40, help="problems for each op")
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--all", action="store_true", help="list every problem, not only slow ones")
-    parser.add_argument("--plot", type=Path, metavar="SVG")
-    options = parser.parse_args()
-    if unknown := set(options.ops) - set(DRAWS):
-        parser.error(f"no such op: {', '.join(sorted(unknown))}")
-
-    ops = options.ops or list(DRAWS)
-    texts = [
-        text for op in ops for text in itertools.islice(problems(op, options.seed), options.count)
-    ]
-    results = sweep(texts, options.mode)
+def print_by_op(results: list[Result], ops: list[str], every_problem: bool) -> None:
     for r in results:
-        if options.all or r.is_slow:
+        if every_problem or r.is_slow:
             print(f"{r.speed_up:6.2f}x {r.stock * 1e3:9.3f} ms  {r.algorithm:13} {r.problem}")
     print(f"\n{'op':22}{'problems':>9}{'ours':>6}{'slow':>6}{'geometric mean':>16}{'least':>8}")
     for op in [*ops, "all"]:
@@ -194,9 +176,40 @@ def main() -> int:
         slow = sum(result.is_slow for result in chosen)
         figures = f"{statistics.geometric_mean(ratios):15.2f}x{min(ratios):7.2f}x"
         print(f"{op:22}{len(chosen):9}{ours:6}{slow:6}{figures}")
+    print()
+
+
+def main() -> int:
+    parser = page.argument_parser("bench.sweep", __doc__)
+    parser.add_argument("ops", nargs="*", metavar="OP", help="default: all")
+    parser.add_argument("--mode", choices=MODES, action="append", help="default: first")
+    parser.add_argument("--count", type=int, default=40, help="problems for each op")
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--all", action="store_true", help="list every problem, not only slow ones")
+    parser.add_argument("--plot", type=Path, metavar="SVG", help="a chart of the last mode")
+    options = parser.parse_args()
+    if unknown := set(options.ops) - set(DRAWS):
+        parser.error(f"no such op: {', '.join(sorted(unknown))}")
+    if options.write and options.ops:
+        parser.error("--write replaces the table of all ops, so it takes no OP")
+
+    ops = options.ops or list(DRAWS)
+    texts = [
+        text for op in ops for text in itertools.islice(problems(op, options.seed), options.count)
+    ]
+    table = [["mode", "geometric mean", f"over {TOO_SLOW} times PyTorch's time", "worst ratio"]]
+    failed = False
+    for mode in options.mode or ["first"]:
+        results = sweep(texts, mode)
+        print_by_op(results, ops, options.all)
+        ratios, slow = [r.speed_up for r in results], sum(r.is_slow for r in results)
+        mean, worst = page.ratio(statistics.geometric_mean(ratios)), page.ratio(min(ratios))
+        table.append([f"`{mode}`", mean, f"{slow} of {len(results):,}", worst])
+        failed |= 100 * slow >= len(results)
+    page.publish("sweep", table, program=parser.prog, write=options.write)
     if options.plot:
         plot(results, options.plot)
-    return int(100 * sum(result.is_slow for result in results) >= len(results))
+    return int(failed)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,20 @@
 """Races whole models: python -m bench.models [WORKLOAD ...]. Needs requirements/bench.txt."""
 
-import argparse
 import dataclasses
 import json
 import sys
+from functools import partial
 from pathlib import Path
 
+from .. import page
 from .contenders import CONTENDERS
 from .race import Result, race
-from .report import Results, draw, tables
+from .report import Results, details, draw, speed_ups, versions
 from .workloads import WORKLOADS
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m bench.models", description=__doc__)
+    parser = page.argument_parser("bench.models", __doc__)
     parser.add_argument("workloads", nargs="*", help=", ".join(WORKLOADS))
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--rounds", type=int, default=9)
@@ -26,6 +27,8 @@ def main() -> None:
         parser.error(f"no such workload: {', '.join(sorted(unknown))}")
     if options.rounds < 1:
         parser.error(f"--rounds must be at least 1, not {options.rounds}")
+    if options.write and options.workloads:
+        parser.error("--write replaces whole tables, so it takes no workloads")
 
     results: Results = {}
     if options.json and options.json.exists():
@@ -39,7 +42,15 @@ def main() -> None:
             if options.json:
                 options.json.write_text(json.dumps(results, default=dataclasses.asdict))
     results = {workload: results[workload] for workload in WORKLOADS if workload in results}
-    print(tables(results))
+    for workload, row in results.items():
+        for name, result in row.items():
+            if result.failure:
+                print(f"{name} on {workload}: {result.failure}", file=sys.stderr)
+    publish = partial(
+        page.publish, program=parser.prog, write=options.write, versions=versions(results)
+    )
+    publish("models", speed_ups(results))
+    publish("model-details", *details(results))
     if options.plot:
         draw(results, options.plot)
 

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ..pipelines import WARM_HEAP
+from ..worker import WARM_HEAP
 from .workloads import Forward, Program, Warp
 
 

@@ -5,10 +5,12 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
+from ..worker import Failure, Worker
 from .contenders import CONTENDERS
-from .worker import Failure, Worker
+from .jobs import Jobs
 
 WARM_UP_SECONDS = 3.0
 TURN_SECONDS = 0.25
@@ -31,11 +33,11 @@ def race(workload: str, contenders: list[str], rounds: int) -> dict[str, Result]
         folder = Path(temporary)
 
         def start(environment: dict[str, str]) -> Worker:
-            # Nobody finds a plan or a compiled kernel of an earlier process.
+            # Nobody finds a compiled kernel of an earlier process.
             empty = tempfile.mkdtemp(dir=folder)
-            fresh = {"CLIFFLESS_PLANS": f"{empty}/plans.json", "TORCHINDUCTOR_CACHE_DIR": empty}
+            fresh = {"TORCHINDUCTOR_CACHE_DIR": empty}
             offline = {"YOLO_OFFLINE": "1", "YOLO_CONFIG_DIR": empty}
-            worker = Worker(workload, folder, environment | fresh | offline)
+            worker = Worker(partial(Jobs, workload, folder), environment | fresh | offline)
             return stack.enter_context(closing(worker))
 
         @contextmanager

@@ -2,14 +2,18 @@
 
 import statistics
 from collections.abc import Callable
+from importlib import metadata
 from pathlib import Path
 
+from ..page import Table, milliseconds
 from .contenders import CONTENDERS
 from .race import Result
 from .workloads import WORKLOADS
 
 Results = dict[str, dict[str, Result]]  # by workload and contender
 
+# The tiny network's time is Python's, and the others are single ops.
+NOT_MODELS = ("tiny", "warp", "resize")
 CHARTED = {
     "stock-best": "#b8b8b8",
     "compile": "#e9a25b",
@@ -27,10 +31,6 @@ def speed_up(row: dict[str, Result], name: str, over: str) -> float | None:
     return statistics.median(theirs / ours for theirs, ours in pairs)
 
 
-def milliseconds(seconds: float) -> str:
-    return f"{seconds * 1e3:,.0f}" if seconds >= 0.1 else f"{seconds * 1e3:.3g}"
-
-
 MEASURES: dict[str, Callable[[Result], str]] = {
     "steady, ms": lambda result: milliseconds(statistics.median(result.rounds)),
     "first result, ms": lambda result: milliseconds(result.first),
@@ -39,34 +39,59 @@ MEASURES: dict[str, Callable[[Result], str]] = {
 }
 
 
-def tables(results: Results) -> str:
-    names = [name for name in CONTENDERS if any(name in row for row in results.values())]
-    lines = []
+def _names(results: Results) -> list[str]:
+    return [name for name in CONTENDERS if any(name in row for row in results.values())]
+
+
+def speed_ups(results: Results) -> Table:
+    """Cliffless's losses are in bold."""
+    peers = [name for name in _names(results) if name != "cliffless"]
+
+    def mean(workloads: list[str], peer: str) -> str:
+        ratios = [r for key in workloads if (r := speed_up(results[key], "cliffless", peer))]
+        if not ratios:
+            return ""
+        ratio = statistics.geometric_mean(ratios)
+        return f"**{ratio:.2f}**" if ratio < 1 else f"{ratio:.2f}"
+
+    rows = {WORKLOADS[key].title: [key] for key in results}
+    rows["geometric mean"] = list(results)
+    rows["the same without the tiny network, warp and resize"] = [
+        key for key in results if key not in NOT_MODELS
+    ]
+    return [
+        ["Cliffless's speed over", *(CONTENDERS[peer].title for peer in peers)],
+        *([title, *(mean(keys, peer) for peer in peers)] for title, keys in rows.items()),
+    ]
+
+
+def details(results: Results) -> list[Table]:
+    names, tables = _names(results), []
     for measure, text_of in MEASURES.items():
-        rows = [[measure, *(CONTENDERS[n].title for n in names)], ["---", *["---:"] * len(names)]]
+        rows = [[measure, *(CONTENDERS[name].title for name in names)]]
         for workload, row in results.items():
             texts = {
                 n: "failed" if result.failure else text_of(result) for n, result in row.items()
             }
             rows.append([WORKLOADS[workload].title, *(texts.get(name, "") for name in names)])
-        lines += [*("| " + " | ".join(cells) + " |" for cells in rows), ""]
-    for name in names:
-        ratios = {key: speed_up(row, "cliffless", name) for key, row in results.items()}
-        found = {key: ratio for key, ratio in ratios.items() if ratio is not None}
-        if found and name != "cliffless":
-            mean = statistics.geometric_mean(found.values())
-            each = ", ".join(f"{key} {ratio:.2f}" for key, ratio in found.items())
-            lines.append(f"Cliffless over {CONTENDERS[name].title}: {mean:.2f}x ({each})")
-    for workload, row in results.items():
-        lines += [f"{name} on {workload}: {r.failure}" for name, r in row.items() if r.failure]
-    return "\n".join(lines)
+        tables.append(rows)
+    return tables
+
+
+def versions(results: Results) -> list[str]:
+    installed = metadata.packages_distributions()
+    return [
+        f"{CONTENDERS[name].title} {metadata.version(installed[package][0])}"
+        for name in _names(results)
+        for package in CONTENDERS[name].packages
+        if package in installed
+    ]
 
 
 def draw(results: Results, file: Path) -> None:
-    """Leaves out the tiny network, whose time is Python's, and the single ops."""
     import matplotlib.pyplot as plt
 
-    shown = {key: row for key, row in results.items() if key not in ("tiny", "warp", "resize")}
+    shown = {key: row for key, row in results.items() if key not in NOT_MODELS}
     plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "", "font.size": 9})
     figure, axes = plt.subplots(figsize=(8.6, 2.7), layout="constrained")
     width = 0.88 / len(CHARTED)

@@ -25,5 +25,6 @@ def test_the_race_reports_each_measure_and_outlives_a_failing_contender(tmp_path
         assert len(result["rounds"]) == 2
         assert min(result["first"], result["peak_bytes"]) > 0
         assert 0 < result["error"] < 2e-5
-    assert output.count("| MobileNetV3 |") == output.count("| failed |") == 4
+    assert output.count("| MobileNetV3 |") == 5
+    assert output.count("| failed |") == 4
     assert "Cliffless" in chart.read_text()
