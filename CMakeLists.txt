@@ -6,12 +6,14 @@ project(cliffless VERSION ${version} LANGUAGES CXX)
 option(CLIFFLESS_TESTS "Build the core's tests" OFF)
 option(CLIFFLESS_PYTHON "Build the Python module, and install in the wheel's layout" OFF)
 option(CLIFFLESS_WERROR "Treat warnings as errors" OFF)
-set(CLIFFLESS_ONLY_TARGET "" CACHE STRING "For development: build AVX3 or AVX2 kernels only")
+option(CLIFFLESS_NATIVE "Build only this machine's SIMD target and the baseline" OFF)
+set(CLIFFLESS_ONLY_TARGET "" CACHE STRING "For development: build one of Highway's targets, as AVX2")
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
@@ -39,29 +41,13 @@ target_link_libraries(cliffless PRIVATE ${hwy_target} nlohmann_json::nlohmann_js
                       Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(cliffless SYSTEM PRIVATE ${opencl_headers} ${gpu_sources_folder})
 target_compile_definitions(cliffless PRIVATE CLIFFLESS_VERSION="${PROJECT_VERSION}")
-target_compile_options(cliffless PRIVATE -fno-math-errno -fno-semantic-interposition
-                       -fvisibility-inlines-hidden)
+# The compiler may vectorise a plain loop only if no comparison can trap. simd/per_target.h includes
+# a source file again by the name that the compiler was given, which ccache may have made relative.
+target_compile_options(cliffless PRIVATE -fno-math-errno -fno-trapping-math -ffp-contract=fast
+                       -fopenmp-simd -fno-semantic-interposition -fvisibility-inlines-hidden -iquote.)
 
-# The compiler vectorises these files' loops, which it may do only if no comparison can trap.
-set_source_files_properties(
-  src/simd/cast.cc src/ops/elementwise/tiled.cc src/ops/gather/rows.cc
-  PROPERTIES COMPILE_OPTIONS "-fopenmp-simd;-fno-trapping-math;-ffp-contract=fast")
-
-# The SIMD targets: AVX-512, AVX2 and SSSE3, or NEON. Kernels keep vectors in arrays, which rules
-# out SVE.
-if(CLIFFLESS_ONLY_TARGET)
-  target_compile_definitions(cliffless PRIVATE HWY_COMPILE_ONLY_STATIC
-                             HWY_BASELINE_TARGETS=HWY_${CLIFFLESS_ONLY_TARGET})
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  target_compile_definitions(cliffless PRIVATE HWY_BASELINE_TARGETS=HWY_SSSE3
-                             "HWY_DISABLED_TARGETS=(~(HWY_AVX3|HWY_AVX2|HWY_SSSE3))")
-else()
-  target_compile_definitions(cliffless PRIVATE HWY_BASELINE_TARGETS=HWY_NEON
-                             "HWY_DISABLED_TARGETS=(~HWY_NEON)")
-  # Highway's NEON functions carry this attribute, and implicit constructors could not inline them.
-  # No cryptographic instruction is emitted.
-  target_compile_options(cliffless PRIVATE -march=armv8-a+crypto)
-endif()
+include(cmake/units.cmake)
+include(cmake/targets.cmake)
 
 include(cmake/adapter.cmake)
 if(CLIFFLESS_PYTHON)

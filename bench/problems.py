@@ -4,6 +4,8 @@ import math
 import random
 from collections.abc import Iterator, Sequence
 
+from cliffless._coverage import functions
+
 MOST_VALUES = 16e6  # of one tensor
 LAYOUTS = {"contiguous": 55, "channels_last": 30, "sliced": 8, "strided": 4, "expanded": 3}
 FLOATS = {"f32": 80, "f64": 10, "f16": 5, "bf16": 5}
@@ -184,8 +186,7 @@ class _Draw(random.Random):
         shape = self._shape()
         words = f"size={_sizes(shape)} {self._operand('a', len(shape))}"
         if op == "activation":
-            function = self.choice(["sigmoid", "silu", "tanh", "mish", "gelu_tanh"])
-            return f"f32 function={function} {words}"
+            return f"{self._pick(FLOATS)} function={self.choice(functions(op))} {words}"
         dtype = self._pick(ANY_DTYPE)
         if op == "copy":
             return f"{dtype} {words} {self._maybe('a_dtype=' + self._pick(ANY_DTYPE))}"
@@ -197,7 +198,7 @@ class _Draw(random.Random):
         dim = self.randrange(len(shape))
         words = f"{self._pick(ANY_DTYPE)} x={_sizes(shape)} dim={dim} layout={self._pick(LAYOUTS)}"
         if op == "extremum":
-            return f"{words} function={self.choice(['argmax', 'max', 'min', 'aminmax'])}"
+            return f"{words} function={self.choice(functions(op))}"
         return f"{words} count={self._spread(1, shape[dim])}"
 
 

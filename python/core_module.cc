@@ -31,6 +31,15 @@ std::map<std::string, std::vector<std::string>> algorithms() {
   return result;
 }
 
+auto coverage() {
+  std::map<std::string, std::tuple<std::string, std::string, std::vector<std::string>>> result;
+  for (const OpInfo* op : all_ops()) {
+    const Coverage& c = op->coverage;
+    result[op->name] = {c.serves, c.serves_in_part, {c.functions.begin(), c.functions.end()}};
+  }
+  return result;
+}
+
 // Returns what was forced before.
 std::optional<std::string> force_by_name(const std::string& op_name,
                                          const std::optional<std::string>& name) {
@@ -86,6 +95,7 @@ NB_MODULE(_core, m) {
   m.def("parse_size", &parse_size);
 
   m.def("algorithms", &algorithms);
+  m.def("coverage", &coverage);
   m.def("force", &force_by_name, nb::arg("op"), nb::arg("algorithm").none());
   m.def("stats", &stats);
   m.def("reset_stats", [] {
@@ -116,6 +126,7 @@ NB_MODULE(_core, m) {
   m.def("stop_compiling", &gpu::stop_compiling);
 
   m.def("cpu_name", &platform::cpu_name);
+  m.def("memory_limit", &platform::memory_limit);
   m.def("simd_target", [] { return machine().simd; });
   m.def("simd_targets", &simd_targets);
   m.def("cache_folder", &platform::cache_folder);

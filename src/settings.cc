@@ -105,10 +105,8 @@ void configure(const Settings& wanted) {
 int force(OpInfo& op, int candidate) {
   const std::lock_guard lock(settings_mutex);
   const int before = op.forced.exchange(candidate);
-  const OpInfo* cheap[] = {&activation_op(),  &cat_op(),      &copy_op(),
-                           &elementwise_op(), &extremum_op(), &gather_op()};
-  const bool asked =
-      std::ranges::any_of(cheap, [](const OpInfo* one) { return one->forced > kStock; });
+  const bool asked = std::ranges::any_of(
+      all_ops(), [](const OpInfo* one) { return one->coverage.is_cheap && one->forced > kStock; });
   least_elements = asked ? 2 : kLeastElements;
   return before;
 }

@@ -105,7 +105,7 @@ class LoweredCall final : public Call {
 
 template <class Hook, class Result>
 Result serve(const Hook& hook, const DeviceKernel<Result>& stock) {
-  const auto& op = Hook::op();
+  const auto& op = hook.op();
   const int forced = op.forced;
   const bool lowering_forced =
       forced > kStock && op.algorithm(forced).runs_on == RunsOn::kOtherDevices;

@@ -1,17 +1,17 @@
 // The path that every hooked call takes. An op supplies a hook, a struct that holds the call's
 // arguments and has:
 //
-//   static Op<Problem>& op();
+//   Op<Problem>& op() const;
 //   Result stock(Purpose) const;               PyTorch's own kernel
 //   Refusal describe(Problem&) const;          fills in the problem, with planned outputs
-//   Result allocate(Problem&, Purpose) const;  gives those outputs memory
-//                                              (absent if the problem has an Allocate)
-//   double stock_seconds(const Problem&) const;
+//   StockWork stock_work(const Problem&) const;
+//   Result allocate(Problem&, Purpose) const;  optional: for results other than `problem.output`
 //   unique_ptr<Part> part() const;             optional: a stand-in for a call that works in place
 //   void flags(Key&) const;                    optional: settings that change what stock is
 //   void cuda_flags(Key&) const;               optional: the same for CUDA tensors
 #pragma once
 
+#include <ATen/CPUFunctions.h>
 #include <ATen/Context.h>
 #include <torch/library.h>
 
@@ -28,6 +28,7 @@
 #include "select/selector.h"
 #include "settings.h"
 #include "simd/machine.h"
+#include "stock_work.h"
 #include "tensors.h"
 
 namespace cliffless::adapter {
@@ -85,8 +86,10 @@ Result run_algorithm(const Hook& hook, const Op<Problem>& op, int candidate, Pro
   Result result;
   if constexpr (requires { problem.allocate; }) {
     problem.allocate = allocate_into(result);
-  } else {
+  } else if constexpr (requires { hook.allocate(problem, purpose); }) {
     result = hook.allocate(problem, purpose);
+  } else {
+    result = allocate(problem.output);
   }
   algorithm.run(problem);
   return result;
@@ -151,7 +154,7 @@ class HookedCall final : public Call {
     return op_.algorithm(candidate).refuse(problem_);
   }
   double estimate(int candidate) override {
-    return candidate == kStock ? hook_.stock_seconds(problem_)
+    return candidate == kStock ? hook_.stock_work(problem_).seconds()
                                : op_.algorithm(candidate).estimate(problem_);
   }
   Pass pass() override { return current_pass(); }
@@ -235,7 +238,7 @@ inline bool serving() { return is_enabled.load(std::memory_order_relaxed) && !By
 template <class Hook>
 auto serve(const Hook& hook) {
   if (!serving()) return hook.stock(Purpose::kResult);
-  return HookedCall(hook, Hook::op()).serve();
+  return HookedCall(hook, hook.op()).serve();
 }
 
 // Each op's file registers its kernels with one of these, at namespace scope.

@@ -14,5 +14,10 @@ inline constexpr int64_t kLongRow = 16;
 inline bool is_small(const at::Tensor& t) {
   return t.numel() < least_elements.load(std::memory_order_relaxed);
 }
+template <class Argument>
+  requires(!std::is_convertible_v<Argument, at::Tensor>)
+bool is_small(const Argument& /*argument*/) {
+  return true;
+}
 
 }  // namespace cliffless::adapter

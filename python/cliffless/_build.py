@@ -24,6 +24,8 @@ PACKAGE = Path(_core.__file__).parent
 OLDEST_TORCH = (2, 9)
 VERSION_HEADERS = ("headeronly/version.h", "csrc/api/include/torch/version.h")
 FLAGS = ["-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-fopenmp", "-fvisibility=hidden"]
+MOST_UNITS = 8
+COMPILER_BYTES = 3 << 30  # what one unit may need
 LONGEST_BUILD_SECONDS = 24 * 3600
 INSTALL_COMPILER = (
     "Install one (Debian, Ubuntu: `apt-get install g++`; Fedora: `dnf install gcc-c++`; "
@@ -167,7 +169,7 @@ def _build_in(root: Path, torch: Torch, again: bool) -> Path:
         _remove_abandoned(folder, prefix if locked else None)
         with (
             tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as work,
-            progress(f"building the adapter for torch {torch.version}; once, under a minute"),
+            progress(f"building the adapter for torch {torch.version}; once, about a minute"),
         ):
             built = _compile(compiler, torch, Path(work))
             return built.replace(folder / _name_for(built))
@@ -200,23 +202,30 @@ def _exclusive(path: Path) -> Iterator[bool]:
         yield held
 
 
+def _units(sources: list[Path], count: int) -> list[list[Path]]:
+    """Shares out the sources evenly. Each unit pays for ATen's headers, so there are few."""
+    units: list[list[Path]] = [[] for _ in range(min(count, len(sources)))]
+    for source in sorted(sources, key=lambda path: -path.stat().st_size):
+        min(units, key=lambda unit: sum(path.stat().st_size for path in unit)).append(source)
+    return units
+
+
 def _compile(compiler: list[str], torch: Torch, work: Path) -> Path:
     if not (torch.headers / "ATen").is_dir():
         raise BuildError(f"torch's C++ headers are not in {torch.headers}. Reinstall torch.")
     adapter = PACKAGE / "adapter"
     includes = [f"-I{adapter}", f"-I{PACKAGE / 'include'}", f"-isystem{torch.headers}"]
 
-    def compile_unit(name: str, sources: list[Path]) -> str:
+    def compile_unit(number: int, sources: list[Path]) -> str:
         lines = [f'#include "{path.relative_to(adapter)}"\n' for path in sources]
-        (work / f"{name}.cc").write_text("".join(lines))
-        _run([*compiler, *FLAGS, *includes, "-c", f"{name}.cc"], work)
-        return f"{name}.o"
+        (work / f"unit{number}.cc").write_text("".join(lines))
+        _run([*compiler, *FLAGS, *includes, "-c", f"unit{number}.cc"], work)
+        return f"unit{number}.o"
 
-    # ATen's headers cost 10 s for each translation unit, so there are only two, side by side.
-    sources = sorted(adapter.rglob("*.cc"))
-    halves = sources[: len(sources) // 2], sources[len(sources) // 2 :]
-    with ThreadPoolExecutor(min(2, len(os.sched_getaffinity(0)))) as threads:
-        objects = list(threads.map(compile_unit, ["first", "second"], halves))
+    jobs = max(1, min(len(os.sched_getaffinity(0)), _core.memory_limit() // COMPILER_BYTES))
+    units = _units(sorted(adapter.rglob("*.cc")), min(max(jobs, 2), MOST_UNITS))
+    with ThreadPoolExecutor(jobs) as threads:
+        objects = list(threads.map(compile_unit, range(len(units)), units))
 
     # GCC's OpenMP calls are left for torch's own runtime to answer: a second one would start a
     # second set of threads. Clang's need its runtime.

@@ -10,8 +10,16 @@ namespace cliffless {
 
 const char* name_of(DType dtype);
 
+inline constexpr int kDTypes = sizeof(kDTypeSizes);
+
 template <class T>
-inline constexpr DType kDTypeOf = std::is_same_v<T, double> ? DType::kFloat64 : DType::kFloat32;
+inline constexpr DType kDTypeOf = std::is_same_v<T, float>     ? DType::kFloat32
+                                  : std::is_same_v<T, double>  ? DType::kFloat64
+                                  : std::is_same_v<T, uint8_t> ? DType::kUInt8
+                                  : std::is_same_v<T, int32_t> ? DType::kInt32
+                                                               : DType::kInt64;
+
+constexpr bool is_half(DType dtype) { return is_float(dtype) && size_of(dtype) == 2; }
 
 // The dtype in which kernels do the arithmetic for tensors of `dtype`.
 constexpr DType compute_dtype(DType dtype) {
@@ -52,6 +60,23 @@ inline void write(const View& view, int64_t offset, double value) {
   } else {
     write_integer(view, offset, static_cast<int64_t>(value));
   }
+}
+
+// It holds every value of every dtype on x86 and on Arm Linux.
+using Exact = long double;
+
+inline Exact read_exact(const View& view, int64_t offset) {
+  return is_float(view.dtype) ? Exact{read(view, offset)} : Exact(read_integer(view, offset));
+}
+
+inline void write_exact(const View& view, int64_t offset, Exact value) {
+  is_float(view.dtype) ? write(view, offset, static_cast<double>(value))
+                       : write_integer(view, offset, static_cast<int64_t>(value));
+}
+
+inline void copy_element(const View& to, int64_t at, const View& from, int64_t offset) {
+  is_float(from.dtype) ? write(to, at, read(from, offset))
+                       : write_integer(to, at, read_integer(from, offset));
 }
 
 // Element `index` of an optional one-dimensional view.

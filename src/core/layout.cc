@@ -123,6 +123,16 @@ bool broadcast_to(View& view, const View& shape) {
   return true;
 }
 
+bool broadcast_together(View& a, View& b) {
+  View shape = a.rank >= b.rank ? a : b;
+  const View& shorter = a.rank >= b.rank ? b : a;
+  for (int dim = 0; dim < shorter.rank; ++dim) {
+    int64_t& size = shape.size[shape.rank - shorter.rank + dim];
+    size = std::max(size, shorter.size[dim]);
+  }
+  return broadcast_to(a, shape) && broadcast_to(b, shape);
+}
+
 Range reach_of(const View& view) {
   Range reach{0, 1};
   for (int dim = 0; dim < view.rank; ++dim) {

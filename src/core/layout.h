@@ -44,6 +44,8 @@ int64_t offset_of(const View& view, int64_t index);
 
 // Gives `view` the shape of `shape`, by PyTorch's rule. Returns false if that cannot be done.
 bool broadcast_to(View& view, const View& shape);
+// The same for two views and their common shape.
+bool broadcast_together(View& a, View& b);
 
 // The offsets from a view's lowest element to its highest.
 Range reach_of(const View& view);

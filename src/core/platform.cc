@@ -330,7 +330,7 @@ void write_atomically(const fs::path& path, std::string_view content) {
   if (file < 0) fail(errno, draft);
   int error = 0;
   while (!content.empty() && error == 0) {
-    const ssize_t written = write(file, content.data(), content.size());
+    const ssize_t written = ::write(file, content.data(), content.size());
     if (written >= 0) {
       content.remove_prefix(written);
     } else if (errno != EINTR) {

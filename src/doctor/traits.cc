@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "ops/ops.h"
+
 namespace cliffless::doctor {
 namespace {
 
@@ -45,22 +47,10 @@ Traits Traits::of(std::string_view name) {
   Traits t;
   t.is_operator = name.find("::") != name.npos && !matches(name, "*autograd::*");
   if (!t.is_operator) return t;
-  t.covered = matches(
-      stem,
-      "_convolution convolution_backward mm bmm addmm baddbmm native_batch_norm* "
-      "_native_batch_norm_legit* "
-      "affine_grid_generator grid_sampler_2d* grid_sampler_3d* upsample_* _upsample_nearest* "
-      "_upsample_bi* "
-      "max_pool2d_with* max_pool3d_with* avg_pool2d* avg_pool3d* _adaptive_avg_pool* nonzero "
-      "masked_select "
-      "torchvision::nms torchvision::roi_align torchvision::_roi_align_backward cliffless::*");
-  t.cheap_covered =
-      matches(stem,
-              "copy cat add sub mul div fmod remainder eq ne lt le gt ge where "
-              "sigmoid silu tanh mish masked_fill max min argmax argmin aminmax gather");
-  t.lowered = matches(stem,
-                      "grid_sampler* upsample_bicubic2d* _upsample_bi* torchvision::roi_align "
-                      "torchvision::_roi_align_backward");
+  for (const OpInfo* op : all_ops()) {
+    (op->coverage.is_cheap ? t.cheap_covered : t.covered) |= matches(stem, op->coverage.serves);
+    t.lowered |= matches(stem, op->coverage.lowers);
+  }
   t.syncs = matches(stem,
                     "_local_scalar_dense item is_nonzero equal nonzero masked_select *unique* "
                     "bincount torchvision::nms");

@@ -1,46 +1,45 @@
-// Every op. Each is defined in its folder's table.cc.
+// The list of ops. Each is defined as NAME_op() in its folder's table.cc.
 #pragma once
 
 #include <span>
-#include <string>
 #include <string_view>
 
 #include "cliffless/ops.h"
-#include "ops/cat/problem.h"
-#include "ops/elementwise/problem.h"
-#include "ops/extremum/problem.h"
-#include "ops/gather/problem.h"
 #include "select/op.h"
 
 namespace cliffless {
 
-Op<ConvProblem>& conv_op();
-Op<ConvProblem>& conv_backward_input_op();
-Op<ConvProblem>& conv_backward_weight_op();
-Op<MatmulProblem>& matmul_op();
-Op<BatchNormProblem>& batch_norm_op();
-Op<BatchNormBackwardProblem>& batch_norm_backward_op();
-Op<AffineGridProblem>& affine_grid_op();
-Op<GridSampleProblem>& grid_sample_op();
-Op<GridSampleBackwardProblem>& grid_sample_backward_op();
-Op<GridSampleProblem>& warp_affine_op();
-Op<ResizeProblem>& resize_op();
-Op<ResizeProblem>& resize_backward_op();
-Op<AvgPoolProblem>& avg_pool_op();
-Op<AvgPoolProblem>& avg_pool_backward_op();
-Op<MaxPoolProblem>& max_pool_op();
-Op<MaxPoolProblem>& max_pool_backward_op();
-Op<RoiAlignProblem>& roi_align_op();
-Op<RoiAlignProblem>& roi_align_backward_op();
-Op<NmsProblem>& nms_op();
-Op<NonzeroProblem>& nonzero_op();
-Op<MaskedSelectProblem>& masked_select_op();
-Op<CatProblem>& cat_op();
-Op<ElementwiseProblem>& copy_op();
-Op<ElementwiseProblem>& elementwise_op();
-Op<ElementwiseProblem>& activation_op();
-Op<ExtremumProblem>& extremum_op();
-Op<GatherProblem>& gather_op();
+#define CLIFFLESS_OPS(OP)                             \
+  OP(conv, ConvProblem)                               \
+  OP(conv_backward_input, ConvProblem)                \
+  OP(conv_backward_weight, ConvProblem)               \
+  OP(matmul, MatmulProblem)                           \
+  OP(batch_norm, BatchNormProblem)                    \
+  OP(batch_norm_backward, BatchNormBackwardProblem)   \
+  OP(affine_grid, AffineGridProblem)                  \
+  OP(grid_sample, GridSampleProblem)                  \
+  OP(grid_sample_backward, GridSampleBackwardProblem) \
+  OP(warp_affine, GridSampleProblem)                  \
+  OP(resize, ResizeProblem)                           \
+  OP(resize_backward, ResizeProblem)                  \
+  OP(avg_pool, AvgPoolProblem)                        \
+  OP(avg_pool_backward, AvgPoolProblem)               \
+  OP(max_pool, MaxPoolProblem)                        \
+  OP(max_pool_backward, MaxPoolProblem)               \
+  OP(roi_align, RoiAlignProblem)                      \
+  OP(roi_align_backward, RoiAlignProblem)             \
+  OP(nms, NmsProblem)                                 \
+  OP(nonzero, NonzeroProblem)                         \
+  OP(masked_select, MaskedSelectProblem)              \
+  OP(cat, CatProblem)                                 \
+  OP(copy, ElementwiseProblem)                        \
+  OP(elementwise, ElementwiseProblem)                 \
+  OP(activation, ElementwiseProblem)                  \
+  OP(extremum, ReduceProblem)                         \
+  OP(gather, GatherProblem)
+
+#define CLIFFLESS_DECLARE_OP(name, Problem) Op<struct Problem>& name##_op();
+CLIFFLESS_OPS(CLIFFLESS_DECLARE_OP)
 
 std::span<OpInfo* const> all_ops();
 

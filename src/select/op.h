@@ -76,10 +76,35 @@ constexpr Algorithm<Problem> lowering_algorithm() {
   return {"lowering", &accept_all<Problem>, nullptr, nullptr, RunsOn::kOtherDevices};
 }
 
+// An op's name, and PyTorch's ops that it serves. Those are words as in "mm torchvision::nms", and
+// stand for their in-place and `out=` forms too.
+struct Coverage {
+  const char* name;
+  std::string serves{};
+  std::string serves_in_part{};  // only for some arguments, so the doctor does not count on them
+  std::string lowers{};          // it keeps them from falling back to the CPU on other devices
+  // Programs call it all the time, and so do other ops. Its hook leaves small tensors to stock.
+  bool is_cheap = false;
+  std::vector<const char*> functions{};  // what its problem strings give as `function`
+
+  // Of a cheap op that is a table of functions.
+  template <class Row>
+  static Coverage of_rows(const char* name, std::span<const Row> rows) {
+    Coverage all{.name = name, .is_cheap = true};
+    for (const Row& row : rows) {
+      all.serves += std::string(" ") + row.serves;
+      all.serves_in_part += std::string(" ") + row.serves_in_part;
+      all.functions.push_back(row.name);
+    }
+    return all;
+  }
+};
+
 // What the selector and the settings see of an op.
 struct OpInfo {
   const char* name;
   std::vector<const char*> candidates;
+  Coverage coverage{};
   int opencl = kNoCandidate;  // its estimate knows too little of the GPU to make it a first choice
   int cuda = kNoCandidate;
   Candidates not_local = 0;  // see Algorithm::is_local
@@ -104,9 +129,9 @@ struct Op : OpInfo {
   using Exact = Terms (*)(const Problem&, int output, int64_t place);
 
   // An op that only selects or moves values needs no `definition`.
-  Op(const char* op_name, Check check, Describe describer, std::vector<Algorithm<Problem>> table,
-     Exact definition = nullptr)
-      : OpInfo{op_name, {"stock"}},
+  Op(const Coverage& covered, Check check, Describe describer,
+     std::vector<Algorithm<Problem>> table, Exact definition = nullptr)
+      : OpInfo{covered.name, {"stock"}, covered},
         invalid(check),
         describe(describer),
         exact(definition),

@@ -33,6 +33,17 @@ struct Profile {
     return stamp.cpu == other.cpu && stamp.host == other.host &&
            stamp.algorithms == other.algorithms;
   }
+
+  // A plan stays valid while its own op keeps its algorithms, whatever happens to other ops.
+  bool applies(const std::string& problem, const PlanStore::Stamp& other) const {
+    const std::string op = ' ' + problem.substr(0, problem.find(' ')) + ':';
+    const auto version_and_op = [&](std::string_view all) {
+      const std::string_view own = all.substr(std::min(all.find(op), all.size()));
+      return std::pair(all.substr(0, all.find(' ')), own.substr(0, own.find(' ', 1)));
+    };
+    return stamp.cpu == other.cpu && stamp.host == other.host &&
+           version_and_op(stamp.algorithms) == version_and_op(other.algorithms);
+  }
 };
 
 // Throws Damaged for a file that may be replaced, and other exceptions for one that must stay.
@@ -121,7 +132,9 @@ PlanStore::Plans PlanStore::load() {
   Plans plans;
   try {
     for (const Profile& profile : read_profiles(path_)) {
-      if (profile.matches(stamp_)) plans.insert(profile.plans.begin(), profile.plans.end());
+      for (const auto& [problem, algorithm] : profile.plans) {
+        if (profile.applies(problem, stamp_)) plans[problem] = algorithm;
+      }
     }
     fs::create_directories(path_.parent_path());
     if (!platform::can_write(path_.parent_path()) ||

@@ -1,4 +1,5 @@
 // Loads and stores that convert between a tensor's dtype and the one that kernels compute in.
+#include "simd/per_target.h"
 #if defined(CLIFFLESS_SIMD_CONVERT_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef CLIFFLESS_SIMD_CONVERT_INL_H_
 #undef CLIFFLESS_SIMD_CONVERT_INL_H_
@@ -6,14 +7,13 @@
 #define CLIFFLESS_SIMD_CONVERT_INL_H_
 #endif
 
+#include <cmath>
 #include <cstring>
 #include <type_traits>
 
 #include "core/element.h"
-#include "simd/vec-inl.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 
 // Storage types: the bits of a 16-bit float.
 enum class Float16 : uint16_t {};
@@ -49,7 +49,10 @@ HWY_INLINE Stored narrow(ComputeType<Stored> value) {
 // One narrow element for each lane of a Vec<float>.
 template <class Stored>
 using BitsTag = hn::Rebind<hwy::UnsignedFromSize<sizeof(Stored)>, Tag<float>>;
-using HalfTag = BitsTag<Float16>;
+template <class Stored>
+using HalfTag =
+    hn::Rebind<std::conditional_t<std::is_same_v<Stored, Float16>, hwy::float16_t, hwy::bfloat16_t>,
+               Tag<float>>;
 
 // Fewer than a vector's lanes, without the call that memcpy would be.
 template <class Bits>
@@ -62,52 +65,42 @@ HWY_INLINE void copy_few(Bits* to, const Bits* from, int count) {
   }
 }
 
-// Highway's own float16 emulation loses inf and NaN, and its bfloat16 conversion truncates.
-inline constexpr bool kConvertsFloat16 = HWY_TARGET != HWY_SSSE3;
-
+// Highway converts, except where it would be wrong: its emulation of float16 loses inf and NaN, and
+// its old releases truncate to bfloat16.
 template <class Stored>
 HWY_INLINE Vec<float> widen_bits(hn::Vec<BitsTag<Stored>> bits) {
   if constexpr (std::is_same_v<Stored, uint8_t>) {
     return hn::ConvertTo(Tag<float>(), hn::PromoteTo(Tag<int32_t>(), bits));
   } else if constexpr (std::is_same_v<Stored, Bits16>) {
     return hn::BitCast(Tag<float>(), hn::PromoteTo(Tag<uint32_t>(), bits));
-  } else if constexpr (std::is_same_v<Stored, BFloat16>) {
-    return hn::BitCast(Tag<float>(), hn::ShiftLeft<16>(hn::PromoteTo(Tag<uint32_t>(), bits)));
-  } else if constexpr (kConvertsFloat16) {
-    return hn::PromoteTo(Tag<float>(), hn::BitCast(hn::Rebind<hwy::float16_t, HalfTag>(), bits));
   } else {
-    uint16_t halves[kLanes<float>];
-    float floats[kLanes<float>];
-    hn::StoreU(bits, HalfTag(), halves);
-    for (int i = 0; i < kLanes<float>; ++i) floats[i] = widen(Stored{halves[i]});
-    return load(floats);
+    const Vec<float> value = hn::PromoteTo(Tag<float>(), hn::BitCast(HalfTag<Stored>(), bits));
+    if constexpr (std::is_same_v<Stored, BFloat16> || kTarget.converts_float16) return value;
+    return hn::IfThenElse(hn::Abs(value) >= splat(0x1p16F), hn::Or(value, splat(INFINITY)), value);
   }
 }
 
 template <class Stored>
 HWY_INLINE hn::Vec<BitsTag<Stored>> narrow_bits(Vec<float> value) {
+  const BitsTag<Stored> d;
+  const auto bits = hn::BitCast(Tag<uint32_t>(), value);
   if constexpr (std::is_same_v<Stored, uint8_t>) {
-    return hn::U8FromU32(
-        hn::And(hn::BitCast(Tag<uint32_t>(), value + splat(0x1p23F)), splat<uint32_t>(0xFF)));
+    return hn::TruncateTo(d, hn::BitCast(Tag<uint32_t>(), value + splat(0x1p23F)));
   } else if constexpr (std::is_same_v<Stored, Bits16>) {
-    return hn::DemoteTo(HalfTag(), hn::BitCast(Tag<int32_t>(), value));
-  } else if constexpr (std::is_same_v<Stored, BFloat16>) {
-    const auto bits = hn::BitCast(Tag<uint32_t>(), value);
+    return hn::TruncateTo(d, bits);
+  } else if constexpr (std::is_same_v<Stored, BFloat16> && !CLIFFLESS_NEW_HIGHWAY) {
     const auto odd = hn::And(hn::ShiftRight<16>(bits), splat<uint32_t>(1));
-    const auto rounded = hn::ShiftRight<16>(hn::Add(hn::Add(bits, splat<uint32_t>(0x7FFF)), odd));
-    const auto result = hn::IfThenElse(hn::RebindMask(Tag<uint32_t>(), hn::IsNaN(value)),
-                                       splat<uint32_t>(0x7FC0), rounded);
-    return hn::DemoteTo(HalfTag(), hn::BitCast(Tag<int32_t>(), result));
-  } else if constexpr (kConvertsFloat16) {
-    return hn::BitCast(HalfTag(), hn::DemoteTo(hn::Rebind<hwy::float16_t, HalfTag>(), value));
+    const auto rounded = hn::ShiftRight<16>(bits + splat<uint32_t>(0x7FFF) + odd);
+    return hn::TruncateTo(d, hn::IfThenElse(hn::RebindMask(Tag<uint32_t>(), hn::IsNaN(value)),
+                                            splat<uint32_t>(0x7FC0), rounded));
+  } else if constexpr (kTarget.converts_float16 || CLIFFLESS_NEW_HIGHWAY) {
+    return hn::BitCast(d, hn::DemoteTo(HalfTag<Stored>(), value));
   } else {
     uint16_t halves[kLanes<float>];
     float floats[kLanes<float>];
     store(value, floats);
-    for (int i = 0; i < kLanes<float>; ++i) {
-      halves[i] = static_cast<uint16_t>(narrow<Stored>(floats[i]));
-    }
-    return hn::LoadU(HalfTag(), halves);
+    for (int i = 0; i < kLanes<float>; ++i) halves[i] = float_to_half(floats[i], DType::kFloat16);
+    return hn::LoadU(d, halves);
   }
 }
 
@@ -121,7 +114,7 @@ HWY_INLINE Vec<ComputeType<Stored>> load_as(const Lanes& lanes, const Stored* fr
     using Bits = hn::TFromD<decltype(d)>;
     const auto* bits = reinterpret_cast<const Bits*>(from);
     if (lanes.count() == kLanes<float>) return widen_bits<Stored>(hn::LoadU(d, bits));
-    if constexpr (HWY_TARGET == HWY_AVX3) {
+    if constexpr (kTarget.mask_registers) {
       return widen_bits<Stored>(hn::MaskedLoad(hn::FirstN(d, lanes.count()), d, bits));
     } else {
       Bits some[kLanes<float>] = {};
@@ -142,7 +135,7 @@ HWY_INLINE void store_as(const Lanes& lanes, Vec<ComputeType<Stored>> value, Sto
     const auto result = narrow_bits<Stored>(value);
     if (lanes.count() == kLanes<float>) {
       hn::StoreU(result, d, bits);
-    } else if constexpr (HWY_TARGET == HWY_AVX3) {
+    } else if constexpr (kTarget.mask_registers) {
       hn::BlendedStore(result, hn::FirstN(d, lanes.count()), d, bits);
     } else {
       Bits all[kLanes<float>];
@@ -152,7 +145,6 @@ HWY_INLINE void store_as(const Lanes& lanes, Vec<ComputeType<Stored>> value, Sto
   }
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #endif

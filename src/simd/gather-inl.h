@@ -1,4 +1,5 @@
 // Loads from a different address for each lane.
+#include "simd/per_target.h"
 #if defined(CLIFFLESS_SIMD_GATHER_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef CLIFFLESS_SIMD_GATHER_INL_H_
 #undef CLIFFLESS_SIMD_GATHER_INL_H_
@@ -6,10 +7,7 @@
 #define CLIFFLESS_SIMD_GATHER_INL_H_
 #endif
 
-#include "simd/vec-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 
 // One 32-bit element offset for each lane of a Vec<T>.
 template <class T>
@@ -68,7 +66,6 @@ HWY_INLINE void gather_runs(const T* base, const int32_t* offsets, Vec<T> (&valu
   deinterleave<T>(values);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #endif

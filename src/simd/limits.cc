@@ -9,16 +9,10 @@
 #include "core/parallel.h"
 #include "core/platform.h"
 #include "core/workspace.h"
+#include "engines/multiply/tile-inl.h"
 #include "simd/machine.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "simd/limits.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/multiply-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 
 // The number of multiply-adds done, of a vector each. `values` holds kLanes floats.
 int64_t limit_multiply(int64_t steps, float* values) {
@@ -48,14 +42,10 @@ void limit_read(float* values, int64_t count) {
   store(hn::Or(hn::Or(bits[0][0], bits[1][0]), hn::Or(bits[2][0], bits[3][0])), values);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(limit_multiply);
-HWY_EXPORT(limit_read);
 
 namespace {
 

@@ -1,52 +1,49 @@
 #include "simd/machine.h"
 
-#include <hwy/targets.h>
-
+#include <cctype>
 #include <utility>
 
 #include "cliffless/error.h"
 #include "core/log.h"
 #include "core/parallel.h"
 #include "core/platform.h"
+#include "simd/targets.h"
 
 namespace cliffless {
 namespace {
 
-struct Target {
-  int64_t bit;
-  const char* name;
-  int vector_bytes;
-  int registers;
-};
-
-constexpr Target kTargets[] = {
-    {HWY_AVX3, "avx512", 64, 32},
-    {HWY_AVX2, "avx2", 32, 16},
-    {HWY_SSSE3, "ssse3", 16, 16},
-    {HWY_NEON, "neon", 16, 32},
-};
-
 thread_local Pace current_pace;
 
-int64_t runnable_targets() {
-  static const int64_t targets = (hwy::SupportedTargets() & HWY_TARGETS) | HWY_STATIC_TARGET;
-  return targets;
+// Those that this build holds and this CPU runs, best first.
+const std::vector<std::pair<int64_t, std::string>>& targets() {
+  static const auto* const all = [] {
+    auto* found = new std::vector<std::pair<int64_t, std::string>>;
+    for (int64_t bits = (hwy::SupportedTargets() & HWY_TARGETS) | HWY_STATIC_TARGET; bits != 0;
+         bits &= bits - 1) {
+      const int64_t bit = bits & -bits;
+      std::string name = hwy::TargetName(bit);
+      if (name.starts_with("AVX3")) name.replace(0, 4, "AVX512");
+      for (char& letter : name) letter = static_cast<char>(std::tolower(letter));
+      found->emplace_back(bit, name);
+    }
+    return found;
+  }();
+  return *all;
 }
 
-Machine choose(std::string_view name) {
+Machine choose(std::string_view wanted) {
   std::string known;
-  for (const Target& target : kTargets) {
-    if ((target.bit & runnable_targets()) == 0) continue;
-    if (name.empty() || name == target.name) {
+  for (const auto& [bit, name] : targets()) {
+    if (wanted.empty() || wanted == name) {
       // Highway re-derives its choice from the supported set, so the others are taken out of it.
-      hwy::DisableTargets(~target.bit);
-      hwy::GetChosenTarget().Update(target.bit);
-      return {target.name, target.vector_bytes, target.registers, platform::cache_bytes(1),
-              platform::cache_bytes(2)};
+      hwy::DisableTargets(~bit);
+      hwy::GetChosenTarget().Update(bit);
+      return {name.c_str(), abilities_of(bit).vector_bytes, abilities_of(bit).registers,
+              platform::cache_bytes(1), platform::cache_bytes(2)};
     }
-    known += (known.empty() ? "" : ", ") + std::string(target.name);
+    known += (known.empty() ? "" : ", ") + name;
   }
-  throw Error("no SIMD target '" + std::string(name) + "' on this CPU; it has " + known);
+  throw Error("no SIMD target '" + std::string(wanted) + "' on this CPU; it has " + known);
 }
 
 Machine& current() {
@@ -65,9 +62,7 @@ Machine& current() {
 
 std::vector<std::string> simd_targets() {
   std::vector<std::string> names;
-  for (const Target& target : kTargets) {
-    if ((target.bit & runnable_targets()) != 0) names.emplace_back(target.name);
-  }
+  for (const auto& target : targets()) names.push_back(target.second);
   return names;
 }
 

@@ -1,4 +1,4 @@
-// Vector helpers shared by all kernels. Included once per SIMD target.
+// Vector helpers shared by all kernels. It comes with per_target.h.
 #if defined(CLIFFLESS_SIMD_VEC_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef CLIFFLESS_SIMD_VEC_INL_H_
 #undef CLIFFLESS_SIMD_VEC_INL_H_
@@ -11,14 +11,9 @@
 
 #include <cstdint>
 
-// Arrays of vectors stay in registers only if every loop over them is unrolled.
-#define CLIFFLESS_UNROLL _Pragma("GCC unroll 32")
+#include "simd/targets.h"
 
-// Calls the chosen target's version of a function that HWY_EXPORT lists.
-#define CLIFFLESS_DISPATCH(kernel, ...) HWY_DYNAMIC_DISPATCH(kernel)(__VA_ARGS__)
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 
 namespace hn = hwy::HWY_NAMESPACE;
 
@@ -31,8 +26,8 @@ using Mask = hn::Mask<Tag<T>>;
 
 template <class T>
 inline constexpr int kLanes = HWY_LANES(T);
-inline constexpr int kRegisters = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_NEON ? 32 : 16;
-inline constexpr bool kMasksMemory = HWY_TARGET == HWY_AVX3 || HWY_TARGET == HWY_AVX2;
+inline constexpr Abilities kTarget = abilities_of(HWY_TARGET);
+inline constexpr int kRegisters = kTarget.registers;
 
 template <class T>
 HWY_INLINE Vec<T> splat(T value) {
@@ -67,7 +62,7 @@ class Partial {
 
   // The other lanes are zero.
   HWY_INLINE Vec<T> load(const T* from) const {
-    if constexpr (kMasksMemory) {
+    if constexpr (kTarget.masked_loads) {
       return hn::MaskedLoad(mask_, Tag<T>(), from);
     } else {
       HWY_ALIGN T lanes[kLanes<T>] = {};
@@ -79,7 +74,7 @@ class Partial {
   }
 
   HWY_INLINE void store(Vec<T> value, T* to) const {
-    if constexpr (HWY_TARGET == HWY_AVX3) {
+    if constexpr (kTarget.mask_registers) {
       hn::BlendedStore(value, mask_, Tag<T>(), to);
     } else if (count_ == kLanes<T>) {
       hn::StoreU(value, Tag<T>(), to);
@@ -116,9 +111,6 @@ struct Whole {
   HWY_INLINE Vec<T> load(const T* from) const { return hn::LoadU(Tag<T>(), from); }
   HWY_INLINE void store(Vec<T> value, T* to) const { hn::StoreU(value, Tag<T>(), to); }
 };
-
-// Marks a lambda that is a loop body inside a kernel.
-#define CLIFFLESS_BODY HWY_ATTR __attribute__((always_inline))
 
 // Calls body(index, lanes) for each vector of a row of `count` elements.
 template <class T, class Body>
@@ -200,7 +192,6 @@ HWY_INLINE T sum_of_lanes(Vec<T> value) {
   return hn::GetLane(hn::SumOfLanes(Tag<T>(), value));
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #endif

@@ -1,4 +1,4 @@
-#include "simd/copy.h"
+#include "engines/move/copy.h"
 
 #include <cmath>
 #include <cstring>

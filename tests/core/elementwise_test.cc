@@ -1,9 +1,13 @@
-// The kernels that work through Tiling.
+// The ops on the map, move and reduce engines.
 #include <cmath>
 
 #include "core/element.h"
 #include "core/layout.h"
+#include "ops/cat/problem.h"
+#include "ops/elementwise/problem.h"
+#include "ops/gather/problem.h"
 #include "ops/ops.h"
+#include "ops/reduce/problem.h"
 #include "support.h"
 
 namespace cliffless::test {
@@ -20,8 +24,9 @@ class ElementwiseTest : public KernelTest {
     return sizes;
   }
 
-  Function any_function(Function first, Function last) {
-    return static_cast<Function>(between(static_cast<int>(first), static_cast<int>(last)));
+  template <class Row>
+  const Row* any_of(std::span<const Row> rows) {
+    return &rows[between(0, std::ssize(rows) - 1)];
   }
 
   DType any_computable() { return static_cast<DType>(one_of({0, 0, 0, 1, 5, 8, 9})); }
@@ -34,44 +39,64 @@ class ElementwiseTest : public KernelTest {
       set_element(view, between(0, view.elements() - 1), one_of({kNaN, kInf, -kInf, 0.0, 3e9}));
     return view;
   }
+
+  void check(const Op<ElementwiseProblem>& op, ElementwiseProblem& p) {
+    p.output = blank(sizes_of(p.operands[0]), p.dtype_of_output(), any_writable_layout());
+    check_against_reference(op, p, &ElementwiseProblem::output);
+    release();
+  }
+
+  // Over any set of dimensions. Each output is checked in turn.
+  void check(const Op<ReduceProblem>& op, const Reduction* function, const View& input) {
+    ReduceProblem p{function, input, static_cast<uint32_t>(between(1, (1 << input.rank) - 1))};
+    const View kept = reduce::first_of(input, p.dims);
+    p.parameter = kept.elements() < input.elements() && coin() ? 1 : 0;
+    ReduceProblem expected = p;
+    for (int i = 0; i < 2 && function->returns[i] != Reduction::kNone; ++i) {
+      const DType dtype = reduction::dtype_of_output(p, i);
+      p.outputs[i] = blank(sizes_of(kept), dtype, any_writable_layout());
+      expected.outputs[i] = blank(sizes_of(kept), dtype);
+    }
+    op.algorithms.back().run(expected);
+    for (const auto& algorithm : accepting(op, p)) {
+      algorithm.run(p);
+      for (int i = 0; i < 2 && p.outputs[i].present(); ++i)
+        EXPECT_TRUE(close(p.outputs[i], expected.outputs[i])) << op.key(p).text();
+    }
+    release();
+  }
 };
 ON_EVERY_TARGET(ElementwiseTest);
 
 TEST_P(ElementwiseTest, FunctionsMatchTheReference) {
-  for (int i = 0; i < 600; ++i) {
+  for (int i = 0; i < 700; ++i) {
     const Sizes sizes = any_sizes();
-    ElementwiseProblem p{coin() ? any_function(Function::kAdd, Function::kWhere)
-                                : any_function(Function::kEqual, Function::kLessOrEqual),
-                         any_computable()};
-    p.a = values(sizes, coin() ? p.common : any_computable());
-    p.b = values(sizes, one_of({p.common, p.common, DType::kBool, any_computable()}));
-    if (p.function == Function::kWhere) p.condition = values(sizes, DType::kBool);
-    if (p.function == Function::kDivide) p.common = any_dtype();
-    if ((p.function == Function::kFmod || p.function == Function::kRemainder) &&
-        !is_float(p.common)) {
-      p.common = coin() ? DType::kInt32 : DType::kUInt8;
-      p.b = random({1}, p.common, Layout::kContiguous, 20, 10);
-      broadcast_to(p.b, p.a);
+    ElementwiseProblem p{any_of(elementwise::arithmetic()), any_computable()};
+    if (p.function->kernels[static_cast<int>(p.common)] == nullptr) p.common = any_dtype();
+    for (int k = 0; k < p.function->operands; ++k) {
+      const DType own = p.dtype_of_operand(k);
+      p.operands[k] =
+          values(sizes, k == 2 ? own : one_of({own, own, DType::kBool, any_computable()}));
     }
-    p.alpha = one_of({1, -1, 2});
-    p.output = blank(sizes, elementwise::compares(p.function) ? DType::kBool : p.common,
-                     any_writable_layout());
-    check_against_reference(elementwise_op(), p, &ElementwiseProblem::output);
-    release();
+    if (p.function->refuse != nullptr && !is_float(p.common)) {
+      p.operands[1] = random({1}, p.common, Layout::kContiguous, 20, 10);
+      broadcast_to(p.operands[1], p.operands[0]);
+    }
+    p.parameters[0] = one_of({1, -1, 2});
+    check(elementwise_op(), p);
   }
-  EXPECT_EQ(times_run("tiled"), 600);
+  EXPECT_EQ(times_run("tiled"), 700);
 }
 
 TEST_P(ElementwiseTest, ActivationsMatchTheReference) {
-  for (int i = 0; i < 200; ++i) {
+  for (int i = 0; i < 300; ++i) {
     const Sizes sizes = any_sizes();
-    ElementwiseProblem p{any_function(Function::kSigmoid, Function::kGeluTanh)};
-    p.a = values(sizes, p.common);
-    p.output = blank(sizes, p.common, any_writable_layout());
-    check_against_reference(activation_op(), p, &ElementwiseProblem::output);
-    release();
+    ElementwiseProblem p{any_of(elementwise::activations()), any_float()};
+    for (int k = 0; k < p.function->operands; ++k) p.operands[k] = values(sizes, p.common);
+    p.parameters = {one_of({1.0, 0.5, -2.0}), one_of({20.0, 2.0})};
+    check(activation_op(), p);
   }
-  EXPECT_EQ(times_run("tiled"), 200);
+  EXPECT_EQ(times_run("tiled"), 300);
 }
 
 TEST_P(ElementwiseTest, CopiesMatchTheReference) {
@@ -80,10 +105,8 @@ TEST_P(ElementwiseTest, CopiesMatchTheReference) {
     const auto dtype = static_cast<DType>(between(0, 9));
     const DType other =
         size_of(dtype) == 2 || dtype == DType::kInt8 || coin() ? dtype : any_computable();
-    ElementwiseProblem p{Function::kCopy, dtype, values(sizes, other)};
-    p.output = blank(sizes, dtype, any_writable_layout());
-    check_against_reference(copy_op(), p, &ElementwiseProblem::output);
-    release();
+    ElementwiseProblem p{elementwise::copies().data(), dtype, {values(sizes, other)}};
+    check(copy_op(), p);
   }
   EXPECT_EQ(times_run("tiled"), 400);
 }
@@ -108,28 +131,11 @@ TEST_P(ElementwiseTest, CatMatchesTheReference) {
 }
 
 TEST_P(ElementwiseTest, ExtremaMatchTheReference) {
-  for (int i = 0; i < 200; ++i) {
-    Sizes sizes = any_sizes();
-    ExtremumProblem p{values(sizes, coin() ? any_float() : any_computable()),
-                      static_cast<int>(between(0, std::ssize(sizes) - 1))};
-    sizes[p.dim] = 1;
-    p.of_smallest = coin();
-    View ExtremumProblem::*own =
-        p.of_smallest ? &ExtremumProblem::smallest : &ExtremumProblem::largest;
-    const auto result = [&](DType dtype) { return blank(sizes, dtype, any_writable_layout()); };
-    if (i % 3 > 0) p.*own = result(p.input.dtype);
-    if (i % 3 < 2) {
-      p.indices = result(DType::kInt64);
-    } else {
-      (p.of_smallest ? p.largest : p.smallest) = result(p.input.dtype);
-    }
-    for (const auto member :
-         {&ExtremumProblem::largest, &ExtremumProblem::smallest, &ExtremumProblem::indices}) {
-      if ((p.*member).present()) check_against_reference(extremum_op(), p, member);
-    }
-    release();
+  for (int i = 0; i < 400; ++i) {
+    check(extremum_op(), any_of(reduction::extrema()),
+          values(any_sizes(), coin() ? any_float() : any_computable()));
   }
-  EXPECT_GT(times_run("rows"), 300);
+  EXPECT_EQ(times_run("rows"), 400);
 }
 
 TEST_P(ElementwiseTest, GatherMatchesTheReferenceAndChecksItsIndices) {

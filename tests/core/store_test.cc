@@ -63,6 +63,15 @@ TEST_F(StoreTest, OpensFormatVersion1) {
   EXPECT_EQ(store().load(), (Plans{{"p", "a"}}));
 }
 
+TEST_F(StoreTest, KeepsUsingThePlansOfOpsWhoseAlgorithmsAreUnchanged) {
+  const auto with = [&](const char* algorithms) {
+    return PlanStore(folder / "plans.json", {"cpu", "torch", algorithms});
+  };
+  with("1 conv:a,b pool:a").save({{"conv x=1", "b"}, {"pool x=1", "a"}}, 1);
+  EXPECT_EQ(with("1 conv:a,b pool:a,c sort:a").load(), (PlanStore::Plans{{"conv x=1", "b"}}));
+  EXPECT_TRUE(with("2 conv:a,b pool:a").load().empty());
+}
+
 TEST_F(StoreTest, KeepsOtherStampsButDoesNotUseThem) {
   store("one").save({{"p", "a"}}, 1);
   store("two").save({{"p", "b"}}, 1);

@@ -1,21 +1,13 @@
-"""Workloads of the ops around a network: copies, arithmetic, activations, extrema and gathers."""
+"""Workloads of the ops around a network: copies, elementwise functions, reductions and gathers."""
 
-from collections.abc import Callable
 from functools import partial
 
 import torch
 
+from .._coverage import functions
 from .inputs import LAYOUTS, Workload, input_of, random
 from .problem import DTYPES, Problem, ProblemError
 
-FUNCTIONS = ("add", "mul", "div", "fmod", "remainder", "where", "eq", "ne", "lt", "le")
-ACTIVATIONS: dict[str, Callable[[torch.Tensor], torch.Tensor]] = {
-    "sigmoid": torch.sigmoid,
-    "silu": torch.nn.functional.silu,
-    "tanh": torch.tanh,
-    "mish": torch.nn.functional.mish,
-    "gelu_tanh": partial(torch.nn.functional.gelu, approximate="tanh"),
-}
 GAPS = ("contiguous", "sliced", "strided")
 
 
@@ -40,21 +32,23 @@ def _copy(problem: Problem) -> Workload:
 
 
 def _elementwise(problem: Problem) -> Workload:
-    sizes, name = problem.sizes("size"), problem.choice("function", FUNCTIONS)
+    sizes, name = problem.sizes("size"), problem.choice("function", functions(problem.op))
     problem.choice("layout", GAPS)  # of a result that was written in place
-    inputs = [_operand(problem, operand, sizes, problem.dtype) for operand in "ab"]
+    options = {"approximate": "tanh"} if name == "gelu_tanh" else {}
+    packet = getattr(torch.ops.aten, name.removesuffix("_tanh"))
+    schema = getattr(packet, "Tensor" if "Tensor" in packet.overloads() else "default")._schema
+    required = [str(each.type) for each in schema.arguments if not each.has_default_value()]
+    operands = "ab"[: 2 if name == "where" else required.count("Tensor")]
+    inputs = [_operand(problem, operand, sizes, problem.dtype) for operand in operands]
     if name in ("fmod", "remainder") and not inputs[0].is_floating_point():
         inputs[1] = torch.tensor(6)
     if name == "where":
         inputs.insert(0, _operand(problem, "if", sizes, "bool"))
-    return Workload(problem.op, partial(getattr(torch, name), *inputs), inputs)
-
-
-def _activation(problem: Problem) -> Workload:
-    function = ACTIVATIONS[problem.choice("function", ACTIVATIONS)]
-    problem.choice("layout", GAPS)  # of a result that was written in place
-    x = _operand(problem, "a", problem.sizes("size"), problem.dtype)
-    return Workload(problem.op, partial(function, x), [x])
+    parameters = [1] * required.count("number")
+    function = getattr(torch, packet.__name__, None) or getattr(
+        torch._C._nn, packet.__name__, packet
+    )
+    return Workload(problem.op, partial(function, *inputs, *parameters, **options), inputs)
 
 
 def _cat(problem: Problem) -> Workload:
@@ -65,12 +59,10 @@ def _cat(problem: Problem) -> Workload:
     return Workload(problem.op, partial(torch.cat, pieces, dim), pieces)
 
 
-def _extremum(problem: Problem) -> Workload:
-    name = problem.choice("function", ("argmax", "argmin", "max", "min", "aminmax"))
-    x = input_of(problem)
-    return Workload(
-        problem.op, partial(getattr(x, name), dim=problem.sizes("dim", least=0)[0]), [x]
-    )
+def _reduction(problem: Problem) -> Workload:
+    name = problem.choice("function", functions(problem.op))
+    x, dims = input_of(problem), problem.sizes("dim", least=0)
+    return Workload(problem.op, partial(getattr(x, name), dim=dims if dims[1:] else dims[0]), [x])
 
 
 def _gather(problem: Problem) -> Workload:
@@ -87,10 +79,10 @@ def _gather(problem: Problem) -> Workload:
 
 
 BUILDERS = {
-    "activation": _activation,
+    "activation": _elementwise,
     "cat": _cat,
     "copy": _copy,
     "elementwise": _elementwise,
-    "extremum": _extremum,
+    "extremum": _reduction,
     "gather": _gather,
 }

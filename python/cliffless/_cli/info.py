@@ -3,11 +3,12 @@
 import argparse
 import shlex
 import sys
+import textwrap
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from .. import _build, _core
+from .. import _build, _core, _coverage
 
 NEXT_LINE = "\n" + 11 * " "
 
@@ -65,6 +66,10 @@ def main(options: argparse.Namespace) -> int:
     excluded = _core.default_settings().exclude
     for op, algorithms in _core.algorithms().items():
         print(f"  {op:22} {', '.join(algorithms)}{' (excluded)' if op in excluded else ''}")
+    print("\nPyTorch's ops that they serve")
+    for op in _core.algorithms():
+        names = ", ".join(_coverage.served(op))
+        print(textwrap.fill(names, 100, initial_indent=f"  {op:22} ", subsequent_indent=25 * " "))
     if others := [name for name in excluded if name not in _core.algorithms()]:
         print(f"\nexcluded algorithms: {', '.join(others)}")
     return 0

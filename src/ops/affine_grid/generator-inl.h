@@ -1,5 +1,6 @@
 // Computes any run of an affine grid's points. The fused warp shares it, and so samples at exactly
 // the coordinates that affine_grid would store.
+#include "simd/per_target.h"
 #if defined(CLIFFLESS_OPS_AFFINE_GRID_GENERATOR_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef CLIFFLESS_OPS_AFFINE_GRID_GENERATOR_INL_H_
 #undef CLIFFLESS_OPS_AFFINE_GRID_GENERATOR_INL_H_
@@ -13,10 +14,8 @@
 #include "core/element.h"
 #include "core/integer.h"
 #include "ops/affine_grid/problem.h"
-#include "simd/vec-inl.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 
 template <class T, int kAxes>
 class GridGenerator {
@@ -71,7 +70,6 @@ class GridGenerator {
   std::array<std::vector<T>, kAxes> base_;
 };
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #endif

@@ -1,17 +1,11 @@
 // Writes the grid row by row, with no base grid and no matrix product.
 #include "core/parallel.h"
+#include "engines/move/copy.h"
 #include "ops/affine_grid/algorithms.h"
-#include "simd/copy.h"
+#include "ops/affine_grid/generator-inl.h"
 #include "simd/machine.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/affine_grid/rows.cc"
-#include <hwy/foreach_target.h>
-
-#include "ops/affine_grid/generator-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 constexpr int64_t kBlockPoints = 1024;
@@ -52,13 +46,10 @@ void affine_grid_rows(const AffineGridProblem& p) {
   return p.grid.rank == 4 ? run<float, 2>(p) : run<float, 3>(p);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(affine_grid_rows);
 
 Algorithm<AffineGridProblem> affine::rows() {
   return {

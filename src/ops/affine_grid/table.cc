@@ -8,7 +8,7 @@ namespace cliffless {
 Op<AffineGridProblem>& affine_grid_op() {
   using namespace affine;
   static auto* const op = new Op<AffineGridProblem>(
-      "affine_grid", &invalid, &describe,
+      {"affine_grid", "affine_grid_generator"}, &invalid, &describe,
       gpu::with_rows<&on_gpu>(std::vector{rows(), lowering_algorithm<AffineGridProblem>(),
                                           reference_algorithm(&reference)}),
       &exact);

@@ -3,17 +3,11 @@
 #include <algorithm>
 
 #include "core/element.h"
-#include "simd/copy.h"
+#include "engines/move/copy.h"
+#include "simd/convert-inl.h"
 #include "simd/machine.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/batch_norm/sweep.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/convert-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 using namespace normalization;
@@ -265,14 +259,10 @@ void batch_norm_apply(const Sweep& s, Range block, Range tiles, const Channel* c
   variant(Kernels::kApply, s)(s, block, tiles, channels);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(batch_norm_reduce);
-HWY_EXPORT(batch_norm_apply);
 
 namespace normalization {
 

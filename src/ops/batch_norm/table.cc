@@ -9,7 +9,7 @@ using namespace normalization;
 
 Op<BatchNormProblem>& batch_norm_op() {
   static auto* const op = new Op<BatchNormProblem>(
-      "batch_norm", &invalid, &describe,
+      {"batch_norm", "native_batch_norm _native_batch_norm_legit"}, &invalid, &describe,
       gpu::with_rows<&on_gpu>(std::vector{tiled(), flat(), reference_algorithm(&reference)}),
       &exact);
   return *op;
@@ -17,7 +17,7 @@ Op<BatchNormProblem>& batch_norm_op() {
 
 Op<BatchNormBackwardProblem>& batch_norm_backward_op() {
   static auto* const op = new Op<BatchNormBackwardProblem>(
-      "batch_norm_backward", &invalid, &describe,
+      {"batch_norm_backward", "native_batch_norm_backward"}, &invalid, &describe,
       {tiled_backward(), reference_algorithm(&reference_backward)}, &exact_backward);
   return *op;
 }

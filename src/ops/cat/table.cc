@@ -6,7 +6,8 @@ namespace cliffless {
 Op<CatProblem>& cat_op() {
   using namespace joining;
   static auto* const op =
-      new Op<CatProblem>("cat", &invalid, &describe, {tiled(), reference_algorithm(&reference)});
+      new Op<CatProblem>({.name = "cat", .serves = "cat", .is_cheap = true}, &invalid, &describe,
+                         {tiled(), reference_algorithm(&reference)});
   return *op;
 }
 

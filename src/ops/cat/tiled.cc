@@ -1,11 +1,10 @@
 // Pieces that interleave meet in a stage, one to a row, and are woven into the output from there.
 // Any others are copied one by one.
 #include "core/parallel.h"
+#include "engines/move/copy.h"
+#include "engines/move/stage.h"
 #include "ops/cat/problem.h"
-#include "ops/elementwise/problem.h"
-#include "simd/copy.h"
 #include "simd/machine.h"
-#include "simd/tiling.h"
 
 namespace cliffless::joining {
 namespace {
@@ -66,7 +65,8 @@ void run(const CatProblem& p) {
   int64_t first = 0;
   for (const View& piece : p.pieces) {
     const View part = p.output.sliced(p.dim, first, piece.size[p.dim]);
-    elementwise::tiled().run({.common = piece.dtype, .a = piece, .output = part});
+    convert(part, piece,
+            workers_for(memory_seconds(2 * bytes_of(part)) + copy_seconds(part, piece)));
     first += piece.size[p.dim];
   }
 }

@@ -5,8 +5,8 @@
 #include <optional>
 
 #include "core/integer.h"
+#include "engines/move/copy.h"
 #include "ops/conv/correlation.h"
-#include "simd/copy.h"
 
 namespace cliffless::convolution {
 

@@ -6,10 +6,10 @@
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
+#include "engines/move/copy.h"
+#include "engines/multiply/product.h"
 #include "ops/conv/algorithms.h"
 #include "ops/conv/window.h"
-#include "simd/copy.h"
-#include "simd/gemm.h"
 #include "simd/machine.h"
 
 namespace cliffless::convolution {
@@ -157,8 +157,8 @@ void run_as(const Correlation& c) {
           product.ahead = next_row(c, block, groups);
         }
         if (c.bias.present()) product.addend = {bias + out * plan.width, 0, 1};
-        for (int64_t k = 0; k < depth; k += kProductDepth) {
-          product.depth = std::min(kProductDepth, depth - k);
+        for (int64_t k = 0, most = multiplier(kDTypeOf<T>).depth; k < depth; k += most) {
+          product.depth = std::min(most, depth - k);
           product.a = {input, rows.data(), depths.data() + k};
           product.b = {weights.data() + (out * depth + k) * plan.width, plan.width};
           multiply_columns(product);

@@ -8,21 +8,15 @@
 #include "core/layout.h"
 #include "core/parallel.h"
 #include "core/workspace.h"
+#include "engines/move/copy.h"
+#include "engines/move/dense.h"
+#include "engines/multiply/tile-inl.h"
 #include "ops/conv/algorithms.h"
 #include "ops/conv/direct_plan.h"
-#include "simd/copy.h"
-#include "simd/dense.h"
+#include "simd/ahead.h"
 #include "simd/machine.h"
-#include "simd/prefetch.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/conv/direct.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/multiply-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 using namespace convolution;
@@ -78,8 +72,7 @@ constexpr auto tile_kernels(std::integer_sequence<int, kIndex...> /*indices*/) {
 
 // What the copies after this chunk's arithmetic will touch.
 struct NextTile {
-  Prefetcher input;
-  Prefetcher output;
+  Ahead input, output;
 
   void step() {
     input.step();
@@ -156,10 +149,11 @@ void run(const Correlation& c, const DirectPlan& plan) {
         const bool last = i + 1 == plan.chunks.pieces();
         if (plan.prefetches && (!last || task + 1 < plan.tasks())) {
           const auto next = plan.task(last ? task + 1 : task);
-          ahead.input = {input_of(c, next.block, next.groups, plan.chunks[last ? 0 : i + 1]),
-                         steps};
+          const View input = input_of(c, next.block, next.groups, plan.chunks[last ? 0 : i + 1]);
+          ahead.input = Ahead::of(input).over(steps);
         }
-        if (plan.prefetches && last && stores == Stores::kCached) ahead.output = {output, steps};
+        if (plan.prefetches && last && stores == Stores::kCached)
+          ahead.output = Ahead::of(output).over(steps);
         for (int64_t g = 0; g < groups.count; ++g) {
           const int64_t out = (groups.first + g) * c.out_channels() + outs.first;
           for (int64_t k = 0; k < depth; k += kLongestSum) {
@@ -190,13 +184,10 @@ void conv_direct(const Correlation& c, const DirectPlan& plan) {
   c.input.dtype == DType::kFloat64 ? run<double>(c, plan) : run<float>(c, plan);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(conv_direct);
 
 convolution::Method convolution::direct() {
   return {"direct",

@@ -6,11 +6,11 @@
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
+#include "engines/move/copy.h"
+#include "engines/move/dense.h"
+#include "engines/multiply/product.h"
 #include "ops/conv/algorithms.h"
 #include "ops/conv/window.h"
-#include "simd/copy.h"
-#include "simd/dense.h"
-#include "simd/gemm.h"
 #include "simd/machine.h"
 
 namespace cliffless::convolution {
@@ -42,9 +42,11 @@ Plan::Plan(const Correlation& c) {
   width = panel_width(c.out_channels(), dtype);
   const int64_t panels = ceil_div(c.out_channels(), width);
 
-  // With few outputs, packing weights is a large part of the work: workers then share out panels.
+  // Each worker reads all of one operand, and a share of the other. Where the weights are the
+  // larger one, and a panel's sums for all positions fit in L2, the workers share out the panels.
   int64_t positions = std::max<int64_t>(256, 4096 / c.in_channels());
-  if (c.positions() <= 800 && panels * c.groups() >= workers) {
+  if (c.positions() <= std::max(positions, std::min(c.out_channels() * c.taps(), budget / width)) &&
+      panels * c.groups() >= workers) {
     positions = c.positions();
   } else if (workers > 1) {
     const int64_t pieces = ceil_div(8 * int64_t{workers}, c.groups());
@@ -65,7 +67,7 @@ Plan::Plan(const Correlation& c) {
   const int64_t pixels =
       WindowLayout(c.input, c.axes, WindowOrder::kPlanar, blocks[0], 1, 1).elements;
   const int64_t most =
-      std::max<int64_t>(std::min(kProductDepth / c.taps(), 2 * budget / pixels), 1);
+      std::max<int64_t>(std::min(multiplier(dtype).depth / c.taps(), 2 * budget / pixels), 1);
   chunk =
       Split::even(c.in_channels(), most >= 16 ? most / 16 * 16 : most, most >= 16 ? 16 : 1).step;
   slabs = Split::even(c.in_channels(), std::max(budget / pixels, chunk), chunk);
@@ -181,8 +183,8 @@ class Worker {
                        ahead[1].share(done / plan_.chunk, chunks),
                        ahead[2].share(done / plan_.chunk, chunks)};
       const int64_t depth = channels.count * c_.taps();
-      for (int64_t k = 0; k < depth; k += kProductDepth) {
-        product.depth = std::min(kProductDepth, depth - k);
+      for (int64_t k = 0, most = multiplier(kDTypeOf<T>).depth; k < depth; k += most) {
+        product.depth = std::min(most, depth - k);
         product.a = {window_.data<T>() + done * plan_.window.shape.stride[kChannel], rows_.data(),
                      depths_.data() + k};
         product.b = {weights + k * plan_.width, plan_.width, plan_.width, 0};

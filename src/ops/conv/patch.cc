@@ -5,7 +5,7 @@
 #include <numeric>
 
 #include "core/layout.h"
-#include "simd/copy.h"
+#include "engines/move/copy.h"
 
 namespace cliffless::convolution {
 

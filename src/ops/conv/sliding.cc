@@ -6,22 +6,16 @@
 
 #include "core/layout.h"
 #include "core/parallel.h"
+#include "engines/move/copy.h"
+#include "engines/move/dense.h"
+#include "engines/multiply/product.h"
+#include "engines/multiply/tile-inl.h"
 #include "ops/conv/algorithms.h"
 #include "ops/conv/sliding_plan.h"
 #include "simd/ahead.h"
-#include "simd/copy.h"
-#include "simd/dense.h"
-#include "simd/gemm.h"
 #include "simd/machine.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/conv/sliding.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/multiply-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 using namespace convolution;
@@ -183,8 +177,10 @@ class Worker {
     const int64_t cols = sums.size[kWidth];
     const int64_t pitch = sums.stride[kHeight];
     const int64_t height = plan_.height;
-    const auto kernel = kRegisters == 32 && height == 14 ? &slide < T,
-               kRegisters == 32 ? 14 : 8 > : &slide<T, 8>;
+    static constexpr auto kKernels = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+      return std::array{&slide<T, kLowestTile + 2 * kIndex>...};
+    }(std::make_integer_sequence<int, (kRegisters / 2 - kLowestTile) / 2 + 1>());
+    const auto kernel = kKernels[(height - kLowestTile) / 2];
     for (int64_t row = 0; row < rows; row += plan_.upright ? height : 1) {
       for (int64_t col = 0; col < cols; col += plan_.upright ? kN : height * kN) {
         const int64_t left = cols - col;
@@ -235,13 +231,10 @@ void conv_sliding(const Correlation& c, const SlidingPlan& plan) {
   c.input.dtype == DType::kFloat64 ? run<double>(c, plan) : run<float>(c, plan);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(conv_sliding);
 
 convolution::Method convolution::sliding() {
   return {"sliding",

@@ -7,8 +7,8 @@
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
-#include "simd/copy.h"
-#include "simd/gemm.h"
+#include "engines/move/copy.h"
+#include "engines/multiply/product.h"
 #include "simd/machine.h"
 
 namespace cliffless::convolution {
@@ -36,11 +36,15 @@ SlidingPlan::SlidingPlan(const Correlation& c) : lanes_(machine().lanes(c.input.
   const auto waste = [](int64_t size, int64_t unit) {
     return real(round_up(size, unit)) / real(size);
   };
-  height = cpu.registers == 32 && waste(rows.out, 14) <= 1.05 * waste(rows.out, 8) ? 14 : 8;
-  upright =
-      waste(rows.out, height) * waste(cols.out, lanes_) * tap_cycles(chain_length(rows, 1)) <=
-      waste(cols.out, 8 * lanes_) * tap_cycles(cols.stride == 1 ? chain_length(cols, lanes_) : 1);
-  if (!upright) height = 8;
+  // Starting a tile costs about as much as one of its rows.
+  const auto cost = [&, out = rows.out](int64_t h) { return ceil_div(out, h) * (h + 1); };
+  height = kLowestTile;
+  for (int64_t h = kLowestTile; h <= cpu.registers / 2; h += 2)
+    height = cost(h) < cost(height) ? h : height;
+  upright = waste(rows.out, height) * waste(cols.out, lanes_) * tap_cycles(chain_length(rows, 1)) <=
+            waste(cols.out, kLowestTile * lanes_) *
+                tap_cycles(cols.stride == 1 ? chain_length(cols, lanes_) : 1);
+  if (!upright) height = kLowestTile;
 
   // In tiles. Enough rows of them that the halo does not dominate the copy.
   const int64_t tile_rows = upright ? height : 1;

@@ -8,6 +8,9 @@
 namespace cliffless::convolution {
 
 inline constexpr int kLongestChain = 5;
+// Fewer sums would wait for each other's multiply-adds. Tiles have any even height from this one up
+// to half of the registers.
+inline constexpr int kLowestTile = 8;
 
 // A register tile is `height` vectors of outputs, `pitch` apart in the window: one under another,
 // or, for a kernel that is wide rather than high, side by side. Taps that also lie `pitch` apart

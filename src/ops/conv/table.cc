@@ -2,12 +2,12 @@
 #include <algorithm>
 
 #include "core/element.h"
+#include "engines/move/copy.h"
 #include "gpu/rows.h"
 #include "ops/conv/algorithms.h"
 #include "ops/conv/phases.h"
 #include "ops/conv/problem.h"
 #include "ops/ops.h"
-#include "simd/copy.h"
 #include "simd/machine.h"
 
 namespace cliffless {
@@ -71,7 +71,7 @@ Algorithm<ConvProblem> row() {
 }
 
 template <bool kBackward>
-Op<ConvProblem>* make_op(const char* name, void (*definition)(const ConvProblem&)) {
+Op<ConvProblem>* make_op(const Coverage& coverage, void (*definition)(const ConvProblem&)) {
   std::vector table{
       row<kBackward, &direct>(),      row<kBackward, &sliding>(),
       row<kBackward, &gemm>(),        row<kBackward, &unfolded>(),
@@ -80,19 +80,20 @@ Op<ConvProblem>* make_op(const char* name, void (*definition)(const ConvProblem&
       row<kBackward, &winograd<8>>(), reference_algorithm(definition),
   };
   if (!kBackward) table = gpu::with_rows<&on_gpu>(table);
-  return new Op<ConvProblem>(name, &invalid, kBackward ? &describe_backward : &describe, table,
+  return new Op<ConvProblem>(coverage, &invalid, kBackward ? &describe_backward : &describe, table,
                              kBackward ? &exact_backward_input : &exact);
 }
 
 }  // namespace
 
 Op<ConvProblem>& conv_op() {
-  static auto* const op = make_op<false>("conv", &reference);
+  static auto* const op = make_op<false>({"conv", "_convolution"}, &reference);
   return *op;
 }
 
 Op<ConvProblem>& conv_backward_input_op() {
-  static auto* const op = make_op<true>("conv_backward_input", &reference_backward_input);
+  static auto* const op =
+      make_op<true>({"conv_backward_input", "convolution_backward"}, &reference_backward_input);
   return *op;
 }
 

@@ -8,11 +8,11 @@
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
+#include "engines/move/copy.h"
+#include "engines/move/dense.h"
+#include "engines/multiply/product.h"
 #include "ops/conv/algorithms.h"
 #include "ops/conv/block.h"
-#include "simd/copy.h"
-#include "simd/dense.h"
-#include "simd/gemm.h"
 #include "simd/machine.h"
 
 namespace cliffless::convolution {
@@ -32,7 +32,8 @@ struct Plan {
     workers =
         workers_for(multiply_add_seconds(c.multiply_adds(), dtype) +
                     memory_seconds(bytes_of(c.input) + bytes_of(c.weight) + bytes_of(c.output)));
-    const int64_t most = kProductDepth / c.taps();
+    const Multiplier& tile = multiplier(dtype);
+    const int64_t most = tile.depth / c.taps();
     chunks = Split::even(c.in_channels(), most >= 16 ? most / 16 * 16 : most, most >= 16 ? 16 : 1);
     // The unfolded rows share L2 with the sums, which each chunk reads again.
     const int64_t rows = chunks.step * c.taps() + std::min<int64_t>(c.out_channels(), 256);
@@ -42,11 +43,11 @@ struct Plan {
     const int64_t others = c.groups() * blocks.count();
     int64_t pieces = 1;
     while (others < 8 * int64_t{workers} && others * pieces % workers != 0) ++pieces;
-    outs = Split::into(c.out_channels(), pieces, kProductRows);
+    outs = Split::into(c.out_channels(), pieces, tile.rows);
     // Short tasks then cost nothing, and a core that is ahead can help.
     resident = others < 8 * int64_t{workers} &&
                c.in_channels() * c.taps() * pitch * size_of(dtype) <= machine().l2_bytes * 2 / 3;
-    if (resident) outs.step = Split::even(outs.step, kProductStrip, kProductRows).step;
+    if (resident) outs.step = Split::even(outs.step, tile.strip(), tile.rows).step;
   }
 
   int64_t tasks(const Correlation& c) const { return c.groups() * blocks.count() * outs.pieces(); }
@@ -87,7 +88,7 @@ class Worker {
         bias_(bias),
         elements_((plan.resident ? c.in_channels() : plan.chunks.step) * c.taps() * plan.pitch),
         unfolded_(elements_),
-        rows_(multiples(kProductStrip, c.weight.stride[kOut])) {
+        rows_(multiples(multiplier(kDTypeOf<T>).strip(), c.weight.stride[kOut])) {
     const View row = Plan::weights(c, 0, {0, 1}).sliced(1, 0, plan.chunks.step);
     list_offsets(row, depths_);
     dense_rows_ = is_contiguous(row);
@@ -99,12 +100,12 @@ class Worker {
     const Block block = plan_.blocks.take(task);
     const int64_t group = task;
     const int64_t width = panel_width(block.positions(), kDTypeOf<T>);
-    const Split strips{outs.count, kProductStrip};
+    const Split strips{outs.count, std::ssize(rows_)};
     const int64_t chunks = plan_.chunks.pieces();
     // A strip's, from output channel `out` on.
     const auto weights = [&](int64_t chunk, int64_t out) {
       const auto [first, count] = plan_.chunks[chunk];
-      const Range strip{out, std::min({kProductStrip, outs.count, c_.out_channels() - out})};
+      const Range strip{out, std::min({strips.step, outs.count, c_.out_channels() - out})};
       return Plan::weights(c_, group, strip).sliced(1, first, count);
     };
     clear_padding(block);
@@ -191,7 +192,7 @@ Method unfolded() {
           [](const Correlation& c) -> Refusal {
             if (c.input.dtype != compute_dtype(c.input.dtype)) return "the dtype has 16 bits";
             if (c.out_channels() < 4) return "a group has fewer than 4 output channels";
-            if (c.taps() > kProductDepth) return "the kernel has more than 384 taps";
+            if (c.taps() > multiplier(c.input.dtype).depth) return "the kernel has too many taps";
             const View plane = permuted(c.output, {kDepth, kHeight, kWidth});
             return is_contiguous(plane) ? nullptr : "the output's planes are not contiguous";
           },

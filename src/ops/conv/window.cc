@@ -4,7 +4,7 @@
 #include <cstring>
 
 #include "core/element.h"
-#include "simd/copy.h"
+#include "engines/move/copy.h"
 #include "simd/machine.h"
 
 namespace cliffless::convolution {

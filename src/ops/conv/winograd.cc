@@ -9,12 +9,12 @@
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
+#include "engines/move/copy.h"
+#include "engines/multiply/product.h"
 #include "ops/conv/algorithms.h"
 #include "ops/conv/winograd_exactness.h"
 #include "ops/conv/winograd_range.h"
 #include "ops/conv/winograd_tiles.h"
-#include "simd/copy.h"
-#include "simd/gemm.h"
 #include "simd/machine.h"
 
 namespace cliffless::convolution {
@@ -27,7 +27,7 @@ constexpr int64_t kMostSharedBytes = 256 << 20;
 // A task is one block of one group, for a range of output channels, which it takes a panel at a
 // time. A product takes a chunk of the input channels.
 struct Plan {
-  Tiling tiling;
+  CellGrid tiling;
   Blocks blocks;
   Split outs, chunks;
   int64_t width;  // of a panel
@@ -68,7 +68,7 @@ Plan::Plan(const Correlation& c, int points) : tiling(c, points) {
   blocks = tiling.blocks(tiles);
   shares_weights = blocks.count() > 1 && c.groups() * weights <= kMostSharedBytes / size_of(dtype);
 
-  int64_t terms = kProductDepth;
+  int64_t terms = multiplier(dtype).depth;
   if (!shares_weights) {
     // Narrow panels leave room for longer chunks, so the sums are read back less often.
     width = std::min(width, 2 * lanes);
@@ -288,7 +288,7 @@ class Worker {
 
   const Correlation& c_;
   const Plan& plan_;
-  const Tiling& tiling_;
+  const CellGrid& tiling_;
   const T* const shared_;
   InputTiles<T> inputs_;
   int64_t transformed_ = -1;  // the block and group that `inputs_` holds

@@ -7,15 +7,9 @@
 #include "core/element.h"
 #include "core/integer.h"
 #include "simd/machine.h"
+#include "simd/per_target.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/conv/winograd_range.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/vec-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 using convolution::Grid;
@@ -54,16 +48,10 @@ auto tile_total_f64() { return &total_of<double>; }
 auto tile_reaches_f32() { return &reaches<float>; }
 auto tile_reaches_f64() { return &reaches<double>; }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(tile_total_f32);
-HWY_EXPORT(tile_total_f64);
-HWY_EXPORT(tile_reaches_f32);
-HWY_EXPORT(tile_reaches_f64);
 
 namespace convolution {
 namespace {

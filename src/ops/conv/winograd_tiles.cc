@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "core/element.h"
-#include "simd/gemm.h"
+#include "engines/multiply/product.h"
 #include "simd/machine.h"
 
 namespace cliffless::convolution {
@@ -21,7 +21,7 @@ Refusal refuse_winograd(const Correlation& c, int points) {
   return nullptr;
 }
 
-Tiling::Tiling(const Correlation& c, int points) : c_(&c), cells_{c.axes[0].out} {
+CellGrid::CellGrid(const Correlation& c, int points) : c_(&c), cells_{c.axes[0].out} {
   for (int i = 0; i < 2; ++i) {
     const Axis& axis = c.axes[i + 1];
     axes_[i] = {axis.taps > 1 ? points : 1, static_cast<int>(axis.taps)};
@@ -30,14 +30,14 @@ Tiling::Tiling(const Correlation& c, int points) : c_(&c), cells_{c.axes[0].out}
   }
 }
 
-Blocks Tiling::blocks(int64_t tiles) const {
+Blocks CellGrid::blocks(int64_t tiles) const {
   int64_t cells = std::max<int64_t>(tiles / (spread_[0] * spread_[1]), 1);
   // To the nearest number of whole rows.
   if (3 * cells >= 2 * cells_[2]) cells = (cells + cells_[2] / 2) / cells_[2] * cells_[2];
   return Blocks::of(c_->batch(), cells_, cells);
 }
 
-Block Tiling::padded(const Block& cells) const {
+Block CellGrid::padded(const Block& cells) const {
   Block block = cells;
   for (int i = 0; i < 2; ++i) {
     block.spatial[i + 1].first *= axes_[i].outputs() * spread_[i];
@@ -46,7 +46,7 @@ Block Tiling::padded(const Block& cells) const {
   return block;
 }
 
-Block Tiling::clipped(const Block& cells) const {
+Block CellGrid::clipped(const Block& cells) const {
   Block block = padded(cells);
   for (int i = 1; i < 3; ++i) {
     Range& range = block.spatial[i];
@@ -55,8 +55,8 @@ Block Tiling::clipped(const Block& cells) const {
   return block;
 }
 
-void Tiling::list_corners(const Block& cells, int64_t slices, const View& pixels,
-                          std::vector<int64_t>& offsets) const {
+void CellGrid::list_corners(const Block& cells, int64_t slices, const View& pixels,
+                            std::vector<int64_t>& offsets) const {
   View corners{nullptr,
                pixels.dtype,
                6,
@@ -72,8 +72,8 @@ void Tiling::list_corners(const Block& cells, int64_t slices, const View& pixels
   list_offsets(corners, offsets);
 }
 
-std::array<int, 2> Tiling::outputs_inside(int64_t corner, const View& pixels,
-                                          const View& existing) const {
+std::array<int, 2> CellGrid::outputs_inside(int64_t corner, const View& pixels,
+                                            const View& existing) const {
   std::array<int, 2> counts{};
   for (int i = 0; i < 2; ++i) {
     const int dim = kHeight + i;
@@ -84,13 +84,13 @@ std::array<int, 2> Tiling::outputs_inside(int64_t corner, const View& pixels,
   return counts;
 }
 
-double Tiling::transform_seconds(int64_t channels) const {
+double CellGrid::transform_seconds(int64_t channels) const {
   const double passes = axes_[0].points > 1 && axes_[1].points > 1 ? 2 : 1.3;
   const double vectors = real(ceil_div(channels, machine().lanes(c_->input.dtype)));
   return passes * (vectors * real(points()) * 1.8 + 25) * kCycle;
 }
 
-void TileOrder::set(const Tiling& tiling, const Block& cells) {
+void TileOrder::set(const CellGrid& tiling, const Block& cells) {
   const Block existing = tiling.clipped(cells);
   std::array<std::vector<int64_t>, 2> over;
   for (int i = 0; i < 2; ++i) {
@@ -128,7 +128,7 @@ WindowLayout tile_window(const View& source, const std::array<Axis, 3>& axes, co
 }
 
 template <class T>
-InputTiles<T>::InputTiles(const Tiling& tiling, const WindowLayout& layout, const Block& largest,
+InputTiles<T>::InputTiles(const CellGrid& tiling, const WindowLayout& layout, const Block& largest,
                           int64_t channels)
     : tiling_(tiling),
       layout_(layout),

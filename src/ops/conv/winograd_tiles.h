@@ -5,10 +5,10 @@
 #include <array>
 #include <vector>
 
+#include "engines/multiply/product.h"
 #include "ops/conv/window.h"
 #include "ops/conv/winograd_transform.h"
 #include "select/op.h"
-#include "simd/gemm.h"
 
 namespace cliffless::convolution {
 
@@ -20,9 +20,9 @@ Refusal refuse_winograd(const Correlation& c, int points);
 
 // A tile of a dilated convolution takes every d-th pixel, so d by d tiles interleave in one cell.
 // Blocks consist of whole cells, and span the batch.
-class Tiling {
+class CellGrid {
  public:
-  Tiling(const Correlation& c, int points);
+  CellGrid(const Correlation& c, int points);
 
   const std::array<Filtering, 2>& axes() const { return axes_; }
   int64_t points() const { return int64_t{axes_[0].points} * axes_[1].points; }
@@ -71,7 +71,7 @@ class Tiling {
 // that need a point are adjacent.
 class TileOrder {
  public:
-  void set(const Tiling& tiling, const Block& cells);
+  void set(const CellGrid& tiling, const Block& cells);
 
   // Reorders a list that has an entry for each tile.
   void apply(const std::vector<int64_t>& from, std::vector<int64_t>& to) const;
@@ -95,7 +95,7 @@ template <class T>
 class InputTiles {
  public:
   // For blocks up to `largest`, and up to `channels` channels.
-  InputTiles(const Tiling& tiling, const WindowLayout& layout, const Block& largest,
+  InputTiles(const CellGrid& tiling, const WindowLayout& layout, const Block& largest,
              int64_t channels);
 
   void transform(const Block& cells, int64_t group, Range channels);
@@ -108,7 +108,7 @@ class InputTiles {
   Ahead ahead(int64_t number, Range channels) const;
 
  private:
-  const Tiling& tiling_;
+  const CellGrid& tiling_;
   const WindowLayout& layout_;
   const Transform<T> transform_;
   Window window_;

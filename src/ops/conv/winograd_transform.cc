@@ -3,15 +3,9 @@
 #include <algorithm>
 #include <type_traits>
 #include <utility>
+#include "simd/per_target.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/conv/winograd_transform.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/vec-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 using namespace convolution;
@@ -164,14 +158,10 @@ typename Transform<T>::Kernel kernel_for(Stage stage, Filtering axis) {
 auto winograd_kernel_f32(Stage stage, Filtering axis) { return kernel_for<float>(stage, axis); }
 auto winograd_kernel_f64(Stage stage, Filtering axis) { return kernel_for<double>(stage, axis); }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(winograd_kernel_f32);
-HWY_EXPORT(winograd_kernel_f64);
 
 namespace convolution {
 

@@ -6,10 +6,10 @@
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
+#include "engines/multiply/product.h"
 #include "ops/conv/window.h"
 #include "ops/conv_weight/algorithms.h"
 #include "ops/conv_weight/partition.h"
-#include "simd/gemm.h"
 #include "simd/machine.h"
 
 namespace cliffless::convolution::weight {

@@ -7,11 +7,11 @@
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
+#include "engines/move/copy.h"
+#include "engines/multiply/product.h"
 #include "ops/conv/window.h"
 #include "ops/conv_weight/algorithms.h"
 #include "ops/conv_weight/partition.h"
-#include "simd/copy.h"
-#include "simd/gemm.h"
 #include "simd/machine.h"
 
 namespace cliffless::convolution::weight {
@@ -35,7 +35,8 @@ struct Plan : Partition {
     const int64_t budget = machine().l2_bytes / 4 / size_of(dtype);
     workers = workers_for(multiply_add_seconds(c.multiply_adds(), dtype) +
                           memory_seconds(bytes_of(c.input) + bytes_of(c.output)));
-    blocks = Blocks::of(c, kProductDepth, std::min<int64_t>(2 * c.axes[1].taps - 1, 8));
+    const int64_t depth = multiplier(dtype).depth;
+    blocks = Blocks::of(c, depth, std::min<int64_t>(2 * c.axes[1].taps - 1, 8));
     const int64_t pixels =
         WindowLayout(c.input, c.axes, WindowOrder::kPlanar, blocks[0], 1, 1).elements;
     WindowOrder order = WindowOrder::kGroupsLast;
@@ -47,8 +48,8 @@ struct Plan : Partition {
     } else {
       groups = {c.groups(), 1};
       width = panel_width(c.out_channels(), dtype);
-      outs = Split::even(c.out_channels(),
-                         std::max(budget / kProductDepth / width, int64_t{1}) * width, width);
+      outs = Split::even(c.out_channels(), std::max(budget / depth / width, int64_t{1}) * width,
+                         width);
       pitch = spread_pitch(outs.step, dtype);
       const int64_t most = budget / std::max(pitch * c.taps(), pixels);
       channels = Split::even(c.in_channels(), most, most >= 16 ? 16 : 1);

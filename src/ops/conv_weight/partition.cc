@@ -6,7 +6,7 @@
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
-#include "simd/copy.h"
+#include "engines/move/copy.h"
 #include "simd/machine.h"
 
 namespace cliffless::convolution::weight {

@@ -20,7 +20,8 @@ Algorithm<ConvProblem> row() {
 }  // namespace
 
 Op<ConvProblem>& conv_backward_weight_op() {
-  static auto* const op = new Op<ConvProblem>("conv_backward_weight", &invalid, &describe_backward,
+  static auto* const op = new Op<ConvProblem>({"conv_backward_weight", "convolution_backward"},
+                                              &invalid, &describe_backward,
                                               {
                                                   row<&weight::direct>(),
                                                   row<&weight::gemm>(),

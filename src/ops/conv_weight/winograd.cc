@@ -8,12 +8,12 @@
 
 #include "core/element.h"
 #include "core/parallel.h"
+#include "engines/multiply/product.h"
 #include "ops/conv/winograd_exactness.h"
 #include "ops/conv/winograd_range.h"
 #include "ops/conv/winograd_tiles.h"
 #include "ops/conv_weight/algorithms.h"
 #include "ops/conv_weight/partition.h"
-#include "simd/gemm.h"
 #include "simd/machine.h"
 
 namespace cliffless::convolution::weight {
@@ -25,7 +25,7 @@ namespace {
 constexpr double kMostCancellation = 12;
 
 struct Plan : Partition {
-  Tiling tiling;
+  CellGrid tiling;
   int64_t width;  // of a panel
   WindowLayout inputs, gradients;
 
@@ -167,7 +167,7 @@ class Worker {
 
   const Correlation& c_;
   const Plan& plan_;
-  const Tiling& tiling_;
+  const CellGrid& tiling_;
   InputTiles<T> inputs_;
   Window window_;
   const Transform<T> filter_, output_;

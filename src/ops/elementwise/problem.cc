@@ -1,22 +1,18 @@
 #include "ops/elementwise/problem.h"
 
 #include "core/element.h"
-#include "simd/cast.h"
-#include "simd/tiling.h"
+#include "engines/move/cast.h"
+#include "engines/move/stage.h"
 
 namespace cliffless::elementwise {
 namespace {
-
-constexpr const char* kNames[] = {"copy",  "add",     "mul",  "div",  "fmod", "remainder",
-                                  "where", "sigmoid", "silu", "tanh", "mish", "gelu_tanh",
-                                  "eq",    "ne",      "lt",   "le"};
 
 struct Labels {
   const char *order, *dtype, *layout;
 };
 
 // For each loop, outermost first: 0 where the view repeats, else the rank of its stride from 1.
-void describe_view(const Tiling::Nest& nest, int view, Labels labels, Key& key) {
+void describe_view(const Tiles::Nest& nest, int view, Labels labels, Key& key) {
   const int depth = std::max(nest.depth, 1);
   Extents order{};
   int64_t least = INT64_MAX, span = 1, distinct = 1;
@@ -37,53 +33,56 @@ void describe_view(const Tiling::Nest& nest, int view, Labels labels, Key& key) 
 
 }  // namespace
 
+map::Job job_of(const ElementwiseProblem& p) {
+  const auto computed = [](DType dtype) { return is_half(dtype) ? DType::kFloat32 : dtype; };
+  map::Job job{p.function->kernels[static_cast<int>(computed(p.common))],
+               p.function->cycles,
+               {p.output, computed(p.output.dtype)},
+               {},
+               p.parameters};
+  for (int i = 0; i < map::kMostOperands; ++i)
+    job.operands[i] = {p.operands[i], computed(p.dtype_of_operand(i))};
+  return job;
+}
+
 Refusal invalid(const ElementwiseProblem& p) {
-  const bool copies = p.function == Function::kCopy;
-  if (!p.a.present() || p.b.present() == (copies || activates(p.function)) ||
-      p.condition.present() != (p.function == Function::kWhere)) {
-    return "the operands are not the function's";
+  const bool copies = p.function->kind == Function::Kind::kCopy;
+  for (int i = 0; i < map::kMostOperands; ++i) {
+    const View& view = p.operands[i];
+    const DType dtype = p.dtype_of_operand(i);
+    if (view.present() != (i < p.function->operands)) return "the operands are not the function's";
+    if (!view.present() || (view.dtype == dtype && same_shape(view, p.output))) continue;
+    if (!same_shape(view, p.output)) return "the shapes differ";
+    if (dtype != p.common) return "a dtype is not the function's";
+    // Stock rounds an operand to 16 bits first.
+    if (!can_cast(dtype, view.dtype) || (is_half(dtype) && !copies))
+      return "there is no kernel for these dtypes";
   }
-  for (const View* view : {&p.a, &p.b, &p.condition}) {
-    if (view->present() && !same_shape(*view, p.output)) return "the shapes differ";
-  }
-  if (p.output.dtype != (compares(p.function) ? DType::kBool : p.common) ||
-      (p.condition.present() && p.condition.dtype != DType::kBool)) {
-    return "a dtype is not the function's";
-  }
-  if ((!copies && !is_computable(p.common)) || !can_cast(p.common, p.a.dtype) ||
-      (p.b.present() && !can_cast(p.common, p.b.dtype))) {
+  if (p.output.dtype != p.dtype_of_output()) return "a dtype is not the function's";
+  const int computed = static_cast<int>(is_half(p.common) ? DType::kFloat32 : p.common);
+  if (!copies && p.function->kernels[computed] == nullptr)
     return "there is no kernel for these dtypes";
-  }
-  if (activates(p.function) && p.common != DType::kFloat32) return "the dtype is not float32";
-  if (p.function == Function::kDivide && !is_float(p.common)) return "integers are not divided";
-  if ((p.function == Function::kFmod || p.function == Function::kRemainder) &&
-      !is_float(p.common) &&
-      (p.common == DType::kInt64 || p.b.dtype != p.common || fastest_dim(p.b) >= 0 ||
-       read(p.b, 0) <= 0)) {
-    return "integers need 32 bits at most, and one positive divisor";
-  }
-  return nullptr;
+  return p.function->refuse != nullptr ? p.function->refuse(p) : nullptr;
 }
 
 // The shape is given as the loops that walk the output, so equivalent problems share a key.
 void describe(const ElementwiseProblem& p, Key& key) {
-  const Tiling::Nest nest = Tiling::nest_of({&p.output, &p.a, &p.b, &p.condition});
+  const Tiles::Nest nest =
+      Tiles::nest_of({&p.output, &p.operands[0], &p.operands[1], &p.operands[2]});
   const int depth = std::max(nest.depth, 1);
   Extents sizes{};
   for (int i = 0; i < depth; ++i) sizes[depth - 1 - i] = nest.loops[i].size;
   key.word(" ", name_of(p.common));
-  if (p.function != Function::kCopy) key.word(" function=", kNames[static_cast<int>(p.function)]);
+  if (p.function->kind != Function::Kind::kCopy) key.word(" function=", p.function->name);
   key.numbers(" size=", {sizes.data(), static_cast<size_t>(depth)}, Key::kAll);
   describe_view(nest, 0, {nullptr, nullptr, " layout="}, key);
-  const std::pair<const View*, Labels> inputs[] = {
-      {&p.a, {" a=", " a_dtype=", " a_layout="}},
-      {&p.b, {" b=", " b_dtype=", " b_layout="}},
-      {&p.condition, {" if=", nullptr, " if_layout="}}};
-  for (int i = 0; i < 3 && inputs[i].first->present(); ++i) {
-    const auto& [view, labels] = inputs[i];
-    describe_view(nest, i + 1, labels, key);
-    if (labels.dtype != nullptr && view->dtype != p.common)
-      key.word(labels.dtype, name_of(view->dtype));
+  constexpr Labels kLabels[] = {{" a=", " a_dtype=", " a_layout="},
+                                {" b=", " b_dtype=", " b_layout="},
+                                {" if=", " if_dtype=", " if_layout="}};
+  for (int i = 0; i < p.function->operands; ++i) {
+    describe_view(nest, i + 1, kLabels[i], key);
+    if (p.operands[i].dtype != p.dtype_of_operand(i))
+      key.word(kLabels[i].dtype, name_of(p.operands[i].dtype));
   }
 }
 

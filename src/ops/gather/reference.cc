@@ -12,9 +12,7 @@ void reference(const GatherProblem& p) {
     if (p.from_end && index < 0) index += size;
     if (index < 0 || index >= size) throw_out_of_range();
     const int64_t from = offset_of(origins, i) + index * p.input.stride[p.dim];
-    const int64_t to = offset_of(p.output, i);
-    is_float(p.input.dtype) ? write(p.output, to, read(p.input, from))
-                            : write_integer(p.output, to, read_integer(p.input, from));
+    copy_element(p.output, offset_of(p.output, i), p.input, from);
   }
 }
 

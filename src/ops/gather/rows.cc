@@ -2,19 +2,12 @@
 // step. All outputs that choose from one stretch of the input are done together.
 #include "core/element.h"
 #include "core/parallel.h"
+#include "engines/move/stage.h"
 #include "ops/gather/problem.h"
-#include "simd/cast.h"
 #include "simd/machine.h"
-#include "simd/tiling.h"
+#include "simd/per_target.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/gather/rows.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/vec-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 // Whether any index is negative. Throws if one is out of range.
@@ -59,13 +52,10 @@ void gather_tile(const GatherProblem& p, void* to, const View& origins, const in
   });
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(gather_tile);
 
 namespace gathering {
 namespace {
@@ -84,11 +74,11 @@ void run(const GatherProblem& p) {
   const bool together = count <= kMostTogether && fastest_dim(p.output) != p.dim;
   const auto first = [&](const View& view) { return together ? view.sliced(p.dim, 0, 1) : view; };
   const View output = first(p.output), indices = first(p.indices), origins = first(origins_of(p));
-  const Tiling tiling({&output, &indices, &origins}, kTile, 1);
-  parallel(tiling.tiles(), workers_for(core_seconds(p)), [&](Tasks& tasks) {
+  const Tiles tiles({&output, &indices, &origins}, kTile, 1);
+  parallel(tiles.count(), workers_for(core_seconds(p)), [&](Tasks& tasks) {
     Stage result(p.output.dtype, kTile), chosen(DType::kInt64, kTile);
     for (int64_t task = 0; tasks.next(task);) {
-      const Tiling::Tile tile = tiling[task];
+      const Tiles::Tile tile = tiles[task];
       for (int64_t j = 0; j < (together ? count : 1); ++j) {
         const View part = tile.of(0).shifted(j * p.output.stride[p.dim]);
         const void* which = chosen.fetch(tile.of(1).shifted(j * p.indices.stride[p.dim]));

@@ -5,8 +5,9 @@ namespace cliffless {
 
 Op<GatherProblem>& gather_op() {
   using namespace gathering;
-  static auto* const op = new Op<GatherProblem>("gather", &invalid, &describe,
-                                                {rows(), reference_algorithm(&reference)});
+  static auto* const op = new Op<GatherProblem>(
+      {.name = "gather", .serves = "gather", .serves_in_part = "index", .is_cheap = true}, &invalid,
+      &describe, {rows(), reference_algorithm(&reference)});
   return *op;
 }
 

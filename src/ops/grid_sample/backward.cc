@@ -3,11 +3,11 @@
 // across channels.
 #include "core/layout.h"
 #include "core/parallel.h"
+#include "engines/move/copy.h"
 #include "ops/grid_sample/algorithms.h"
 #include "ops/grid_sample/fetch.h"
 #include "ops/grid_sample/gradients.h"
 #include "ops/grid_sample/packed_images.h"
-#include "simd/copy.h"
 #include "simd/machine.h"
 
 namespace cliffless::sampling {

@@ -3,17 +3,11 @@
 #include "core/parallel.h"
 #include "ops/grid_sample/algorithms.h"
 #include "ops/grid_sample/packed_images.h"
-#include "simd/machine.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/grid_sample/channels.cc"
-#include <hwy/foreach_target.h>
-
 #include "ops/grid_sample/points-inl.h"
 #include "ops/grid_sample/visit-inl.h"
+#include "simd/machine.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 constexpr int64_t kBlockPoints = 256;
@@ -77,13 +71,10 @@ void sample_channels(const GridSampleProblem& p, int workers) {
   p.input.dtype == DType::kFloat64 ? run<double>(p, workers) : run<float>(p, workers);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(sample_channels);
 
 Algorithm<GridSampleProblem> sampling::channels() {
   static constexpr auto kSeconds = [](const GridSampleProblem& p) {

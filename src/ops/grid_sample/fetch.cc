@@ -3,8 +3,8 @@
 #include "core/element.h"
 #include "core/integer.h"
 #include "core/layout.h"
+#include "engines/move/copy.h"
 #include "ops/grid_sample/problem.h"
-#include "simd/copy.h"
 #include "simd/machine.h"
 
 namespace cliffless::sampling {

@@ -5,17 +5,11 @@
 #include "ops/grid_sample/fetch.h"
 #include "ops/grid_sample/gradients.h"
 #include "ops/grid_sample/packed_images.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/grid_sample/grid_gradient.cc"
-#include <hwy/foreach_target.h>
-
 #include "ops/grid_sample/points-inl.h"
 #include "ops/grid_sample/sample-inl.h"
 #include "ops/grid_sample/visit-inl.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 constexpr int64_t kBlockPoints = 256;
@@ -166,13 +160,10 @@ void compute_grid_gradient(const GridSampleProblem& p, const View& gradient, con
                                                                   by_point);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(compute_grid_gradient);
 
 void sampling::grid_gradient(const GridSampleProblem& p, const View& gradient, const View& result,
                              int workers, bool by_point) {

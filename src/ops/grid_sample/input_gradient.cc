@@ -4,16 +4,10 @@
 
 #include "core/parallel.h"
 #include "ops/grid_sample/gradients.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/grid_sample/input_gradient.cc"
-#include <hwy/foreach_target.h>
-
 #include "ops/grid_sample/points-inl.h"
 #include "ops/grid_sample/visit-inl.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 constexpr int64_t kBlockPoints = 256;
@@ -118,13 +112,10 @@ void compute_input_gradient(const GridSampleProblem& p, const View& gradient, co
   (p.input.dtype == DType::kFloat64 ? &run<double> : &run<float>)(p, gradient, result, workers);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(compute_input_gradient);
 
 void sampling::input_gradient(const GridSampleProblem& p, const View& gradient, const View& result,
                               int workers) {

@@ -1,4 +1,5 @@
 // From a vector of grid coordinates to the positions and weights of its taps.
+#include "simd/per_target.h"
 #if defined(CLIFFLESS_OPS_GRID_SAMPLE_LOCATE_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef CLIFFLESS_OPS_GRID_SAMPLE_LOCATE_INL_H_
 #undef CLIFFLESS_OPS_GRID_SAMPLE_LOCATE_INL_H_
@@ -9,8 +10,7 @@
 #include "ops/grid_sample/problem.h"
 #include "simd/gather-inl.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 
 template <class T, int kTaps>
 struct Taps {
@@ -236,7 +236,6 @@ auto for_mode(const GridSampleProblem& p, const Choose& choose) {
   return volume ? choose.template operator()<2, 3>() : choose.template operator()<2, 2>();
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #endif

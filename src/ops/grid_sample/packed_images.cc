@@ -1,10 +1,10 @@
 #include "ops/grid_sample/packed_images.h"
 
 #include "core/layout.h"
+#include "engines/move/packs.h"
 #include "ops/grid_sample/fetch.h"
 #include "ops/grid_sample/problem.h"
 #include "simd/machine.h"
-#include "simd/packs.h"
 
 namespace cliffless::sampling {
 

@@ -1,4 +1,5 @@
 // Supplies the coordinates of a block of points, from a grid in any layout or from theta.
+#include "simd/per_target.h"
 #if defined(CLIFFLESS_OPS_GRID_SAMPLE_POINTS_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef CLIFFLESS_OPS_GRID_SAMPLE_POINTS_INL_H_
 #undef CLIFFLESS_OPS_GRID_SAMPLE_POINTS_INL_H_
@@ -10,11 +11,10 @@
 #include <optional>
 
 #include "core/layout.h"
+#include "engines/move/copy.h"
 #include "ops/affine_grid/generator-inl.h"
-#include "simd/copy.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 
 template <class T>
 class Points {
@@ -58,7 +58,6 @@ HWY_INLINE View part_of(const View& planes, int64_t image, Range channels, Range
       .sliced(2, points.first, points.count);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #endif

@@ -4,20 +4,14 @@
 #include "core/layout.h"
 #include "core/parallel.h"
 #include "core/workspace.h"
+#include "engines/move/copy.h"
 #include "ops/grid_sample/algorithms.h"
-#include "simd/copy.h"
-#include "simd/machine.h"
-
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/grid_sample/pointwise.cc"
-#include <hwy/foreach_target.h>
-
 #include "ops/grid_sample/fetch.h"
 #include "ops/grid_sample/points-inl.h"
 #include "ops/grid_sample/sample-inl.h"
+#include "simd/machine.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 using sampling::Fetch;
@@ -83,13 +77,10 @@ void sample_pointwise(const GridSampleProblem& p, Fetch fetch) {
   p.input.dtype == DType::kFloat64 ? run<double>(p, fetch) : run<float>(p, fetch);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(sample_pointwise);
 
 Algorithm<GridSampleProblem> sampling::gather() {
   return {

@@ -1,4 +1,5 @@
 // Samples one image at a block of points, in each of the ways that Fetch names.
+#include "simd/per_target.h"
 #if defined(CLIFFLESS_OPS_GRID_SAMPLE_SAMPLE_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef CLIFFLESS_OPS_GRID_SAMPLE_SAMPLE_INL_H_
 #undef CLIFFLESS_OPS_GRID_SAMPLE_SAMPLE_INL_H_
@@ -10,8 +11,7 @@
 
 #include "ops/grid_sample/locate-inl.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 
 // Some channels of one image, and where their samples go.
 template <class T>
@@ -221,7 +221,6 @@ void sample(const Job<T>& shared, const T* points, int64_t count) {
   if (count > 0) sample_few<T, Fetcher::kTaps, kAxes>(shared, points, count, out);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #endif

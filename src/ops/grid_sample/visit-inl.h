@@ -1,5 +1,6 @@
 // Sampling and its gradients with lanes across channels. Points are located a vector at a time,
 // into tables that the loops over channels then read.
+#include "simd/per_target.h"
 #if defined(CLIFFLESS_OPS_GRID_SAMPLE_VISIT_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef CLIFFLESS_OPS_GRID_SAMPLE_VISIT_INL_H_
 #undef CLIFFLESS_OPS_GRID_SAMPLE_VISIT_INL_H_
@@ -7,11 +8,10 @@
 #define CLIFFLESS_OPS_GRID_SAMPLE_VISIT_INL_H_
 #endif
 
+#include "engines/move/packs-inl.h"
 #include "ops/grid_sample/locate-inl.h"
-#include "simd/packs-inl.h"
 
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 
 // Some points, a packed image, and a packed value for each point.
 template <class T>
@@ -134,7 +134,6 @@ void find_slopes(const Visit<T>& shared) {
   });
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #endif

@@ -7,17 +7,11 @@
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
-#include "simd/copy.h"
+#include "engines/move/copy.h"
 #include "simd/machine.h"
+#include "simd/per_target.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/mask/bits.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/vec-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 using masking::MaskBits;
@@ -41,43 +35,47 @@ int64_t pack(const Word* from, int64_t words, Word significant, uint64_t* to) {
   return count;
 }
 
-// For each mask of kCount lanes of kParts 32-bit parts: the parts that it keeps, moved to the
-// front.
-template <int kCount, int kParts>
-constexpr auto kKeptParts = [] {
-  std::array<std::array<int32_t, size_t{kCount} * kParts>, 1 << kCount> table{};
-  for (int bits = 0; bits < 1 << kCount; ++bits) {
-    for (int part = 0, kept = 0; part < kCount * kParts; ++part) {
-      if ((bits >> (part / kParts) & 1) != 0) table[bits][kept++] = part;
-    }
-  }
-  return table;
-}();
-
-// In registers, since compressing straight to memory is very slow on Zen 4. Highway 1.0's own
-// emulation builds its table on the stack for every vector.
+// In registers, since compressing straight to memory is very slow on Zen 4.
 template <class Word>
 HWY_INLINE Vec<Word> keep(Vec<Word> values, uint64_t bits) {
-  if constexpr (kLanes<Word> == 16) {
-    return hn::CompressBits(values, reinterpret_cast<const uint8_t*>(&bits));
-  } else {
-    const Tag<int32_t> d;
-    const auto order =
-        hn::SetTableIndices(d, kKeptParts<kLanes<Word>, sizeof(Word) / 4>[bits].data());
-    return hn::BitCast(Tag<Word>(), hn::TableLookupLanes(hn::BitCast(d, values), order));
-  }
+  return hn::CompressBits(values, reinterpret_cast<const uint8_t*>(&bits));
 }
+
+// Highway 1.0 emulates that with a table which it builds anew for every vector. So it is asked once
+// for each mask how the 32-bit parts move.
+template <class Word>
+class Compressor {
+ public:
+  Compressor() {
+    for (uint64_t bits = 0; bits < std::size(orders_); ++bits) {
+      const auto parts = hn::BitCast(Tag<Word>(), hn::Iota(Tag<int32_t>(), 0));
+      store(hn::BitCast(Tag<int32_t>(), keep<Word>(parts, bits)), orders_[bits]);
+    }
+  }
+
+  HWY_INLINE Vec<Word> operator()(Vec<Word> values, uint64_t bits) const {
+    if constexpr (!kRemembers) return keep<Word>(values, bits);
+    const auto order = hn::SetTableIndices(Tag<int32_t>(), orders_[bits]);
+    return hn::BitCast(Tag<Word>(),
+                       hn::TableLookupLanes(hn::BitCast(Tag<int32_t>(), values), order));
+  }
+
+ private:
+  static constexpr bool kRemembers = !CLIFFLESS_NEW_HIGHWAY && kLanes<Word> < 16;
+  int32_t orders_[kRemembers ? 1 << kLanes<Word> : 1][kLanes<int32_t>];
+};
 
 // values(i) is the vector that starts at element i of the chunk.
 template <class Word, class Values>
 HWY_INLINE void compress(const uint64_t* words, const Values& values, Word* to) {
+  static const Compressor<Word> compressed;
   for (int w = 0; w < MaskBits::kWords; ++w) {
     const uint64_t word = words[w];
     if (word == 0) continue;
     CLIFFLESS_UNROLL
     for (int i = 0; i < 64; i += kLanes<Word>) {
       const uint64_t bits = word >> i & ((uint64_t{1} << kLanes<Word>)-1);
-      store(keep<Word>(values(64 * w + i), bits), to);
+      store(compressed(values(64 * w + i), bits), to);
       to += std::popcount(bits);
     }
   }
@@ -124,15 +122,10 @@ void compress_values(const uint64_t* words, const void* from, int64_t size, void
   size == 4 ? compress_words<uint32_t>(words, from, to) : compress_words<uint64_t>(words, from, to);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(pack_bits);
-HWY_EXPORT(list_bits);
-HWY_EXPORT(compress_values);
 
 namespace masking {
 

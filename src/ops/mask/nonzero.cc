@@ -1,19 +1,13 @@
 // Lists a chunk's positions from its bits, then splits them into coordinates a dimension at a time.
 #include "core/parallel.h"
+#include "engines/move/copy.h"
 #include "ops/mask/algorithms.h"
 #include "ops/mask/bits.h"
 #include "ops/mask/problem.h"
-#include "simd/copy.h"
 #include "simd/machine.h"
+#include "simd/per_target.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/mask/nonzero.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/vec-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 using masking::MaskBits;
@@ -74,13 +68,10 @@ void write_coordinates(const MaskBits& bits, Range chunks, const View& shape, co
   if (stores == Stores::kStreaming) finish_streaming();
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(write_coordinates);
 
 namespace masking {
 namespace {

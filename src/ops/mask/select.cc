@@ -5,10 +5,10 @@
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
+#include "engines/move/copy.h"
 #include "ops/mask/algorithms.h"
 #include "ops/mask/bits.h"
 #include "ops/mask/problem.h"
-#include "simd/copy.h"
 #include "simd/machine.h"
 
 namespace cliffless::masking {

@@ -9,7 +9,7 @@ using namespace masking;
 
 Op<NonzeroProblem>& nonzero_op() {
   static auto* const op =
-      new Op<NonzeroProblem>("nonzero", &invalid, &describe,
+      new Op<NonzeroProblem>({"nonzero", "nonzero"}, &invalid, &describe,
                              gpu::with_rows<&nonzero_on_gpu>(std::vector{
                                  nonzero_bits(), reference_algorithm<NonzeroProblem>(&reference)}));
   return *op;
@@ -17,7 +17,7 @@ Op<NonzeroProblem>& nonzero_op() {
 
 Op<MaskedSelectProblem>& masked_select_op() {
   static auto* const op = new Op<MaskedSelectProblem>(
-      "masked_select", &invalid, &describe,
+      {"masked_select", "masked_select", "index"}, &invalid, &describe,
       {select_bits(), reference_algorithm<MaskedSelectProblem>(&reference)});
   return *op;
 }

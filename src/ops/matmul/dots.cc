@@ -8,20 +8,14 @@
 #include "core/element.h"
 #include "core/integer.h"
 #include "core/parallel.h"
+#include "engines/move/dense.h"
+#include "engines/multiply/tile-inl.h"
 #include "ops/matmul/algorithms.h"
 #include "ops/matmul/problem.h"
-#include "simd/dense.h"
+#include "simd/convert-inl.h"
 #include "simd/machine.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/matmul/dots.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/convert-inl.h"
-#include "simd/multiply-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 template <class Stored>
@@ -161,13 +155,10 @@ void matmul_dots(const MatmulProblem& p, int workers) {
   kRuns[static_cast<int>(p.a.dtype)](p, workers);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(matmul_dots);
 
 namespace matrices {
 namespace {

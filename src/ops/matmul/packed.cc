@@ -8,10 +8,10 @@
 #include "core/layout.h"
 #include "core/parallel.h"
 #include "core/workspace.h"
+#include "engines/move/copy.h"
+#include "engines/multiply/product.h"
 #include "ops/matmul/algorithms.h"
 #include "ops/matmul/problem.h"
-#include "simd/copy.h"
-#include "simd/gemm.h"
 #include "simd/machine.h"
 
 namespace cliffless::matrices {
@@ -43,7 +43,8 @@ struct Plan {
 
 Plan::Plan(const MatmulProblem& p) {
   const Machine& cpu = machine();
-  const DType dtype = compute_dtype(p.a.dtype);
+  const Multiplier& tile = multiplier(p.a.dtype);
+  const DType dtype = tile.packed;
   const int64_t element = size_of(dtype);
   const int64_t m = p.a.size[1];
   const int64_t k = p.a.size[2];
@@ -53,26 +54,26 @@ Plan::Plan(const MatmulProblem& p) {
                         memory_seconds(bytes));
   // Inside a model, even weights that would fit L2 come from further away.
   prefetches = bytes > real(4 * cpu.l1_bytes);
-  width = panel_width(n, dtype);
+  width = panel_width(n, p.a.dtype);
 
   const bool converts = p.a.dtype != dtype;
   const bool small_b = k * std::abs(p.b.stride[1]) * element <= cpu.l1_bytes;
   copies_a =
       converts || (p.a.stride[2] != 1 && k * std::abs(p.a.stride[2]) * element > cpu.l1_bytes);
 
-  packs_b = converts || p.b.stride[2] != 1 || !(small_b || m <= 2 * kProductRows);
+  packs_b = converts || p.b.stride[2] != 1 || !(small_b || m <= 2 * tile.rows);
   uses_scratch = converts || p.output.stride[2] != 1;
 
   // In place, each row of a chunk is a stream of its own, and the hardware follows only a few.
-  chunks = Split::even(k, packs_b || small_b ? kProductDepth : 32, 16);
+  chunks = Split::even(k, packs_b || small_b ? tile.depth : 32, 16);
   // A block that few rows use gains nothing from being large.
   const int64_t block =
-      (m <= kProductStrip && packs_b ? cpu.l2_bytes / 8 : cpu.l2_bytes / 2) / element;
+      (m <= tile.strip() && packs_b ? cpu.l2_bytes / 8 : cpu.l2_bytes / 2) / element;
   const int64_t most_cols =
       std::max(block / std::max<int64_t>(chunks.step, 64) / width * width, width);
   cols = Split::even(n, most_cols, width);
   const bool keeps_sums = uses_scratch && chunks.pieces() > 1;
-  rows = Split::even(m, keeps_sums ? 2 * cpu.l2_bytes / element / cols.step : m, kProductRows);
+  rows = Split::even(m, keeps_sums ? 2 * cpu.l2_bytes / element / cols.step : m, tile.rows);
   if (workers == 1 || tasks(p) >= 16 * int64_t{workers}) return;
 
   // More tasks, by whichever cut costs least: each reads its rows of a and packs its columns of b.
@@ -88,7 +89,7 @@ Plan::Plan(const MatmulProblem& p) {
     const int64_t rounds = ceil_div(others * row_pieces, workers);
     for (const int64_t pieces :
          {rounds * workers / others, ceil_div(rounds * workers, others), row_pieces * workers}) {
-      rows = Split::into(m, pieces, kProductRows);
+      rows = Split::into(m, pieces, tile.rows);
       const double cost = real(ceil_div(tasks(p), workers)) * real(rows.step + 16) *
                           real(cols.step + (copies_a ? 16 : 8)) *
                           (shares_pages ? 1 + 32 / real(k) : 1);
@@ -97,7 +98,7 @@ Plan::Plan(const MatmulProblem& p) {
   }
   *this = best;
   // A worker keeps its block of b, so short tasks cost nothing, and a core that is ahead can help.
-  if (chunks.pieces() == 1) rows.step = Split::even(rows.step, kProductStrip, kProductRows).step;
+  if (chunks.pieces() == 1) rows.step = Split::even(rows.step, tile.strip(), tile.rows).step;
 }
 
 double Plan::seconds(const MatmulProblem& p) const {
@@ -130,7 +131,7 @@ class Worker {
         plan_(plan),
         a_pitch_(spread_pitch(plan.chunks.step, kDType)),
         sum_pitch_(spread_pitch(plan.cols.step, kDType)),
-        strip_(std::min(kProductStrip, plan.rows.step)),
+        strip_(std::min(multiplier(p.a.dtype).strip(), plan.rows.step)),
         a_rows_(multiples(strip_, plan.copies_a ? a_pitch_ : p.a.stride[1])),
         a_depths_(multiples(plan.chunks.step, plan.copies_a ? 1 : p.a.stride[2])),
         a_(plan.copies_a ? strip_ * a_pitch_ : 0),

@@ -6,14 +6,9 @@ namespace cliffless {
 
 Op<MatmulProblem>& matmul_op() {
   using namespace matrices;
-  static auto* const op = new Op<MatmulProblem>("matmul", &invalid, &describe,
-                                                {
-                                                    packed(),
-                                                    packed_transposed(),
-                                                    dots(),
-                                                    reference_algorithm(&reference),
-                                                },
-                                                &exact);
+  static auto* const op = new Op<MatmulProblem>(
+      {"matmul", "mm bmm addmm baddbmm"}, &invalid, &describe,
+      {packed(), packed_transposed(), dots(), reference_algorithm(&reference)}, &exact);
   return *op;
 }
 

@@ -5,14 +5,14 @@
 
 #include "core/element.h"
 #include "core/parallel.h"
-#include "core/tiling.h"
+#include "core/volumes.h"
 #include "core/workspace.h"
+#include "engines/move/copy.h"
 #include "ops/max_pool/algorithms.h"
 #include "ops/max_pool/maxima.h"
 #include "ops/max_pool/problem.h"
-#include "simd/copy.h"
+#include "simd/ahead.h"
 #include "simd/machine.h"
-#include "simd/prefetch.h"
 
 namespace cliffless::max_pooling {
 namespace {
@@ -20,7 +20,7 @@ namespace {
 using namespace volumes;
 
 Tiling tiling_of(const Pooling& p, bool along_row) {
-  Tiling tiling{p.output.size, p.output.size};
+  Tiling tiling{p.output.rank, p.output.size, p.output.size};
   Extents& tile = tiling.tile;
   tile[0] = tile[kDepth] = 1;
   if (along_row || !is_interleaved(p.input))
@@ -34,7 +34,7 @@ Tiling tiling_of(const Pooling& p, bool along_row) {
   // Tall windows need tall tiles, or most of what is staged would be overlap.
   const int64_t most = along_row && p.axes[1].taps <= 2 * p.axes[1].stride ? machine().l1_bytes
                                                                            : machine().l2_bytes / 4;
-  tiling.fit(bytes, machine().l1_bytes / 4, most, along_row ? 128 : 1);
+  fit(tiling, bytes, machine().l1_bytes / 4, most, along_row ? 128 : 1);
   return tiling;
 }
 
@@ -168,7 +168,8 @@ class Worker {
               .length = cols.count,
               .lane_starts = lanes_[0].data(),
               .lane_fallbacks = lanes_[1].data()};
-    Prefetcher ahead(cut(p_.input, inputs_of(next)), tile[kChannel].count * tile[kHeight].count);
+    Ahead ahead =
+        Ahead::of(cut(p_.input, inputs_of(next))).over(tile[kChannel].count * tile[kHeight].count);
     const int64_t z = tile[kDepth].first;
     for (int64_t channel = 0; channel < tile[kChannel].count; ++channel) {
       for (int64_t row = 0; row < tile[kHeight].count; ++row) {

@@ -2,15 +2,9 @@
 
 #include <algorithm>
 #include <limits>
+#include "simd/per_target.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/max_pool/maxima.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/vec-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 using max_pooling::Line;
@@ -98,13 +92,10 @@ max_pooling::LineKernel maxima_kernel(DType dtype, bool along_row) {
   return along_row ? &Maxima<float, true>::run : &Maxima<float, false>::run;
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(maxima_kernel);
 
 max_pooling::LineKernel max_pooling::line_kernel(DType dtype, bool along_row) {
   return CLIFFLESS_DISPATCH(maxima_kernel, dtype, along_row);

@@ -2,11 +2,11 @@
 // may share an index, so the additions are scalar, and keep their order.
 #include "core/element.h"
 #include "core/parallel.h"
-#include "core/tiling.h"
+#include "core/volumes.h"
 #include "core/workspace.h"
+#include "engines/move/copy.h"
 #include "ops/max_pool/algorithms.h"
 #include "ops/max_pool/problem.h"
-#include "simd/copy.h"
 #include "simd/machine.h"
 
 namespace cliffless::max_pooling {

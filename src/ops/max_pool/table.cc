@@ -9,13 +9,15 @@ using namespace max_pooling;
 
 Op<MaxPoolProblem>& max_pool_op() {
   static auto* const op = new Op<MaxPoolProblem>(
-      "max_pool", &invalid, &describe, {rows(), channels(), reference_algorithm(&reference)});
+      {"max_pool", "max_pool2d_with_indices max_pool3d_with_indices"}, &invalid, &describe,
+      {rows(), channels(), reference_algorithm(&reference)});
   return *op;
 }
 
 Op<MaxPoolProblem>& max_pool_backward_op() {
   static auto* const op = new Op<MaxPoolProblem>(
-      "max_pool_backward", &invalid,
+      {"max_pool_backward", "max_pool2d_with_indices_backward max_pool3d_with_indices_backward"},
+      &invalid,
       [](const MaxPoolProblem& p, Key& key) {
         describe(p, key);
         key.word(" grad_layout=", layout_class(p.output));

@@ -5,19 +5,13 @@
 #include <limits>
 
 #include "core/parallel.h"
+#include "engines/multiply/tile-inl.h"
 #include "ops/nms/algorithms.h"
 #include "ops/nms/box_grid.h"
 #include "ops/nms/problem.h"
 #include "simd/machine.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/nms/cells.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/multiply-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 using suppression::BoxGrid;
@@ -80,13 +74,10 @@ void suppress_in_cells(const NmsProblem& p) {
   p.boxes.dtype == DType::kFloat64 ? run<double>(p) : run<float>(p);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(suppress_in_cells);
 
 Algorithm<NmsProblem> suppression::cells() {
   return {"cells",

@@ -8,7 +8,7 @@ namespace cliffless {
 Op<NmsProblem>& nms_op() {
   using namespace suppression;
   static auto* const op = new Op<NmsProblem>(
-      "nms", &invalid, &describe,
+      {"nms", "torchvision::nms"}, &invalid, &describe,
       gpu::with_rows<&on_gpu>(std::vector{cells(), reference_algorithm(&reference)}));
   return *op;
 }

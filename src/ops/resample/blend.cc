@@ -3,15 +3,9 @@
 #include <cmath>
 
 #include "core/layout.h"
+#include "simd/per_target.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/resample/blend.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/vec-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 using resampling::Filter;
@@ -111,13 +105,10 @@ void blend_tile(Arithmetic arithmetic, const Filter::Sum* sums, const void* weig
   run(sums, weights, dim, to, from, first_input, ahead);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(blend_tile);
 
 resampling::Blend::Blend(const Filter& filter, DType dtype) : filter_(&filter) {
   const auto weights = filter.weights();

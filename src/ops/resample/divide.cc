@@ -1,15 +1,9 @@
 #include "ops/resample/divide.h"
 
 #include <algorithm>
+#include "simd/per_target.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/resample/divide.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/vec-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 // `axes` have the tile's shape. Each varies along one dimension at most.
@@ -46,13 +40,10 @@ void divide_tile(const View& tile, const std::array<View, 3>& axes, double commo
                                 : divide_as(tile, axes, static_cast<float>(common));
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(divide_tile);
 
 resampling::Divider::Divider(const Resampling& r) {
   for (int axis = 0; axis < 3; ++axis) {
@@ -67,7 +58,7 @@ resampling::Divider::Divider(const Resampling& r) {
   }
 }
 
-void resampling::Divider::operator()(const View& tile, const volumes::Box& box) const {
+void resampling::Divider::operator()(const View& tile, const Box& box) const {
   static constexpr double kWideOne = 1;
   static constexpr float kNarrowOne = 1;
   const bool wide = tile.dtype == DType::kFloat64;

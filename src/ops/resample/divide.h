@@ -3,7 +3,7 @@
 #include <array>
 #include <vector>
 
-#include "core/tiling.h"
+#include "core/volumes.h"
 #include "ops/resample/filter.h"
 
 namespace cliffless::resampling {
@@ -14,7 +14,7 @@ class Divider {
   explicit Divider(const Resampling& resampling);
 
   // In place. The tile is in the compute dtype, and lies at `box` in the tensor that is divided.
-  void operator()(const View& tile, const volumes::Box& box) const;
+  void operator()(const View& tile, const Box& box) const;
 
  private:
   double common_ = 1;  // the product over the axes whose divisors are all equal

@@ -48,7 +48,12 @@ Algorithm<Problem> row(const char* name) {
 }
 
 template <class Problem, bool kBackward>
-Op<Problem>* make_op(const char* name) {
+Op<Problem>* make_op(Coverage coverage) {
+  for (std::string* names : {&coverage.serves, &coverage.lowers}) {
+    for (size_t end = names->size(); kBackward && end > 0 && end != names->npos;
+         end = names->rfind(' ', end - 1))
+      names->insert(end, "_backward");
+  }
   std::vector table{row<Problem, kBackward, Lanes::kRows>("rows"),
                     row<Problem, kBackward, Lanes::kChannels>("channels")};
   if (std::is_same_v<Problem, ResizeProblem>) table.push_back(lowering_algorithm<Problem>());
@@ -56,7 +61,7 @@ Op<Problem>* make_op(const char* name) {
   if constexpr (std::is_same_v<Problem, ResizeProblem> && !kBackward)
     table = gpu::with_rows<&resize_on_gpu>(table);
   return new Op<Problem>(
-      name,
+      coverage,
       [](const Problem& p) {
         return kBackward && !is_float(p.input.dtype) ? "a gradient needs a floating-point dtype"
                                                      : invalid(p);
@@ -69,25 +74,38 @@ Op<Problem>* make_op(const char* name) {
       table, &exact<Problem, kBackward>);
 }
 
+Coverage resizing(const char* name) {
+  const std::string lowered = "upsample_bicubic2d _upsample_bilinear2d_aa _upsample_bicubic2d_aa";
+  return {.name = name,
+          .serves =
+              "upsample_nearest1d upsample_nearest2d upsample_nearest3d _upsample_nearest_exact1d "
+              "_upsample_nearest_exact2d _upsample_nearest_exact3d upsample_linear1d "
+              "upsample_bilinear2d upsample_trilinear3d " +
+              lowered,
+          .lowers = lowered};
+}
+
+constexpr const char* kAverages = "avg_pool2d avg_pool3d _adaptive_avg_pool2d _adaptive_avg_pool3d";
+
 }  // namespace
 
 Op<ResizeProblem>& resize_op() {
-  static auto* const op = make_op<ResizeProblem, false>("resize");
+  static auto* const op = make_op<ResizeProblem, false>(resizing("resize"));
   return *op;
 }
 
 Op<ResizeProblem>& resize_backward_op() {
-  static auto* const op = make_op<ResizeProblem, true>("resize_backward");
+  static auto* const op = make_op<ResizeProblem, true>(resizing("resize_backward"));
   return *op;
 }
 
 Op<AvgPoolProblem>& avg_pool_op() {
-  static auto* const op = make_op<AvgPoolProblem, false>("avg_pool");
+  static auto* const op = make_op<AvgPoolProblem, false>({"avg_pool", kAverages});
   return *op;
 }
 
 Op<AvgPoolProblem>& avg_pool_backward_op() {
-  static auto* const op = make_op<AvgPoolProblem, true>("avg_pool_backward");
+  static auto* const op = make_op<AvgPoolProblem, true>({"avg_pool_backward", kAverages});
   return *op;
 }
 

@@ -4,11 +4,11 @@
 
 #include "core/element.h"
 #include "core/parallel.h"
-#include "core/tiling.h"
+#include "core/volumes.h"
 #include "core/workspace.h"
+#include "engines/move/copy.h"
 #include "ops/resample/blend.h"
 #include "ops/resample/divide.h"
-#include "simd/copy.h"
 #include "simd/machine.h"
 
 namespace cliffless::resampling {
@@ -57,8 +57,9 @@ struct Plan {
       const int64_t rows = rows_first ? size[kHeight] : inputs(kHeight);
       size[kChannel] = std::min(size[kChannel], interleaved ? kStrip : ceil_div(kStrip, rows));
     }
-    tiling.fit([&] { return tile_bytes(); }, machine().l1_bytes / 2, machine().l2_bytes / 3,
-               interleaved ? 1 : 8);
+    fit(
+        tiling, [&] { return tile_bytes(); }, machine().l1_bytes / 2, machine().l2_bytes / 3,
+        interleaved ? 1 : 8);
   }
 
   // About how many inputs a tile reads along `dim`.
@@ -141,7 +142,7 @@ struct Plan {
   const Shape& shape;
   std::array<Pass, 3> passes{};
   int count = 0;
-  Tiling tiling{shape.output.size, shape.output.size};
+  Tiling tiling{shape.output.rank, shape.output.size, shape.output.size};
 };
 
 }  // namespace

@@ -3,20 +3,14 @@
 // their order.
 #include "core/layout.h"
 #include "core/parallel.h"
+#include "engines/move/copy.h"
+#include "engines/move/packs-inl.h"
 #include "ops/roi_align/algorithms.h"
 #include "ops/roi_align/bins.h"
 #include "ops/roi_align/problem.h"
-#include "simd/copy.h"
 #include "simd/machine.h"
 
-#undef HWY_TARGET_INCLUDE
-#define HWY_TARGET_INCLUDE "ops/roi_align/channels.cc"
-#include <hwy/foreach_target.h>
-
-#include "simd/packs-inl.h"
-
-HWY_BEFORE_NAMESPACE();
-namespace cliffless::HWY_NAMESPACE {
+CLIFFLESS_BEGIN_TARGET
 namespace {
 
 using roi::Bins;
@@ -224,13 +218,10 @@ void align_boxes(const RoiAlignProblem& p, bool is_backward, int workers) {
   (is_backward ? &backward<float> : &forward<float>)(p, workers);
 }
 
-}  // namespace cliffless::HWY_NAMESPACE
-HWY_AFTER_NAMESPACE();
+CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-HWY_EXPORT(align_boxes);
 
 namespace {
 

@@ -9,8 +9,9 @@ namespace cliffless {
 using namespace roi;
 
 Op<RoiAlignProblem>& roi_align_op() {
+  constexpr const char* kOp = "torchvision::roi_align";
   static auto* const op = new Op<RoiAlignProblem>(
-      "roi_align",
+      {.name = "roi_align", .serves = kOp, .lowers = kOp},
       [](const RoiAlignProblem& p) {
         return is_contiguous(p.output) ? invalid(p) : "the output must be contiguous";
       },
@@ -22,11 +23,12 @@ Op<RoiAlignProblem>& roi_align_op() {
 }
 
 Op<RoiAlignProblem>& roi_align_backward_op() {
-  static auto* const op =
-      new Op<RoiAlignProblem>("roi_align_backward", &invalid, &describe,
-                              {channels_backward(), lowering_algorithm<RoiAlignProblem>(),
-                               reference_algorithm(&reference_backward)},
-                              &exact_backward);
+  constexpr const char* kOp = "torchvision::_roi_align_backward";
+  static auto* const op = new Op<RoiAlignProblem>(
+      {.name = "roi_align_backward", .serves = kOp, .lowers = kOp}, &invalid, &describe,
+      {channels_backward(), lowering_algorithm<RoiAlignProblem>(),
+       reference_algorithm(&reference_backward)},
+      &exact_backward);
   return *op;
 }
 

@@ -1,0 +1,22 @@
+# The SIMD targets: AVX-512, AVX2 and SSSE3, or NEON. Kernels keep vectors in arrays, which rules
+# out SVE.
+if(CLIFFLESS_ONLY_TARGET)
+  target_compile_definitions(cliffless PRIVATE HWY_COMPILE_ONLY_STATIC
+                             HWY_BASELINE_TARGETS=HWY_${CLIFFLESS_ONLY_TARGET})
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(targets "HWY_AVX3|HWY_AVX2")
+  if(CLIFFLESS_NATIVE)
+    include(CheckCXXSourceRuns)
+    check_cxx_source_runs("int main() { return !__builtin_cpu_supports(\"avx512vl\"); }"
+                          CLIFFLESS_HAS_AVX512)
+    set(targets $<IF:$<BOOL:${CLIFFLESS_HAS_AVX512}>,HWY_AVX3,HWY_AVX2>)
+  endif()
+  target_compile_definitions(cliffless PRIVATE HWY_BASELINE_TARGETS=HWY_SSSE3
+                             "HWY_DISABLED_TARGETS=(~(${targets}|HWY_SSSE3))")
+else()
+  target_compile_definitions(cliffless PRIVATE HWY_BASELINE_TARGETS=HWY_NEON
+                             "HWY_DISABLED_TARGETS=(~HWY_NEON)")
+  # Highway's NEON functions carry this attribute, and implicit constructors could not inline them.
+  # No cryptographic instruction is emitted.
+  target_compile_options(cliffless PRIVATE -march=armv8-a+crypto)
+endif()

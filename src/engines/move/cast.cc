@@ -1,0 +1,56 @@
+#include "engines/move/cast.h"
+
+#include "core/element.h"
+#include "engines/move/copy.h"
+#include "simd/per_target.h"
+
+CLIFFLESS_BEGIN_TARGET
+namespace {
+
+template <class To, class From>
+HWY_NOINLINE void cast_array(To* to, const From* from, int64_t count) {
+  CLIFFLESS_SIMD_LOOP
+  for (int64_t i = 0; i < count; ++i) to[i] = converted<To>(from[i]);
+}
+
+template <class Body>
+void with_type_or_flag(DType dtype, const Body& body) {
+  dtype == DType::kBool ? body(Flag{}) : with_type(dtype, body);
+}
+
+}  // namespace
+
+void cast_dense(const View& to, const View& from) {
+  with_type_or_flag(to.dtype, [&]<class To>(To) {
+    with_type_or_flag(from.dtype, [&]<class From>(From) {
+      cast_array(to.as<To>(), from.as<From>(), to.elements());
+    });
+  });
+}
+
+CLIFFLESS_END_TARGET
+
+#if HWY_ONCE
+namespace cliffless {
+
+bool can_cast(DType to, DType from) {
+  const auto known = [](DType dtype) { return dtype != DType::kInt8 && dtype != DType::kInt16; };
+  return to == from || (known(to) && known(from));
+}
+
+void cast(const View& to, const View& from) {
+  if (!is_half(to.dtype) && !is_half(from.dtype)) return CLIFFLESS_DISPATCH(cast_dense, to, from);
+  if (to.dtype == DType::kFloat32 || from.dtype == DType::kFloat32) return copy(to, from);
+  // PyTorch too converts 16-bit floats by way of float32.
+  alignas(64) float floats[4096];
+  const Split pieces{to.elements(), std::ssize(floats)};
+  for (int64_t i = 0; i < pieces.pieces(); ++i) {
+    const auto [first, count] = pieces[i];
+    const View between = View::contiguous(floats, DType::kFloat32, {count});
+    cast(between, View::contiguous(from.shifted(first).data, from.dtype, {count}));
+    cast(View::contiguous(to.shifted(first).data, to.dtype, {count}), between);
+  }
+}
+
+}  // namespace cliffless
+#endif
