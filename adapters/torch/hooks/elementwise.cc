@@ -83,6 +83,7 @@ const Hooks elementwise_hooks([](torch::Library& aten) {
 
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(sigmoid), {"sigmoid", 1, 8, /*gives_floats=*/true});
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(tanh), {"tanh", 6, 8, /*gives_floats=*/true});
+  hook(CLIFFLESS_FORMS_AND_IN_PLACE(log1p), {"log1p", 4, 8, /*gives_floats=*/true});
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(silu), {"silu", 1.4, 8});
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(mish), {"mish", 6, 8});
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(gelu),

@@ -116,6 +116,15 @@ constexpr Function kArithmetic[] = {
                  [](auto a, auto b) CLIFFLESS_BODY { return wrapping(a) * wrapping(b); }),
     on_vectors<2>(
         "div", 0.7, [](auto a, auto b) CLIFFLESS_BODY { return a / b; }, std::divides()),
+    on_vectors(
+        "log1p", 1.2,
+        [](auto x) CLIFFLESS_BODY {
+          const auto pole = constant(x, -1), inf = constant(x, INFINITY);
+          const auto outside = hn::IfThenElse(x == pole, hn::Neg(inf),
+                                              hn::IfThenElse(x == inf, inf, constant(x, NAN)));
+          return hn::IfThenElse(hn::And(x > pole, x < inf), log1p_inside(x), outside);
+        },
+        [](Exact x) { return std::log1p(x); }),
     modulo<false>("fmod"),
     modulo<true>("remainder"),
     choice(),

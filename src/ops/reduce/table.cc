@@ -28,8 +28,7 @@ Op<ReduceProblem>& extremum_op() {
 
 std::pair<const Reduction*, Op<ReduceProblem>*> find_reduction(std::string_view name) {
   using namespace reduction;
-  for (const auto& [functions, op] :
-       {std::pair(extrema(), &extremum_op())}) {
+  for (const auto& [functions, op] : {std::pair(extrema(), &extremum_op())}) {
     for (const Reduction& function : functions) {
       if (function.name == name) return {&function, op};
     }
