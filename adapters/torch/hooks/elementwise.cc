@@ -86,6 +86,8 @@ const Hooks elementwise_hooks([](torch::Library& aten) {
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(log1p), {"log1p", 4, 8, /*gives_floats=*/true});
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(silu), {"silu", 1.4, 8});
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(mish), {"mish", 6, 8});
+  hook(CLIFFLESS_FORMS(softplus), {"softplus", 6, 8});
+  hook(CLIFFLESS_FORMS(softplus_backward), {"softplus_backward", 2, 8});
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(gelu),
        {.function = "gelu_tanh", .stock_cycles = 6, .tail_cycles = 8, .leaves = &is_not_tanh});
 

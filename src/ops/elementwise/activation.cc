@@ -53,6 +53,29 @@ constexpr Function kActivations[] = {
                   [](Exact x) {
                     return x / 2 * (1 + std::tanh(kGeluScale * (x + kGeluCubic * x * x * x)));
                   }))),
+    on_vectors<1, 2>(
+        "softplus", 1.8,
+        [](auto x, auto beta, auto threshold) CLIFFLESS_BODY {
+          const auto z = x * beta;
+          const auto smooth = (hn::ZeroIfNegative(z) + log1p_inside(decay(z))) / beta;
+          return keeping_nan(z, hn::IfThenElse(z > threshold, x, smooth));
+        },
+        [](Exact x, Exact beta, Exact threshold) {
+          const Exact z = x * beta;
+          return z > threshold
+                     ? x
+                     : (std::max(z, Exact{0}) + std::log1p(std::exp(-std::fabs(z)))) / beta;
+        }),
+    on_vectors<2, 2>(
+        "softplus_backward", 0.9,
+        [](auto gradient, auto x, auto beta, auto threshold) CLIFFLESS_BODY {
+          const auto z = x * beta, e = decay(z), one = constant(x, 1);
+          const auto slope = hn::IfThenElse(z < constant(x, 0), e, one) / (one + e);
+          return keeping_nan(z, hn::IfThenElse(z > threshold, gradient, gradient * slope));
+        },
+        [](Exact gradient, Exact x, Exact beta, Exact threshold) {
+          return x * beta > threshold ? gradient : gradient / (1 + std::exp(-x * beta));
+        }),
 };
 
 }  // namespace
