@@ -199,6 +199,9 @@ class _Draw(random.Random):
         words = f"{self._pick(ANY_DTYPE)} x={_sizes(shape)} dim={dim} layout={self._pick(LAYOUTS)}"
         if op == "extremum":
             return f"{words} function={self.choice(functions(op))}"
+        if op == "reduce":
+            floats = f"{self._pick(FLOATS)} {words.partition(' ')[2]}"
+            return f"{floats} function={self.choice(functions(op))}"
         return f"{words} count={self._spread(1, shape[dim])}"
 
 
@@ -217,7 +220,7 @@ DRAWS = {
         "nonzero masked_select": _Draw.mask,
         "cat": _Draw.cat,
         "copy elementwise activation": _Draw.elementwise,
-        "extremum gather": _Draw.along_a_dimension,
+        "extremum gather reduce": _Draw.along_a_dimension,
     }.items()
     for op in ops.split()
 }

@@ -36,7 +36,8 @@ namespace cliffless {
   OP(elementwise, ElementwiseProblem)                 \
   OP(activation, ElementwiseProblem)                  \
   OP(extremum, ReduceProblem)                         \
-  OP(gather, GatherProblem)
+  OP(gather, GatherProblem)                           \
+  OP(reduce, ReduceProblem)
 
 #define CLIFFLESS_DECLARE_OP(name, Problem) Op<struct Problem>& name##_op();
 CLIFFLESS_OPS(CLIFFLESS_DECLARE_OP)

@@ -138,6 +138,16 @@ TEST_P(ElementwiseTest, ExtremaMatchTheReference) {
   EXPECT_EQ(times_run("rows"), 400);
 }
 
+TEST_P(ElementwiseTest, StatisticsMatchTheReference) {
+  for (int i = 0; i < 300; ++i) {
+    const DType dtype = any_float();
+    const Sizes sizes = i < 20 ? Sizes{one_of({1, 2, 5}), between(20000, 90000)} : any_sizes();
+    check(reduce_op(), any_of(reduction::statistics()),
+          coin() ? values(sizes, dtype) : random(sizes, dtype, any_layout(), 1000, 4));
+  }
+  EXPECT_EQ(times_run("rows"), 300);
+}
+
 TEST_P(ElementwiseTest, GatherMatchesTheReferenceAndChecksItsIndices) {
   for (int i = 0; i < 200; ++i) {
     const Sizes sizes = any_sizes();

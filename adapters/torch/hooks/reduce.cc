@@ -150,6 +150,7 @@ const Hooks reduce_hooks([](torch::Library& aten) {
   hook(CLIFFLESS_FORMS(argmax), {"argmax", 5, &stock_searches});
   hook(CLIFFLESS_FORMS(argmin), {"argmin", 5, &stock_searches});
   hook(CLIFFLESS_FORMS(aminmax), {"aminmax", 5, &stock_searches});
+  hook(CLIFFLESS_FORMS(var, correction), {"var", 10});
 });
 
 }  // namespace

@@ -85,4 +85,5 @@ BUILDERS = {
     "elementwise": _elementwise,
     "extremum": _reduction,
     "gather": _gather,
+    "reduce": _reduction,
 }

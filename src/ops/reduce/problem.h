@@ -41,6 +41,7 @@ namespace reduction {
 
 // The functions of the two ops, on the chosen SIMD target.
 std::span<const Reduction> extrema();
+std::span<const Reduction> statistics();
 
 reduce::Job job_of(const ReduceProblem& problem);
 DType dtype_of_output(const ReduceProblem& problem, int output);

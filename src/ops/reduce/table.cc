@@ -26,9 +26,15 @@ Op<ReduceProblem>& extremum_op() {
   return *op;
 }
 
+Op<ReduceProblem>& reduce_op() {
+  static auto* const op = make_op("reduce", reduction::statistics());
+  return *op;
+}
+
 std::pair<const Reduction*, Op<ReduceProblem>*> find_reduction(std::string_view name) {
   using namespace reduction;
-  for (const auto& [functions, op] : {std::pair(extrema(), &extremum_op())}) {
+  for (const auto& [functions, op] :
+       {std::pair(extrema(), &extremum_op()), {statistics(), &reduce_op()}}) {
     for (const Reduction& function : functions) {
       if (function.name == name) return {&function, op};
     }

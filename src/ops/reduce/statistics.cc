@@ -1,0 +1,67 @@
+// The functions of the op `reduce`.
+#include "engines/reduce/kernels-inl.h"
+#include "ops/reduce/problem.h"
+
+CLIFFLESS_BEGIN_TARGET
+namespace {
+
+template <class T>
+struct Mean : Reducer<T, 1> {
+  using S = State<T, 1>;
+  static HWY_INLINE S of(Vec<T> x, const Context<T>& /*context*/) { return {x}; }
+  static HWY_INLINE S merge(S a, S b) { return {a[0] + b[0]}; }
+  static HWY_INLINE State<T, 2> finish(S sum, const Context<T>& /*context*/, Vec<T> count) {
+    return {sum[0] / count, sum[0]};
+  }
+};
+
+// From the sums of the distances to a center, and of their squares. The parameter is the
+// correction.
+template <class T>
+struct Variance : Reducer<T, 2> {
+  using S = State<T, 2>;
+  static constexpr bool kCentered = true;
+
+  static HWY_INLINE S of(Vec<T> x, const Context<T>& context) {
+    const Vec<T> distance = x - context.center;
+    return {distance, distance * distance};
+  }
+  static HWY_INLINE S merge(S a, S b) { return {a[0] + b[0], a[1] + b[1]}; }
+  static HWY_INLINE S finish(S sums, const Context<T>& context, Vec<T> count) {
+    const Vec<T> shift = sums[0] / count;
+    const Vec<T> squares = hn::IfThenElse(hn::IsInf(sums[1]), sums[1] + (shift - shift),
+                                          hn::NegMulAdd(shift, sums[0], sums[1]));
+    return {hn::IfThenZeroElse(squares < zeros<T>(), squares) / (count - context.parameter),
+            context.center + shift};
+  }
+};
+
+// In float64, narrower values cannot overflow, and any of them is close enough to be the center.
+void prepare_variance(reduce::Job& job) {
+  if (is_float(job.input.dtype)) job.kernels = kernels_of<Variance, double>();
+  if (job.input.dtype == DType::kFloat64) job.center = kernels_of<Mean, double>();
+}
+
+std::array<Exact, 2> variance(Reduction::Values values, int64_t count, double correction) {
+  Exact sum = 0, squares = 0;
+  for (int64_t i = 0; i < count; ++i) sum += values(i);
+  const Exact mean = sum / count;
+  for (int64_t i = 0; i < count; ++i) squares += (values(i) - mean) * (values(i) - mean);
+  return {squares / (static_cast<Exact>(count) - correction), mean};
+}
+
+constexpr Reduction kStatistics[] = {
+    {"var", {0, Reduction::kNone}, 0.3, &prepare_variance, &variance},
+};
+
+}  // namespace
+
+std::span<const Reduction> statistic_rows() { return kStatistics; }
+
+CLIFFLESS_END_TARGET
+
+#if HWY_ONCE
+std::span<const cliffless::Reduction> cliffless::reduction::statistics() {
+  return CLIFFLESS_DISPATCH(statistic_rows);
+}
+#endif
