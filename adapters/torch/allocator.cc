@@ -9,7 +9,7 @@ namespace cliffless::adapter {
 namespace {
 
 // oneDNN frees its buffers through whichever allocator is current, by data pointer alone. So data
-// and context are always equal, and one deleter takes the pool's blocks and stock's.
+// and context are always equal, and the raw deleter takes the pool's blocks and stock's.
 class PooledAllocator final : public c10::Allocator {
   static c10::Allocator& stock() { return *c10::GetDefaultCPUAllocator(); }
 
@@ -24,23 +24,18 @@ class PooledAllocator final : public c10::Allocator {
     }
   }
 
-  static void* allocate_block(size_t bytes) {
+  c10::DataPtr allocate(size_t bytes) override {
     if (void* block = Pool::global().allocate(bytes)) {
       c10::profiledCPUMemoryReporter().New(block, bytes);
-      return block;
+      return {block, block, &release, at::Device(at::kCPU)};
     }
     try {
-      return stock().raw_allocate(bytes);
+      return stock().allocate(bytes);
     } catch (const std::exception&) {
       if (Pool::global().usage().kept == 0) throw;
       Pool::global().empty();
-      return stock().raw_allocate(bytes);
+      return stock().allocate(bytes);
     }
-  }
-
-  c10::DataPtr allocate(size_t bytes) override {
-    void* block = allocate_block(bytes);
-    return {block, block, &release, at::Device(at::kCPU)};
   }
 
   c10::DeleterFnPtr raw_deleter() const override { return &release; }

@@ -6,6 +6,7 @@
 //   Refusal describe(Problem&) const;          fills in the problem, with planned outputs
 //   StockWork stock_work(const Problem&) const;
 //   Result allocate(Problem&, Purpose) const;  optional: for results other than `problem.output`
+//   Fingerprint fingerprint() const;           optional: speeds up repeated calls that stock serves
 //   unique_ptr<Part> part() const;             optional: a stand-in for a call that works in place
 //   void flags(Key&) const;                    optional: settings that change what stock is
 //   void cuda_flags(Key&) const;               optional: the same for CUDA tensors
@@ -20,6 +21,7 @@
 
 #include "core/parallel.h"
 #include "core/pool.h"
+#include "fingerprint.h"
 #include "gpu/opencl.h"
 #include "gpu/runtime.h"
 #include "ops/ops.h"
@@ -111,6 +113,28 @@ Refusal describe_call(const Hook& hook, const Op<Problem>& op, Problem& problem,
 }
 
 template <class Hook>
+void add_settings(const Hook& hook, const OpInfo& op, Key& key) {
+  key.number(" threads=", thread_count());
+  if (op.opencl != kNoCandidate && uses_gpu && gpu::opencl::refusal_unless_forced() == nullptr)
+    key.word(" gpu=", gpu::opencl::device_name());
+  if constexpr (requires { hook.flags(key); }) hook.flags(key);
+}
+
+inline Selector::Basis current_basis() {
+  return basis_for(at::globalContext().deterministicAlgorithms());
+}
+
+// Of the arguments, and of all else that the choice of a candidate depends on.
+template <class Hook>
+uint64_t fingerprint_of(const Hook& hook, const OpInfo& op) {
+  Key settings(op.name);
+  add_settings(hook, op, settings);
+  return Fingerprint(hook.fingerprint(), Key::Hash()(settings), current_basis(), op.forced.load(),
+                     op.excluded.load(), op.excluded_candidates.load())
+      .value();
+}
+
+template <class Hook>
 auto part_of(const Hook& hook) {
   if constexpr (requires { hook.part(); }) {
     return hook.part();
@@ -126,19 +150,16 @@ class HookedCall final : public Call {
 
   HookedCall(const Hook& hook, const Op<Problem>& op) : hook_(hook), op_(op) {}
 
-  Result serve() {
+  // See Selector::take_shortcut() for `fingerprint`.
+  Result serve(uint64_t fingerprint = 0) {
     const Bypass bypass;
     watch_passes();
     if (const Refusal reason = describe_call(hook_, op_, problem_)) {
       Selector::global().decline(op_, reason, [&] { run(kStock); });
     } else {
       Key key = op_.key(problem_);
-      key.number(" threads=", thread_count());
-      if (op_.opencl != kNoCandidate && uses_gpu && gpu::opencl::refusal_unless_forced() == nullptr)
-        key.word(" gpu=", gpu::opencl::device_name());
-      if constexpr (requires { hook_.flags(key); }) hook_.flags(key);
-      Selector::global().serve(op_, key, *this,
-                               basis_for(at::globalContext().deterministicAlgorithms()));
+      add_settings(hook_, op_, key);
+      Selector::global().serve(op_, key, *this, current_basis(), fingerprint);
     }
     return std::move(result_);
   }
@@ -238,7 +259,19 @@ inline bool serving() { return is_enabled.load(std::memory_order_relaxed) && !By
 template <class Hook>
 auto serve(const Hook& hook) {
   if (!serving()) return hook.stock(Purpose::kResult);
-  return HookedCall(hook, hook.op()).serve();
+  const auto& op = hook.op();
+  uint64_t fingerprint = 0;
+  if constexpr (requires { hook.fingerprint(); }) {
+    fingerprint = fingerprint_of(hook, op);
+    decltype(hook.stock(Purpose::kResult)) result;
+    const auto stock = [&] {
+      const Bypass bypass;
+      watch_passes();
+      result = hook.stock(Purpose::kResult);
+    };
+    if (Selector::global().take_shortcut(fingerprint, stock)) return result;
+  }
+  return HookedCall(hook, op).serve(fingerprint);
 }
 
 // Each op's file registers its kernels with one of these, at namespace scope.

@@ -9,6 +9,8 @@ namespace {
 // Ours serves unmeasured only if its estimate is below this share of stock's. Either estimate can
 // be off by a third on a processor that it was not fitted on.
 constexpr double kSureRatio = 0.7;
+// It must also save the time that it takes to describe a problem, which stock can do without.
+constexpr double kDescriptionSeconds = 1e-6;
 
 }  // namespace
 
@@ -33,7 +35,10 @@ double Estimates::scale() const { return std::clamp(std::ranges::min(all()), 1e-
 
 int Estimates::first_choice() const {
   const auto best = std::min_element(seconds_.begin(), seconds_.begin() + count_);
-  return *best < kSureRatio * seconds_[kStock] ? static_cast<int>(best - seconds_.begin()) : kStock;
+  const double stock = seconds_[kStock];
+  return *best < std::min(kSureRatio * stock, stock - kDescriptionSeconds)
+             ? static_cast<int>(best - seconds_.begin())
+             : kStock;
 }
 
 }  // namespace cliffless

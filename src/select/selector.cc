@@ -15,6 +15,10 @@ namespace {
 // Saving as we go keeps the plans of a process that is killed.
 constexpr double kSecondsBetweenSaves = 0.2;
 
+// Reading the clock is a third of a shortcut's cost. So short calls are timed only now and then.
+constexpr double kSampledSeconds = 10e-6;
+constexpr int kSampleEvery = 16;
+
 // Sets a flag for its own lifetime, unless another thread has set it.
 class Claim {
  public:
@@ -68,8 +72,12 @@ void Selector::open(std::unique_ptr<PlanStore> store, const Pace& pace) {
   pace_ = pace;
 }
 
-void Selector::serve(const OpInfo& op, const Key& key, Call& call, Basis basis) {
+void Selector::serve(const OpInfo& op, const Key& key, Call& call, Basis basis,
+                     uint64_t fingerprint) {
   const Statistics::Reader reader(statistics_);
+  // It is taken first: after a reset in between, an old table leads to a new site, which outlives
+  // it.
+  Shortcut& shortcut = reader.shortcut(fingerprint);
   Site& site = reader.site(op, key);
   const Candidates barred = op.excluded_candidates.load(std::memory_order_relaxed) |
                             (basis == Basis::kRepeatable ? op.not_local : 0);
@@ -94,6 +102,31 @@ void Selector::serve(const OpInfo& op, const Key& key, Call& call, Basis basis) 
     run();
   }
   site.count(served.candidate, served.seconds);
+
+  // After a change of server, older graphs still need the first one.
+  const bool is_final =
+      plan != nullptr ? !open && !plan->handover.has_changed() : !surveyed && op.forced <= kStock;
+  if (fingerprint != 0 && server == kStock && is_final) {
+    shortcut.seconds.store(kNever, std::memory_order_relaxed);
+    shortcut.site.store(&site, std::memory_order_release);
+    shortcut.fingerprint.store(fingerprint, std::memory_order_release);
+  }
+}
+
+bool Selector::take_shortcut(uint64_t fingerprint, FunctionRef<void()> stock) {
+  const Statistics::Reader reader(statistics_);
+  Shortcut& shortcut = reader.shortcut(fingerprint);
+  if (fingerprint == 0 || shortcut.fingerprint.load(std::memory_order_acquire) != fingerprint ||
+      surveyor_.is_on())
+    return false;
+  Site& site = *shortcut.site.load(std::memory_order_acquire);
+  double seconds = shortcut.seconds.load(std::memory_order_relaxed);
+  const bool timed = seconds > kSampledSeconds || site.tallies[kStock].calls % kSampleEvery == 0;
+  const double start = timed ? clock_() : 0;
+  stock();
+  if (timed) shortcut.seconds.store(seconds = clock_() - start, std::memory_order_relaxed);
+  site.count(kStock, seconds);
+  return true;
 }
 
 int Selector::choose_unplanned(Site& site, const Key& key, Call& call, Basis basis,

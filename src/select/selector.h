@@ -34,7 +34,10 @@ class Selector {
   // Comes before the first call.
   void open(std::unique_ptr<PlanStore> store, const Pace& pace = {});
 
-  void serve(const OpInfo& op, const Key& key, Call& call, Basis basis);
+  void serve(const OpInfo& op, const Key& key, Call& call, Basis basis, uint64_t fingerprint = 0);
+  // Runs and counts `stock`, if serve() has found that calls with this fingerprint stay with stock
+  // for good. The host makes it of all that the key, the basis and the op's settings depend on.
+  bool take_shortcut(uint64_t fingerprint, FunctionRef<void()> stock);
   // Runs and counts a call that only stock can serve.
   void decline(const OpInfo& op, Refusal reason, FunctionRef<void()> stock);
 

@@ -16,6 +16,11 @@ Site& Statistics::Reader::site(const OpInfo& op, const Key& key) const {
   return shared != nullptr ? *shared : table.insert(std::make_unique<Site>(op, others, true));
 }
 
+Shortcut& Statistics::Reader::shortcut(uint64_t fingerprint) const {
+  auto& shortcuts = statistics_.table_.load()->shortcuts;
+  return shortcuts[(fingerprint >> 40) % shortcuts.size()];
+}
+
 Statistics::~Statistics() {
   reset();
   delete table_;

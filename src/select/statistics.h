@@ -42,6 +42,14 @@ struct Site {
   std::array<Tally, kMaxCandidates> tallies{};
 };
 
+// Leads from the fingerprint of a call's arguments to its site. A race between two writers can pair
+// one's fingerprint with the other's site, which only counts calls in the wrong row.
+struct Shortcut {
+  std::atomic<uint64_t> fingerprint{0};
+  std::atomic<Site*> site{nullptr};
+  std::atomic<double> seconds{0};  // of the last call that was timed
+};
+
 class Statistics {
  public:
   struct Row {
@@ -61,6 +69,8 @@ class Statistics {
     Reader& operator=(const Reader&) = delete;
 
     Site& site(const OpInfo& op, const Key& key) const;
+    // The one place that may hold this fingerprint.
+    Shortcut& shortcut(uint64_t fingerprint) const;
 
    private:
     Statistics& statistics_;
@@ -77,6 +87,7 @@ class Statistics {
 
  private:
   struct Table : KeyTable<Site> {
+    std::array<Shortcut, 4096> shortcuts{};
     Table* older = nullptr;  // once it is retired
   };
 

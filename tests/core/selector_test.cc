@@ -327,6 +327,37 @@ TEST_F(SelectorTest, CountsEachCallOnce) {
   EXPECT_TRUE(selector->statistics().rows().empty());
 }
 
+TEST_F(SelectorTest, ShortcutsLeadOnlyToStockThatServesForGood) {
+  const auto serve = [&](uint64_t fingerprint, const char* problem) {
+    if (selector->take_shortcut(fingerprint, [&] { run(kStock); })) return true;
+    selector->serve(op, Key(problem), *this, Basis::kMeasurement, fingerprint);
+    return false;
+  };
+  const auto shortcuts = [&](uint64_t fingerprint, const char* problem) {
+    int taken = 0;
+    for (int i = 0; i < 500; ++i) taken += serve(fingerprint, problem) ? 1 : 0;
+    return taken;
+  };
+  fakes = {{2e-6, 2e-6}, {1.3e-6, 2e-6}, {kNever, 1}};
+  EXPECT_GT(shortcuts(1, "tiny"), 490);
+  EXPECT_EQ(fakes[1].runs, 0) << "its lead would not pay for describing the problem";
+  const Statistics::Row row = selector->statistics().rows().at(0);
+  EXPECT_EQ(row.calls, 500);
+  EXPECT_NEAR(row.seconds, 1e-3, 1e-6);
+
+  selector->surveyor().start();
+  EXPECT_FALSE(serve(1, "tiny"));
+  selector->surveyor().finish();
+  selector->statistics().reset();
+  EXPECT_FALSE(serve(1, "tiny"));
+
+  fakes = {{1, 1}, {0.9, 0.5}, {kNever, 1}};
+  EXPECT_EQ(shortcuts(2, "ours wins"), 0);
+  fakes = {{1, 1}, {0.5, 2}, {kNever, 1}};
+  EXPECT_EQ(shortcuts(3, "stock takes over"), 0);
+  EXPECT_EQ(last, kStock);
+}
+
 TEST_F(SelectorTest, BoundsItsStatistics) {
   fakes = {{1, 1e-6}, {0.5, 1e-6}, {kNever, 1}};
   op.forced = 1;

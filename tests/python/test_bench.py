@@ -49,6 +49,7 @@ CANONICAL = [
     "elementwise f32 function=div size=4000x3 a=2x1 b=0x1 threads=2",
     "elementwise i32 function=where size=90x100 a=2x1 a_layout=sliced b=1x2 if=1x0 threads=2",
     "extremum u8 function=min x=2x3x2000 dim=1 layout=channels_last threads=2",
+    "reduce bf16 function=var x=8x3x2000 dim=0x2 layout=contiguous threads=2",
     "gather f32 x=2x9x2000 dim=1 count=3 layout=sliced index_layout=contiguous threads=2",
 ]
 QUICK = ["bench", "--seconds", "0.01"]

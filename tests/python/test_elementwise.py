@@ -1,4 +1,4 @@
-"""Copies, arithmetic, activations, extrema and gathers. Most results equal stock's exactly."""
+"""Copies, elementwise functions, reductions and gathers. Most results equal stock's exactly."""
 
 import math
 import operator
@@ -11,9 +11,11 @@ import torch
 import torch.nn.functional as F
 
 import cliffless
-from support import any_layout, assert_same_error, calls, python, twin
+import support
+from support import any_float, any_layout, assert_same_error, calls, python, twin
 
 DTYPES = [torch.float32] * 4 + [torch.float64, torch.uint8, torch.int32, torch.int64, torch.bool]
+FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
 ODD = [math.nan, math.inf, -math.inf, 0.0, -0.0, 1e30, 3e9, -1e-5]
 
 
@@ -133,6 +135,8 @@ ACTIVATIONS = {
     "mish": F.mish,
     "mish_": partial(F.mish, inplace=True),
     "gelu": partial(F.gelu, approximate="tanh"),
+    "softplus": F.softplus,
+    "softplus with parameters": partial(F.softplus, beta=-2, threshold=3),
 }
 
 
@@ -145,14 +149,82 @@ def test_activations(name):
     assert ran > 8
 
 
-@pytest.mark.parametrize("name", ["sigmoid", "silu", "tanh", "mish"])
-def test_every_value_of_an_activation_is_good_to_a_few_bits(name):
+def softplus_slope(x):
+    return torch.ops.aten.softplus_backward(torch.ones_like(x), x, 1, 20)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+@pytest.mark.parametrize(
+    "function",
+    [torch.sigmoid, F.silu, torch.tanh, F.mish, F.softplus, softplus_slope, torch.log1p],
+    ids=lambda function: function.__name__,
+)
+def test_every_value_of_a_function_is_good_to_a_few_bits(function, dtype):
     sizes = torch.cat([torch.logspace(-30, 1.9, 50_000), torch.linspace(0, 80, 50_000)])
-    x = torch.cat([sizes, -sizes])
-    with cliffless.force("activation", "tiled"):
-        found = ACTIVATIONS[name](x)
-    assert calls("activation", "tiled") == 1
-    torch.testing.assert_close(found.double(), ACTIVATIONS[name](x.double()), rtol=5e-7, atol=0)
+    x = torch.cat([sizes, -sizes]).to(dtype)
+    op = "elementwise" if function is torch.log1p else "activation"
+    with cliffless.force(op, "tiled"):
+        found = function(x)
+    assert (calls(op, "tiled"), found.dtype) == (1, dtype)
+    limits = torch.finfo(dtype)
+    bits = {torch.float32: 4, torch.float64: 8}.get(dtype, 0.51)  # stock's float64 is not exact
+    torch.testing.assert_close(
+        found.double(),
+        function(x.double()),
+        rtol=bits * limits.eps,
+        atol=limits.eps * limits.tiny,
+        equal_nan=True,
+    )
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_the_edges_of_log1p_and_softplus(dtype):
+    x = torch.tensor([*ODD, -1, -2, -200, torch.finfo(dtype).max, -torch.finfo(dtype).max]).to(
+        dtype
+    )
+    tolerance = 2 * torch.finfo(dtype).eps
+    assert check("elementwise", "tiled", torch.log1p, x, tolerance=tolerance)
+    assert check("elementwise", "tiled", lambda x: x.log1p().signbit() & (x == 0), x)
+    for function in (F.softplus, softplus_slope):
+        assert check("activation", "tiled", function, x, tolerance=tolerance)
+
+
+def test_log1p_of_integers_gives_floats():
+    assert check("elementwise", "tiled", torch.log1p, torch.arange(100), tolerance=1e-6)
+    assert not check("elementwise", "tiled", torch.log1p_, torch.arange(100))
+
+
+def test_the_gradient_of_softplus():
+    for _ in range(20):
+        function = partial(F.softplus, beta=random.choice([1, 0.5, -3]))
+        x = any_layout(any_shape(), any_float())
+        support.check(function, [x], {"activation": "tiled"}, gradients=True)
+        assert calls("activation", "tiled") == 2
+
+
+@pytest.mark.parametrize(
+    ("op", "function"),
+    [
+        ("elementwise", lambda x, out: torch.fmod(x, x.flip(0), out=out)),
+        ("elementwise", lambda x, out: torch.where(x > 0, x, -x, out=out)),
+        ("elementwise", lambda x, out: torch.log1p(x, out=out)),
+        ("elementwise", lambda x, out: torch.log1p(out, out=out)),
+        ("activation", lambda x, out: torch.sigmoid(x, out=out)),
+        ("activation", lambda x, out: F.softplus(x, out=out)),
+    ],
+)
+def test_out_forms(op, function):
+    def written(x, out):
+        assert function(x, out) is out
+        return out
+
+    ran = 0
+    for _ in range(40):
+        shape = any_shape()
+        out = any_layout(shape, random.choice([torch.float32] * 4 + DTYPES))
+        ran += check(op, "tiled", written, any_layout(shape), out, tolerance=1e-6)
+    assert ran > 10
+    check(op, "tiled", written, torch.rand(9000), torch.empty(0), tolerance=1e-6)
 
 
 def test_a_forced_activation_serves_small_tensors_too():
@@ -251,6 +323,51 @@ def test_extrema(name):
         dim, keep = random.randrange(-len(shape), len(shape)), random.random() < 0.5
         ran += check("extremum", "rows", operator.methodcaller(name, dim=dim, keepdim=keep), x)
     assert ran > 50
+
+
+def test_out_forms_of_reductions():
+    x, values, indices = torch.randn(50, 30, 20), torch.zeros(50, 20), torch.zeros(50, 20).long()
+    assert check("extremum", "rows", lambda x, *out: torch.max(x, 1, out=out), x, values, indices)
+    assert check("extremum", "rows", lambda x, out: torch.argmin(x, 1, out=out), x, indices)
+    assert not check("extremum", "rows", lambda x, out: torch.argmin(x, 1, out=out), x, values)
+    for out, served in ((values, True), (values.double(), False), (torch.empty(0), False)):
+        ran = check("reduce", "rows", lambda x, o: torch.var(x, 1, out=o), x, out, tolerance=1e-6)
+        assert ran == served
+
+
+def test_var():
+    for _ in range(150):
+        shape = any_shape()
+        dims = [shape.index(max(shape)), *random.sample(range(len(shape)), random.randint(0, 1))]
+        function = partial(
+            torch.var,
+            dim=random.choice([None, sorted(set(dims)), [d - len(shape) for d in set(dims)]]),
+            correction=random.choice([None, 0, 1, 0.5]),
+            keepdim=random.random() < 0.5,
+        )
+        x = any_layout(shape, any_float())
+        support.check(function, [x], {"reduce": "rows"}, gradients=True)
+
+
+@pytest.mark.parametrize("dtype", FLOATS)
+def test_var_does_not_cancel_and_keeps_nan_in_its_row(dtype):
+    x = (torch.randint(-4, 4, (5, 3000)) + 0.2 / torch.finfo(dtype).eps).to(dtype)
+    x[0], x[1, 0], x[2, 7] = x[0, 0].item(), math.inf, math.nan
+    with cliffless.force("reduce", "rows"):
+        found = x.var(1)
+    assert calls("reduce", "rows") == 1
+    exact = (x.double() - x[0, 0].double()).var(1).to(dtype)
+    torch.testing.assert_close(
+        found, exact, rtol=4 * torch.finfo(dtype).eps, atol=0, equal_nan=True
+    )
+
+
+def test_var_keeps_stocks_errors_and_warnings():
+    x = torch.rand(1, 10_000)
+    for function in (lambda x: x.var((1, -1)), lambda x: x.var(2), lambda x: x.long().var()):
+        assert not check("reduce", "rows", function, x)
+    with cliffless.force("reduce", "rows"), pytest.warns(UserWarning, match="degrees of freedom"):
+        assert x.var(0).isnan().all()
 
 
 def test_gather():

@@ -104,3 +104,15 @@ def test_autocast_reaches_the_kernel_in_its_dtype():
 )
 def test_invalid_arguments_raise_stocks_error(call):
     assert_same_error(call)
+
+
+def test_repeated_tiny_calls_are_all_counted_and_follow_the_settings():
+    a, b = torch.ones(2, 3), torch.ones(3, 2)
+    with cliffless.enabled():
+        for _ in range(100):
+            assert (a @ b).tolist() == [[3, 3], [3, 3]]
+            assert (b @ a).shape == (3, 3)
+        assert [(row.algorithm, row.calls) for row in cliffless.stats()] == [("stock", 100)] * 2
+        with cliffless.force("matmul", "packed"):
+            assert (a @ b).tolist() == [[3, 3], [3, 3]]
+    assert calls("matmul", "packed") == 1

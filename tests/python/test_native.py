@@ -11,7 +11,7 @@ from torch.jit import _serialization, _trace
 from cliffless import _build
 from support import command
 
-pytestmark = pytest.mark.ci
+pytestmark = [pytest.mark.ci, pytest.mark.xdist_group("one build folder")]
 
 ROOT = Path(__file__).parents[2]
 

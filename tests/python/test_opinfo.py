@@ -18,7 +18,7 @@ from support import algorithms, assert_same, assert_same_strides, twin
 pytestmark = [pytest.mark.ci, pytest.mark.filterwarnings("ignore")]
 
 CONV = "conv conv_backward_input conv_backward_weight"
-ELEMENTWISE = "add sub rsub mul div fmod remainder eq ne lt le gt ge where masked_fill"
+ELEMENTWISE = "add sub rsub mul div fmod remainder eq ne lt le gt ge where masked_fill log1p"
 # Our ops, and the names in PyTorch's database that reach them.
 FAMILIES = {
     CONV: "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d",
@@ -36,8 +36,9 @@ FAMILIES = {
     "cat": "cat stack",
     "copy": "contiguous clone to float double byte int long",
     "elementwise": ELEMENTWISE,
-    "activation": "sigmoid silu tanh mish gelu",
+    "activation": "sigmoid silu tanh mish gelu softplus",
     "extremum": "max min argmax argmin aminmax",
+    "reduce": "var",
     "gather": "gather __getitem__",
 }
 NOT_IN_THE_DATABASE = "affine_grid warp_affine roi_align roi_align_backward nms"

@@ -20,6 +20,9 @@ struct AffineGridHook {
   bool align_corners;
 
   static Op<AffineGridProblem>& op() { return affine_grid_op(); }
+  Fingerprint fingerprint() const {
+    return Fingerprint(theta, size, align_corners, is_autocast_on(theta));
+  }
 
   at::Tensor stock(Purpose /*purpose*/) const {
     return at::compositeexplicitautograd::affine_grid_generator(theta, size, align_corners);

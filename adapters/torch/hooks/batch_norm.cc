@@ -50,6 +50,9 @@ struct BatchNormHook {
   double momentum, eps;
 
   static Op<BatchNormProblem>& op() { return batch_norm_op(); }
+  Fingerprint fingerprint() const {
+    return Fingerprint(input, weight, bias, running_mean, running_var, training);
+  }
 
   Triple stock(Purpose purpose) const {
     if (training && purpose == Purpose::kTrial) {
@@ -126,6 +129,9 @@ struct BatchNormBackwardHook {
   std::array<bool, 3> wanted;
 
   static Op<BatchNormBackwardProblem>& op() { return batch_norm_backward_op(); }
+  Fingerprint fingerprint() const {
+    return Fingerprint(grad_output, input, weight, running_mean, mean, training, wanted);
+  }
 
   Triple stock(Purpose /*purpose*/) const {
     return at::cpu::native_batch_norm_backward(grad_output, input, weight, running_mean,

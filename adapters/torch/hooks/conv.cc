@@ -17,6 +17,9 @@ struct ConvHook {
   bool benchmark, deterministic, cudnn_enabled, allow_tf32;
 
   static Op<ConvProblem>& op() { return conv_op(); }
+  Fingerprint fingerprint() const {
+    return Fingerprint(input, weight, bias, geometry.fingerprint());
+  }
 
   at::Tensor stock(Purpose /*purpose*/) const {
     const ConvGeometry& g = geometry;

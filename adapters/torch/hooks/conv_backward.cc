@@ -44,6 +44,9 @@ struct ConvBackwardCall {
 
 struct ConvInputHook : ConvBackwardCall {
   static Op<ConvProblem>& op() { return conv_backward_input_op(); }
+  Fingerprint fingerprint() const {
+    return Fingerprint(grad_output, input, weight, geometry.fingerprint());
+  }
 
   at::Tensor stock(Purpose /*purpose*/) const {
     return std::get<0>(stock_gradients({true, false, false}));
@@ -61,6 +64,10 @@ struct ConvWeightHook : ConvBackwardCall {
   bool wants_weight, wants_bias;
 
   static Op<ConvProblem>& op() { return conv_backward_weight_op(); }
+  Fingerprint fingerprint() const {
+    return Fingerprint(grad_output, input, weight, geometry.fingerprint(), wants_weight,
+                       wants_bias);
+  }
 
   Pair stock(Purpose /*purpose*/) const {
     const auto [unused, grad_weight, grad_bias] =

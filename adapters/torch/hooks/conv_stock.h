@@ -4,6 +4,7 @@
 #include <ATen/native/ConvUtils.h>
 
 #include "cliffless/ops.h"
+#include "fingerprint.h"
 #include "stock_work.h"
 #include "tensors.h"
 
@@ -15,6 +16,9 @@ struct ConvGeometry {
   at::IntArrayRef output_padding;
   int64_t groups;
 
+  Fingerprint fingerprint() const {
+    return Fingerprint(stride, padding, dilation, transposed, output_padding, groups);
+  }
   // Completes and checks a problem whose inputs are set already, and gives the output's sizes.
   Refusal describe(ConvProblem& problem, Extents& sizes) const;
 };

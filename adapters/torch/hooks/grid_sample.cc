@@ -53,6 +53,7 @@ StockWork stock_sampling_work(const GridSampleProblem& p, double cycles_per_tap)
   if (size_of(p.input.dtype) == 2) cycles_per_tap *= 3;  // it converts each value by itself
   return {.cycles = real(p.output.elements() * sampling::footprint_of(p)) * cycles_per_tap,
           .bytes = bytes_of(p.output) + bytes_of(p.grid),
+          .start = 1e-6,
           .pieces = p.input.size[0]};
 }
 
@@ -63,6 +64,9 @@ struct GridSampleHook {
   SamplingOptions options;
 
   static Op<GridSampleProblem>& op() { return grid_sample_op(); }
+  Fingerprint fingerprint() const {
+    return Fingerprint(kAxes, input, grid, options.mode, options.padding, options.align_corners);
+  }
 
   at::Tensor stock(Purpose /*purpose*/) const {
     const auto kernel = kAxes == 2 ? &at::cpu::grid_sampler_2d : &at::cpu::grid_sampler_3d;
@@ -94,6 +98,7 @@ struct GridSampleBackwardHook {
   std::array<bool, 2> wanted;
 
   static Op<GridSampleBackwardProblem>& op() { return grid_sample_backward_op(); }
+  Fingerprint fingerprint() const { return Fingerprint(gradient, forward.fingerprint(), wanted); }
 
   Pair plain() const {
     const auto kernel =

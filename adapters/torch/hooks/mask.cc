@@ -15,6 +15,7 @@ struct NonzeroHook {
   const at::Tensor& input;
 
   static Op<NonzeroProblem>& op() { return nonzero_op(); }
+  Fingerprint fingerprint() const { return Fingerprint(input); }
 
   at::Tensor stock(Purpose /*purpose*/) const { return at::cpu::nonzero(input); }
 
@@ -38,6 +39,7 @@ struct MaskedSelectHook {
   const at::Tensor& mask;
 
   static Op<MaskedSelectProblem>& op() { return masked_select_op(); }
+  Fingerprint fingerprint() const { return Fingerprint(input, mask); }
 
   at::Tensor stock(Purpose /*purpose*/) const { return at::cpu::masked_select(input, mask); }
 
@@ -59,6 +61,7 @@ struct MaskIndexHook {
   int dim;
 
   static Op<MaskedSelectProblem>& op() { return masked_select_op(); }
+  Fingerprint fingerprint() const { return Fingerprint(input, mask, dim); }
 
   at::Tensor stock(Purpose /*purpose*/) const { return at::cpu::index(input, indices); }
 

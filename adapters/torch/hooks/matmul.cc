@@ -23,6 +23,10 @@ struct MatmulHook {
   at::Tensor* out;
 
   static Op<MatmulProblem>& op() { return matmul_op(); }
+  Fingerprint fingerprint() const {
+    return Fingerprint(rank, a, b, addend != nullptr ? &addend->values : nullptr,
+                       addend != nullptr && addend->beta.equal(0), out);
+  }
 
   at::Tensor stock(Purpose purpose) const {
     if (out != nullptr) {
@@ -97,7 +101,7 @@ struct MatmulHook {
     return {.cycles = cycles + multiply_add_seconds(count, p.a.dtype) / speed / kCycle,
             .bytes = bytes_of(p.a) + bytes_of(p.b) + bytes_of(p.output),
             .passes = speed < 0.6 ? 2 : 1.3,
-            .start = 1e-6};
+            .start = addend != nullptr ? 3e-6 : 1e-6};
   }
 
   void flags(Key& key) const {

@@ -17,6 +17,10 @@ struct PoolArguments {
   at::IntArrayRef stride{}, padding{}, dilation{};
   bool ceil_mode = false;
 
+  Fingerprint fingerprint() const {
+    return Fingerprint(input, axes, size, stride, padding, dilation, ceil_mode);
+  }
+
   // One volume without a batch dimension counts as a batch of one.
   View batched(const View& view) const {
     if (static_cast<size_t>(view.rank) != axes + 1) return view;
@@ -98,6 +102,7 @@ struct MaxPoolHook {
   PoolArguments arguments;
 
   static Op<MaxPoolProblem>& op() { return max_pool_op(); }
+  Fingerprint fingerprint() const { return arguments.fingerprint(); }
   Pair stock(Purpose /*purpose*/) const { return kernel(); }
 
   Refusal describe(MaxPoolProblem& p) const {
@@ -123,6 +128,9 @@ struct MaxPoolBackwardHook {
   const at::Tensor& indices;
 
   static Op<MaxPoolProblem>& op() { return max_pool_backward_op(); }
+  Fingerprint fingerprint() const {
+    return Fingerprint(arguments.fingerprint(), gradient, indices);
+  }
   at::Tensor stock(Purpose /*purpose*/) const { return kernel(); }
 
   Refusal describe(MaxPoolProblem& p) const {
@@ -153,6 +161,9 @@ struct AvgPoolHook {
   std::optional<int64_t> divisor{};
 
   static Op<AvgPoolProblem>& op() { return kBackward ? avg_pool_backward_op() : avg_pool_op(); }
+  Fingerprint fingerprint() const {
+    return Fingerprint(arguments.fingerprint(), gradient, adaptive, count_include_pad, divisor);
+  }
   at::Tensor stock(Purpose /*purpose*/) const { return kernel(); }
 
   Refusal describe(AvgPoolProblem& p) const {

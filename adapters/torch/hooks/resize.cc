@@ -60,6 +60,10 @@ struct ResizeHook {
   ResizeOptions options;
 
   static Op<ResizeProblem>& op() { return kBackward ? resize_backward_op() : resize_op(); }
+  Fingerprint fingerprint() const {
+    return Fingerprint(given, output_size, input_size, options.mode, options.antialias,
+                       options.align_corners, options.factors);
+  }
 
   at::Tensor stock(Purpose /*purpose*/) const { return kernel(); }
 

@@ -193,7 +193,7 @@ double serial_seconds(const MatmulProblem& p) {
 
 Algorithm<MatmulProblem> dots() {
   return {"dots", &refuse,
-          [](const MatmulProblem& p) { return threaded(serial_seconds(oriented(p))) + 0.2e-6; },
+          [](const MatmulProblem& p) { return threaded(serial_seconds(oriented(p))) + 0.7e-6; },
           [](const MatmulProblem& problem) {
             const MatmulProblem p = oriented(problem);
             CLIFFLESS_DISPATCH(matmul_dots, p, workers_for(serial_seconds(p)));

@@ -120,7 +120,7 @@ double Plan::seconds(const MatmulProblem& p) const {
   const double memory =
       memory_seconds(bytes_of(p.a) + bytes_of(p.b) + bytes_of(p.output)) / workers;
   return std::max(arithmetic, memory) + (packs_b ? 0.5 : 0.2) * std::min(arithmetic, memory) +
-         (workers > 1 ? 2e-6 : 0.4e-6);
+         (workers > 1 ? 2e-6 : 1e-6);
 }
 
 template <class T>
