@@ -166,12 +166,6 @@ inline torch::Library& aten_above_backends() {
   return *library;
 }
 
-template <class AtenOp, class Entry>
-void hook_devices() {
-  aten_above_backends().impl(AtenOp::name, TORCH_FN((DeviceHook<AtenOp, Entry>::call)));
-}
-
-// The entry of a hook whose members are the op's arguments, in order.
 template <class Hook>
 struct SameArguments {
   template <class Result, class... Arguments>
@@ -179,5 +173,17 @@ struct SameArguments {
     return serve(Hook{arguments...}, stock);
   }
 };
+
+template <class AtenOp, class Entry>
+void hook_devices() {
+  aten_above_backends().impl(AtenOp::name, TORCH_FN((DeviceHook<AtenOp, Entry>::call)));
+}
+
+// On the CPU and on other devices, for a hook whose members are the op's arguments.
+template <class AtenOp, class Hook>
+void hook_everywhere(torch::Library& aten) {
+  hook_cpu<AtenOp, Hook>(aten);
+  hook_devices<AtenOp, SameArguments<Hook>>();
+}
 
 }  // namespace cliffless::adapter

@@ -2,11 +2,9 @@
 // hook is one template over their signatures, so a function needs only a row that names it.
 #pragma once
 
-#include <ATen/CPUFunctions.h>
-#include <ATen/Operators.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 
-#include "tensors.h"
+#include "serve.h"
 
 namespace cliffless::adapter {
 

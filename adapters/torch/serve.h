@@ -14,6 +14,7 @@
 
 #include <ATen/CPUFunctions.h>
 #include <ATen/Context.h>
+#include <ATen/Operators.h>
 #include <torch/library.h>
 
 #include <tuple>
@@ -272,6 +273,25 @@ auto serve(const Hook& hook) {
     if (Selector::global().take_shortcut(fingerprint, stock)) return result;
   }
   return HookedCall(hook, op).serve(fingerprint);
+}
+
+// Hooks an op on the CPU. `make` is given a call of `stock` and the arguments, and returns a hook.
+template <class Result, class... Arguments>
+void hook_cpu(torch::Library& aten, const char* name, Result (*stock)(Arguments...), auto make) {
+  aten.impl(name, [=](Arguments... arguments) -> Result {
+    return serve(make([&] { return stock(arguments...); }, arguments...));
+  });
+}
+
+// The same for a hook whose members are the arguments of an op of `at::_ops`, in order.
+template <class AtenOp, class Hook>
+void hook_cpu(torch::Library& aten) {
+  [&]<class Result, class... Arguments>(Result (*)(Arguments...)) {
+    aten.impl(AtenOp::name,
+              [](typename c10::remove_symint<Arguments>::type... arguments) -> Result {
+                return serve(Hook{arguments...});
+              });
+  }(&AtenOp::call);
 }
 
 // Each op's file registers its kernels with one of these, at namespace scope.

@@ -1,7 +1,5 @@
-#include <ATen/core/Tensor.h>
 #include <ATen/ops/affine_grid_generator_backward_compositeimplicitautograd_dispatch.h>
 #include <ATen/ops/affine_grid_generator_compositeexplicitautograd_dispatch.h>
-#include <ATen/ops/affine_grid_generator_ops.h>
 
 #include "device.h"
 #include "precision.h"
@@ -54,10 +52,6 @@ struct AffineGridHook {
   }
 };
 
-at::Tensor generate_grid(const at::Tensor& theta, at::IntArrayRef size, bool align_corners) {
-  return serve(AffineGridHook{theta, size, align_corners});
-}
-
 // Stock's is a composition above autograd, with the same views that fail on the lazy device.
 at::Tensor lazy_theta_gradient(const at::Tensor& gradient, c10::SymIntArrayRef size,
                                bool align_corners) {
@@ -70,8 +64,7 @@ at::Tensor lazy_theta_gradient(const at::Tensor& gradient, c10::SymIntArrayRef s
 }
 
 const Hooks affine_grid_hooks([](torch::Library& aten) {
-  aten.impl("affine_grid_generator", TORCH_FN(generate_grid));
-  hook_devices<at::_ops::affine_grid_generator, SameArguments<AffineGridHook>>();
+  hook_everywhere<at::_ops::affine_grid_generator, AffineGridHook>(aten);
   static auto* const lazy = new torch::Library(torch::Library::IMPL, "aten",
                                                c10::DispatchKey::AutogradLazy, __FILE__, __LINE__);
   lazy->impl("affine_grid_generator_backward", TORCH_FN(lazy_theta_gradient));

@@ -1,6 +1,4 @@
 #include <ATen/ExpandUtils.h>
-#include <ATen/core/Tensor.h>
-#include <ATen/ops/native_batch_norm_ops.h>
 
 #include "core/element.h"
 #include "core/layout.h"
@@ -177,43 +175,20 @@ struct BatchNormBackwardHook {
   }
 };
 
-Triple normalize(const at::Tensor& input, const OptionalTensor& weight, const OptionalTensor& bias,
-                 const OptionalTensor& running_mean, const OptionalTensor& running_var,
-                 bool training, double momentum, double eps) {
-  return serve(
-      BatchNormHook{input, weight, bias, running_mean, running_var, training, momentum, eps});
-}
-
-// Exported programs call these two. On the CPU they are native_batch_norm under another schema.
-Triple normalize_legit(const at::Tensor& input, const OptionalTensor& weight,
-                       const OptionalTensor& bias, at::Tensor& running_mean,
-                       at::Tensor& running_var, bool training, double momentum, double eps) {
-  return normalize(input, weight, bias, running_mean, running_var, training, momentum, eps);
-}
-
 Triple normalize_without_stats(const at::Tensor& input, const OptionalTensor& weight,
                                const OptionalTensor& bias, bool training, double momentum,
                                double eps) {
   if (!training)
     return at::cpu::_native_batch_norm_legit(input, weight, bias, training, momentum, eps);
-  return normalize(input, weight, bias, {}, {}, training, momentum, eps);
-}
-
-Triple normalize_backward(const at::Tensor& grad_output, const at::Tensor& input,
-                          const OptionalTensor& weight, const OptionalTensor& running_mean,
-                          const OptionalTensor& running_var, const OptionalTensor& mean,
-                          const OptionalTensor& invstd, bool training, double eps,
-                          std::array<bool, 3> wanted) {
-  return serve(BatchNormBackwardHook{grad_output, input, weight, running_mean, running_var, mean,
-                                     invstd, training, eps, wanted});
+  return serve(BatchNormHook{input, weight, bias, {}, {}, training, momentum, eps});
 }
 
 const Hooks batch_norm_hooks([](torch::Library& aten) {
-  aten.impl("native_batch_norm", TORCH_FN(normalize));
-  hook_devices<at::_ops::native_batch_norm, SameArguments<BatchNormHook>>();
-  aten.impl("_native_batch_norm_legit", TORCH_FN(normalize_legit));
+  hook_everywhere<at::_ops::native_batch_norm, BatchNormHook>(aten);
+  hook_cpu<at::_ops::native_batch_norm_backward, BatchNormBackwardHook>(aten);
+  // Exported programs call these two. On the CPU they are native_batch_norm under another schema.
+  hook_cpu<at::_ops::_native_batch_norm_legit, BatchNormHook>(aten);
   aten.impl("_native_batch_norm_legit.no_stats", TORCH_FN(normalize_without_stats));
-  aten.impl("native_batch_norm_backward", TORCH_FN(normalize_backward));
 });
 
 }  // namespace

@@ -1,7 +1,6 @@
 // `_convolution` is hooked rather than `convolution`, which traced models skip.
 #include <ATen/native/ConvUtils.h>
 #include <ATen/ops/_convolution_compositeexplicitautograd_dispatch.h>
-#include <ATen/ops/_convolution_ops.h>
 
 #include "device.h"
 #include "hooks/conv_stock.h"
@@ -54,36 +53,7 @@ struct ConvHook {
   }
 };
 
-at::Tensor convolve(const at::Tensor& input, const at::Tensor& weight, const OptionalTensor& bias,
-                    at::IntArrayRef stride, at::IntArrayRef padding, at::IntArrayRef dilation,
-                    bool transposed, at::IntArrayRef output_padding, int64_t groups, bool benchmark,
-                    bool deterministic, bool cudnn_enabled, bool allow_tf32) {
-  return serve(ConvHook{input,
-                        weight,
-                        bias,
-                        {stride, padding, dilation, transposed, output_padding, groups},
-                        benchmark,
-                        deterministic,
-                        cudnn_enabled,
-                        allow_tf32});
-}
-
-struct ConvolveOnDevice {
-  template <class... Flags>
-  static at::Tensor call(const DeviceKernel<at::Tensor>& stock, const at::Tensor& input,
-                         const at::Tensor& weight, const OptionalTensor& bias,
-                         at::IntArrayRef stride, at::IntArrayRef padding, at::IntArrayRef dilation,
-                         bool transposed, at::IntArrayRef output_padding, int64_t groups,
-                         Flags... flags) {
-    const ConvGeometry geometry{stride, padding, dilation, transposed, output_padding, groups};
-    return serve(ConvHook{input, weight, bias, geometry, flags...}, stock);
-  }
-};
-
-const Hooks conv_hooks([](torch::Library& aten) {
-  aten.impl("_convolution", TORCH_FN(convolve));
-  hook_devices<at::_ops::_convolution, ConvolveOnDevice>();
-});
+const Hooks conv_hooks(&hook_everywhere<at::_ops::_convolution, ConvHook>);
 
 }  // namespace
 }  // namespace cliffless::adapter

@@ -1,6 +1,5 @@
 // The two gradients of `convolution_backward` are served as two ops, since the best algorithm for
 // one says little about the other.
-#include <ATen/core/Tensor.h>
 #include <ATen/ops/convolution_backward_compositeexplicitautograd_dispatch.h>
 
 #include "hooks/conv_stock.h"

@@ -1,10 +1,6 @@
 // grid_sample and its gradients, and our own op cliffless::warp_affine.
-#include <ATen/core/Tensor.h>
 #include <ATen/ops/affine_grid_generator.h>
 #include <ATen/ops/grid_sampler_2d.h>
-#include <ATen/ops/grid_sampler_2d_backward_ops.h>
-#include <ATen/ops/grid_sampler_3d_backward_ops.h>
-#include <ATen/ops/grid_sampler_3d_ops.h>
 #include <ATen/ops/zeros.h>
 
 #include "device.h"
@@ -139,12 +135,6 @@ struct GridSampleBackwardHook {
 };
 
 template <int kAxes>
-at::Tensor sample(const at::Tensor& input, const at::Tensor& grid, int64_t mode, int64_t padding,
-                  bool align_corners) {
-  return serve(GridSampleHook<kAxes>{input, grid, {mode, padding, align_corners}});
-}
-
-template <int kAxes>
 Pair sample_backward(const at::Tensor& gradient, const at::Tensor& input, const at::Tensor& grid,
                      int64_t mode, int64_t padding, bool align_corners,
                      std::array<bool, 2> wanted) {
@@ -156,32 +146,13 @@ Pair sample_backward(const at::Tensor& gradient, const at::Tensor& input, const 
   return {of_input, of_grid.defined() ? of_grid : at::zeros(grid.sizes(), grid.options())};
 }
 
-template <int kAxes>
-struct SampleOnDevice {
-  static at::Tensor call(const DeviceKernel<at::Tensor>& stock, const at::Tensor& input,
-                         const at::Tensor& grid, int64_t mode, int64_t padding,
-                         bool align_corners) {
-    return serve(GridSampleHook<kAxes>{input, grid, {mode, padding, align_corners}}, stock);
-  }
-  static Pair call(const DeviceKernel<Pair>& stock, const at::Tensor& gradient,
-                   const at::Tensor& input, const at::Tensor& grid, int64_t mode, int64_t padding,
-                   bool align_corners, std::array<bool, 2> wanted) {
-    return serve(
-        GridSampleBackwardHook<kAxes>{
-            gradient, {input, grid, {mode, padding, align_corners}}, wanted},
-        stock);
-  }
-};
-
 const Hooks grid_sample_hooks([](torch::Library& aten) {
-  aten.impl("grid_sampler_2d", TORCH_FN(sample<2>));
-  aten.impl("grid_sampler_3d", TORCH_FN(sample<3>));
+  hook_everywhere<at::_ops::grid_sampler_2d, GridSampleHook<2>>(aten);
+  hook_everywhere<at::_ops::grid_sampler_3d, GridSampleHook<3>>(aten);
   aten.impl("grid_sampler_2d_backward", TORCH_FN(sample_backward<2>));
   aten.impl("grid_sampler_3d_backward", TORCH_FN(sample_backward<3>));
-  hook_devices<at::_ops::grid_sampler_2d, SampleOnDevice<2>>();
-  hook_devices<at::_ops::grid_sampler_3d, SampleOnDevice<3>>();
-  hook_devices<at::_ops::grid_sampler_2d_backward, SampleOnDevice<2>>();
-  hook_devices<at::_ops::grid_sampler_3d_backward, SampleOnDevice<3>>();
+  hook_devices<at::_ops::grid_sampler_2d_backward, SameArguments<GridSampleBackwardHook<2>>>();
+  hook_devices<at::_ops::grid_sampler_3d_backward, SameArguments<GridSampleBackwardHook<3>>>();
 });
 
 // The definition, which also serves other devices and shape inference.

@@ -1,7 +1,5 @@
 // nonzero, masked_select, and indexing with one boolean mask.
 #include <ATen/core/List.h>
-#include <ATen/core/Tensor.h>
-#include <ATen/ops/nonzero_ops.h>
 
 #include "core/integer.h"
 #include "core/layout.h"
@@ -88,12 +86,6 @@ struct MaskIndexHook {
   void flags(Key& key) const { key.flag(" indexing", true); }
 };
 
-at::Tensor find_nonzero(const at::Tensor& input) { return serve(NonzeroHook{input}); }
-
-at::Tensor select_masked(const at::Tensor& input, const at::Tensor& mask) {
-  return serve(MaskedSelectHook{input, mask});
-}
-
 // Other kinds of index are not counted, and stock's `nonzero` is served.
 at::Tensor index_by_one(const at::Tensor& input, const c10::List<OptionalTensor>& indices) {
   const auto stock = [&] { return at::cpu::index(input, indices); };
@@ -112,9 +104,8 @@ at::Tensor index_by_one(const at::Tensor& input, const c10::List<OptionalTensor>
 }
 
 const Hooks mask_hooks([](torch::Library& aten) {
-  aten.impl("nonzero", TORCH_FN(find_nonzero));
-  hook_devices<at::_ops::nonzero, SameArguments<NonzeroHook>>();
-  aten.impl("masked_select", TORCH_FN(select_masked));
+  hook_everywhere<at::_ops::nonzero, NonzeroHook>(aten);
+  hook_cpu<at::_ops::masked_select, MaskedSelectHook>(aten);
   aten.impl("index.Tensor", TORCH_FN(index_by_one));
 });
 

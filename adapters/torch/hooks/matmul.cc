@@ -1,6 +1,5 @@
 // `mm`, `bmm`, `addmm` and `baddbmm`, and their `.out` forms, which compiled programs call.
 #include <ATen/MemoryOverlap.h>
-#include <ATen/core/Tensor.h>
 
 #include "core/layout.h"
 #include "precision.h"

@@ -1,6 +1,5 @@
 // Max, average and adaptive average pooling in two and three dimensions, and their gradients.
 // PyTorch pools in one dimension through the ops for two.
-#include <ATen/core/Tensor.h>
 
 #include "core/layout.h"
 #include "ops/pool_window.h"
@@ -199,81 +198,60 @@ struct AvgPoolHook {
   }
 };
 
-using Ints = at::IntArrayRef;
-constexpr int64_t kUndilated = 1;
+// Each makes a hook of the arguments of one kind of op.
+template <size_t kAxes>
+struct Pools {
+  using Tensor = const at::Tensor&;
+  using Ints = const at::IntArrayRef&;
+  static constexpr int64_t kUndilated = 1;
 
-template <size_t kAxes, auto kKernel>
-Pair max_pool(const at::Tensor& input, Ints size, Ints stride, Ints padding, Ints dilation,
-              bool ceil_mode) {
-  const auto stock = [&] { return kKernel(input, size, stride, padding, dilation, ceil_mode); };
-  return serve(MaxPoolHook{stock, {input, kAxes, size, stride, padding, dilation, ceil_mode}});
-}
-
-template <size_t kAxes, auto kKernel>
-at::Tensor max_pool_backward(const at::Tensor& gradient, const at::Tensor& input, Ints size,
-                             Ints stride, Ints padding, Ints dilation, bool ceil_mode,
-                             const at::Tensor& indices) {
-  const auto stock = [&] {
-    return kKernel(gradient, input, size, stride, padding, dilation, ceil_mode, indices);
+  static constexpr auto max = [](const auto& stock, Tensor input, const auto&... window) {
+    return MaxPoolHook{stock, {input, kAxes, window...}};
   };
-  return serve(MaxPoolBackwardHook{
-      stock, {input, kAxes, size, stride, padding, dilation, ceil_mode}, gradient, indices});
-}
-
-template <size_t kAxes, auto kKernel>
-at::Tensor avg_pool(const at::Tensor& input, Ints size, Ints stride, Ints padding, bool ceil_mode,
-                    bool with_padding, std::optional<int64_t> divisor) {
-  const auto stock = [&] {
-    return kKernel(input, size, stride, padding, ceil_mode, with_padding, divisor);
+  static constexpr auto max_backward = [](const auto& stock, Tensor gradient, Tensor input,
+                                          Ints size, Ints stride, Ints padding, Ints dilation,
+                                          bool ceil, Tensor indices) {
+    return MaxPoolBackwardHook{
+        stock, {input, kAxes, size, stride, padding, dilation, ceil}, gradient, indices};
   };
-  return serve(AvgPoolHook<false>{stock,
-                                  {input, kAxes, size, stride, padding, kUndilated, ceil_mode},
-                                  nullptr,
-                                  false,
-                                  with_padding,
-                                  divisor});
-}
-
-template <size_t kAxes, auto kKernel>
-at::Tensor avg_pool_backward(const at::Tensor& gradient, const at::Tensor& input, Ints size,
-                             Ints stride, Ints padding, bool ceil_mode, bool with_padding,
-                             std::optional<int64_t> divisor) {
-  const auto stock = [&] {
-    return kKernel(gradient, input, size, stride, padding, ceil_mode, with_padding, divisor);
+  static constexpr auto average = [](const auto& stock, Tensor input, Ints size, Ints stride,
+                                     Ints padding, bool ceil, auto... divisor) {
+    return AvgPoolHook<false>{
+        stock, {input, kAxes, size, stride, padding, kUndilated, ceil}, nullptr, false, divisor...};
   };
-  return serve(AvgPoolHook<true>{stock,
-                                 {input, kAxes, size, stride, padding, kUndilated, ceil_mode},
-                                 &gradient,
-                                 false,
-                                 with_padding,
-                                 divisor});
-}
+  static constexpr auto average_backward = [](const auto& stock, Tensor gradient, Tensor input,
+                                              Ints size, Ints stride, Ints padding, bool ceil,
+                                              auto... divisor) {
+    return AvgPoolHook<true>{stock,
+                             {input, kAxes, size, stride, padding, kUndilated, ceil},
+                             &gradient,
+                             false,
+                             divisor...};
+  };
+  static constexpr auto adaptive = [](const auto& stock, Tensor input, Ints size) {
+    return AvgPoolHook<false>{stock, {input, kAxes, size}, nullptr, true};
+  };
+  static constexpr auto adaptive_backward = [](const auto& stock, Tensor gradient, Tensor input) {
+    const at::IntArrayRef sizes = gradient.sizes();
+    return AvgPoolHook<true>{
+        stock,
+        {input, kAxes, sizes.slice(sizes.size() - std::min(sizes.size(), kAxes))},
+        &gradient,
+        true};
+  };
+};
 
-template <size_t kAxes, auto kKernel>
-at::Tensor adaptive_pool(const at::Tensor& input, Ints size) {
-  const auto stock = [&] { return kKernel(input, size); };
-  return serve(AvgPoolHook<false>{stock, {input, kAxes, size}, nullptr, true});
-}
-
-template <size_t kAxes, auto kKernel>
-at::Tensor adaptive_pool_backward(const at::Tensor& gradient, const at::Tensor& input) {
-  const auto stock = [&] { return kKernel(gradient, input); };
-  const Ints size =
-      gradient.sizes().slice(gradient.sizes().size() - std::min(gradient.sizes().size(), kAxes));
-  return serve(AvgPoolHook<true>{stock, {input, kAxes, size}, &gradient, true});
-}
-
-#define CLIFFLESS_HOOK_POOL(hook, axes, name)               \
-  aten.impl(#name, TORCH_FN((hook<axes, &at::cpu::name>))); \
-  aten.impl(#name "_backward", TORCH_FN((hook##_backward<axes, &at::cpu::name##_backward>)))
+#define CLIFFLESS_HOOK_POOL(make, name)        \
+  hook_cpu(aten, #name, &at::cpu::name, make); \
+  hook_cpu(aten, #name "_backward", &at::cpu::name##_backward, make##_backward)
 
 const Hooks pool_hooks([](torch::Library& aten) {
-  CLIFFLESS_HOOK_POOL(max_pool, 2, max_pool2d_with_indices);
-  CLIFFLESS_HOOK_POOL(max_pool, 3, max_pool3d_with_indices);
-  CLIFFLESS_HOOK_POOL(avg_pool, 2, avg_pool2d);
-  CLIFFLESS_HOOK_POOL(avg_pool, 3, avg_pool3d);
-  CLIFFLESS_HOOK_POOL(adaptive_pool, 2, _adaptive_avg_pool2d);
-  CLIFFLESS_HOOK_POOL(adaptive_pool, 3, _adaptive_avg_pool3d);
+  CLIFFLESS_HOOK_POOL(Pools<2>::max, max_pool2d_with_indices);
+  CLIFFLESS_HOOK_POOL(Pools<3>::max, max_pool3d_with_indices);
+  CLIFFLESS_HOOK_POOL(Pools<2>::average, avg_pool2d);
+  CLIFFLESS_HOOK_POOL(Pools<3>::average, avg_pool3d);
+  CLIFFLESS_HOOK_POOL(Pools<2>::adaptive, _adaptive_avg_pool2d);
+  CLIFFLESS_HOOK_POOL(Pools<3>::adaptive, _adaptive_avg_pool3d);
 });
 
 }  // namespace

@@ -1,13 +1,5 @@
 // The `upsample_*` ops behind `interpolate`, and their gradients.
-#include <ATen/core/Tensor.h>
-#include <ATen/ops/_upsample_bicubic2d_aa_backward_ops.h>
-#include <ATen/ops/_upsample_bicubic2d_aa_ops.h>
-#include <ATen/ops/_upsample_bilinear2d_aa_backward_ops.h>
-#include <ATen/ops/_upsample_bilinear2d_aa_ops.h>
-#include <ATen/ops/upsample_bicubic2d_backward_ops.h>
-#include <ATen/ops/upsample_bicubic2d_ops.h>
 #include <ATen/ops/upsample_bilinear2d_meta_dispatch.h>
-#include <ATen/ops/upsample_bilinear2d_ops.h>
 
 #include <cmath>
 
@@ -159,23 +151,15 @@ struct Resizing {
   }
 };
 
-template <auto kKernel, class Kind, class = decltype(kKernel)>
-struct CpuResizer;
-
-template <auto kKernel, class Kind, class... Arguments>
-struct CpuResizer<kKernel, Kind, at::Tensor (*)(Arguments...)> {
-  static at::Tensor call(Arguments... arguments) {
-    const auto stock = [&] { return kKernel(arguments...); };
-    return serve(Kind::hook(stock, arguments...));
-  }
+template <ResizeMode kMode, bool kAntialias>
+constexpr auto kMakeResizeHook = [](const auto& stock, const auto&... arguments) {
+  return Resizing<kMode, kAntialias>::hook(stock, arguments...);
 };
 
-#define CLIFFLESS_HOOK_ONE(name, mode, antialias) \
-  aten.impl(#name,                                \
-            TORCH_FN((CpuResizer<&at::cpu::name, Resizing<ResizeMode::mode, antialias>>::call)))
-#define CLIFFLESS_HOOK_RESIZE(name, mode, antialias) \
-  CLIFFLESS_HOOK_ONE(name, mode, antialias);         \
-  CLIFFLESS_HOOK_ONE(name##_backward, mode, antialias)
+#define CLIFFLESS_HOOK_RESIZE(name, mode, antialias)                                   \
+  hook_cpu(aten, #name, &at::cpu::name, kMakeResizeHook<ResizeMode::mode, antialias>); \
+  hook_cpu(aten, #name "_backward", &at::cpu::name##_backward,                         \
+           kMakeResizeHook<ResizeMode::mode, antialias>)
 
 template <class Forward, class Backward, ResizeMode kMode, bool kAntialias>
 void hook_device_resize() {

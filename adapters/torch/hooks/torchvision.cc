@@ -1,7 +1,6 @@
 // torchvision's ops. It may be loaded after us and would then replace a CPU kernel of ours, so
 // these hooks sit one dispatch key higher, at BackendSelect, which it leaves alone. They are boxed,
 // since the C++ signatures differ between its releases.
-#include <ATen/core/Tensor.h>
 #include <ATen/core/dispatch/Dispatcher.h>
 
 #include "core/integer.h"
