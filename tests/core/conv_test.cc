@@ -1,7 +1,6 @@
 #include <cmath>
 #include <set>
 
-#include "ops/conv/algorithms.h"
 #include "ops/conv/direct_plan.h"
 #include "ops/conv/problem.h"
 #include "ops/ops.h"

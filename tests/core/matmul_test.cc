@@ -1,7 +1,7 @@
 #include <cmath>
 
 #include "core/layout.h"
-#include "ops/matmul/algorithms.h"
+#include "ops/matmul/problem.h"
 #include "ops/ops.h"
 #include "support.h"
 

@@ -8,7 +8,7 @@
 #include "core/parallel.h"
 #include "engines/move/copy.h"
 #include "engines/multiply/product.h"
-#include "ops/conv/algorithms.h"
+#include "ops/conv/problem.h"
 #include "ops/conv/window.h"
 #include "simd/machine.h"
 

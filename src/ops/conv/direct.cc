@@ -11,8 +11,8 @@
 #include "engines/move/copy.h"
 #include "engines/move/dense.h"
 #include "engines/multiply/tile-inl.h"
-#include "ops/conv/algorithms.h"
 #include "ops/conv/direct_plan.h"
+#include "ops/conv/problem.h"
 #include "simd/ahead.h"
 #include "simd/machine.h"
 

@@ -9,7 +9,7 @@
 #include "engines/move/copy.h"
 #include "engines/move/dense.h"
 #include "engines/multiply/product.h"
-#include "ops/conv/algorithms.h"
+#include "ops/conv/problem.h"
 #include "ops/conv/window.h"
 #include "simd/machine.h"
 

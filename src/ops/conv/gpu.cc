@@ -1,6 +1,6 @@
 #include "core/element.h"
 #include "core/layout.h"
-#include "ops/conv/algorithms.h"
+#include "ops/conv/problem.h"
 #include "simd/machine.h"
 
 namespace cliffless::convolution {

@@ -2,7 +2,7 @@
 #include <optional>
 
 #include "core/layout.h"
-#include "ops/conv/algorithms.h"
+#include "ops/conv/problem.h"
 #include "ops/ops.h"
 
 namespace cliffless::convolution {

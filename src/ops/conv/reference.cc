@@ -5,7 +5,7 @@
 // the output, or the other way round in a transposed convolution.
 #include "core/element.h"
 #include "core/layout.h"
-#include "ops/conv/algorithms.h"
+#include "ops/conv/problem.h"
 
 namespace cliffless::convolution {
 namespace {

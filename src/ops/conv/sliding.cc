@@ -10,7 +10,7 @@
 #include "engines/move/dense.h"
 #include "engines/multiply/product.h"
 #include "engines/multiply/tile-inl.h"
-#include "ops/conv/algorithms.h"
+#include "ops/conv/problem.h"
 #include "ops/conv/sliding_plan.h"
 #include "simd/ahead.h"
 #include "simd/machine.h"

@@ -11,8 +11,8 @@
 #include "engines/move/copy.h"
 #include "engines/move/dense.h"
 #include "engines/multiply/product.h"
-#include "ops/conv/algorithms.h"
 #include "ops/conv/block.h"
+#include "ops/conv/problem.h"
 #include "simd/machine.h"
 
 namespace cliffless::convolution {

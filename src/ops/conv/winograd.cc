@@ -11,7 +11,7 @@
 #include "core/parallel.h"
 #include "engines/move/copy.h"
 #include "engines/multiply/product.h"
-#include "ops/conv/algorithms.h"
+#include "ops/conv/problem.h"
 #include "ops/conv/winograd_exactness.h"
 #include "ops/conv/winograd_range.h"
 #include "ops/conv/winograd_tiles.h"

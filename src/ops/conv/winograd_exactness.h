@@ -4,7 +4,7 @@
 // reading a few values of each filter.
 #pragma once
 
-#include "ops/conv/algorithms.h"
+#include "ops/conv/problem.h"
 
 namespace cliffless::convolution {
 

@@ -7,8 +7,8 @@
 #include "core/layout.h"
 #include "core/parallel.h"
 #include "engines/multiply/product.h"
+#include "ops/conv/problem.h"
 #include "ops/conv/window.h"
-#include "ops/conv_weight/algorithms.h"
 #include "ops/conv_weight/partition.h"
 #include "simd/machine.h"
 

@@ -9,8 +9,8 @@
 #include "core/parallel.h"
 #include "engines/move/copy.h"
 #include "engines/multiply/product.h"
+#include "ops/conv/problem.h"
 #include "ops/conv/window.h"
-#include "ops/conv_weight/algorithms.h"
 #include "ops/conv_weight/partition.h"
 #include "simd/machine.h"
 

@@ -1,5 +1,4 @@
 #include "ops/conv/problem.h"
-#include "ops/conv_weight/algorithms.h"
 #include "ops/ops.h"
 
 namespace cliffless {

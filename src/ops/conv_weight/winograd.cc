@@ -9,10 +9,10 @@
 #include "core/element.h"
 #include "core/parallel.h"
 #include "engines/multiply/product.h"
+#include "ops/conv/problem.h"
 #include "ops/conv/winograd_exactness.h"
 #include "ops/conv/winograd_range.h"
 #include "ops/conv/winograd_tiles.h"
-#include "ops/conv_weight/algorithms.h"
 #include "ops/conv_weight/partition.h"
 #include "simd/machine.h"
 

@@ -10,7 +10,6 @@
 #include "core/parallel.h"
 #include "engines/move/dense.h"
 #include "engines/multiply/tile-inl.h"
-#include "ops/matmul/algorithms.h"
 #include "ops/matmul/problem.h"
 #include "simd/convert-inl.h"
 #include "simd/machine.h"

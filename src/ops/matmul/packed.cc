@@ -10,7 +10,6 @@
 #include "core/workspace.h"
 #include "engines/move/copy.h"
 #include "engines/multiply/product.h"
-#include "ops/matmul/algorithms.h"
 #include "ops/matmul/problem.h"
 #include "simd/machine.h"
 

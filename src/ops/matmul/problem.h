@@ -15,4 +15,10 @@ MatmulProblem batched(const MatmulProblem& problem);
 // The batched problem that gives the same output, read as its transpose.
 MatmulProblem transposed(const MatmulProblem& problem);
 
+Algorithm<MatmulProblem> packed();
+Algorithm<MatmulProblem> packed_transposed();
+Algorithm<MatmulProblem> dots();
+Terms exact(const MatmulProblem& problem, int output, int64_t place);
+void reference(const MatmulProblem& problem);
+
 }  // namespace cliffless::matrices

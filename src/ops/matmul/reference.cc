@@ -1,6 +1,5 @@
 #include "core/element.h"
 #include "core/layout.h"
-#include "ops/matmul/algorithms.h"
 #include "ops/matmul/problem.h"
 
 namespace cliffless::matrices {

@@ -1,4 +1,3 @@
-#include "ops/matmul/algorithms.h"
 #include "ops/matmul/problem.h"
 #include "ops/ops.h"
 
