@@ -1,5 +1,8 @@
 #include "ops/conv/correlation.h"
 
+#include <algorithm>
+#include <numeric>
+
 #include "core/layout.h"
 #include "simd/machine.h"
 
@@ -17,6 +20,14 @@ View grouped(const View& view, int outer, int next, int64_t groups) {
   return result;
 }
 
+// The problem's bias as groups by channels.
+View grouped_bias(const ConvProblem& p) {
+  if (!p.bias.present()) return {};
+  const int64_t outs = p.bias.size[0] / p.groups;
+  return {
+      p.bias.data, p.bias.dtype, 2, {p.groups, outs}, {outs * p.bias.stride[0], p.bias.stride[0]}};
+}
+
 }  // namespace
 
 Correlation::Correlation(const ConvProblem& p) : weight(grouped(p.weight, 0, 1, p.groups)) {
@@ -32,11 +43,36 @@ Correlation::Correlation(const ConvProblem& p) : weight(grouped(p.weight, 0, 1, 
   }
 }
 
-View grouped_bias(const ConvProblem& p) {
-  if (!p.bias.present()) return {};
-  const int64_t outs = p.bias.size[0] / p.groups;
-  return {
-      p.bias.data, p.bias.dtype, 2, {p.groups, outs}, {outs * p.bias.stride[0], p.bias.stride[0]}};
+Phases::Phases(const ConvProblem& p) : transposed_(p.transposed), plain_(p) {
+  if (!transposed_) return;
+  bias_ = grouped_bias(p);
+  for (int i = 0; i < 3; ++i) counts_[i] = std::min(plain_.axes[i].stride, plain_.axes[i].in);
+}
+
+Correlation Phases::operator[](int64_t number) const {
+  Correlation c = plain_;
+  if (!transposed_) return c;
+  std::swap(c.input, c.output);
+  c.weight = permuted(c.weight, {kGroup, kIn, kOut, kDepth, kHeight, kWidth});
+  c.bias = bias_;
+  for (int i = 2; i >= 0; number /= counts_[i--]) {
+    // Tap k of input x lands on x * stride + k * dilation - pad.
+    const auto [out, in, taps, stride, dilation, pad] = plain_.axes[i];
+    const int64_t phase = number % counts_[i];
+    const int64_t common = std::gcd(stride, dilation);
+    const int64_t period = stride / common;
+    int64_t last = taps - 1;
+    while (last >= 0 && (phase + pad - last * dilation) % stride != 0) --last;
+    c.axes[i] = {in,
+                 ceil_div(out - phase, stride),
+                 last < 0 ? 0 : last / period + 1,
+                 1,
+                 dilation / common,
+                 (last * dilation - phase - pad) / stride};
+    c.output = c.output.sliced(kDepth + i, phase, c.axes[i].out, stride);
+    c.weight = c.weight.sliced(kDepth + i, std::max<int64_t>(last, 0), c.axes[i].taps, -period);
+  }
+  return c;
 }
 
 View weights_of(const Correlation& c, int64_t group, Range channels, Range outs) {

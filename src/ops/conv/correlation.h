@@ -66,8 +66,23 @@ struct Correlation {
   }
 };
 
-// The problem's bias as groups by channels.
-View grouped_bias(const ConvProblem& problem);
+// Splits a convolution into correlations, the one form that the algorithms compute. A plain one is
+// a single correlation. A transposed one has a correlation for each phase: the outputs whose index
+// has one remainder modulo the stride. With stride 2, even and odd outputs use different taps.
+class Phases {
+ public:
+  explicit Phases(const ConvProblem& problem);
+
+  int64_t count() const { return counts_[0] * counts_[1] * counts_[2]; }
+  // A stride longer than the kernel leaves phases that have no taps.
+  Correlation operator[](int64_t number) const;
+
+ private:
+  bool transposed_;
+  Correlation plain_;
+  View bias_;
+  std::array<int64_t, 3> counts_{1, 1, 1};
+};
 
 // Part of one group's weights, as pack_panels() takes them: in, depth, height, width, out.
 View weights_of(const Correlation& c, int64_t group, Range channels, Range outs);

@@ -4,7 +4,6 @@
 #include "core/element.h"
 #include "engines/move/copy.h"
 #include "gpu/rows.h"
-#include "ops/conv/phases.h"
 #include "ops/conv/problem.h"
 #include "ops/ops.h"
 #include "simd/machine.h"
