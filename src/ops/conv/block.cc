@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "engines/move/copy.h"
+
 namespace cliffless::convolution {
 
 Blocks Blocks::of(int64_t images, const std::array<int64_t, 3>& sizes, int64_t positions,
@@ -36,26 +38,44 @@ View block_of(const View& view, const Block& block, Range groups, Range channels
 }
 
 View input_of(const Correlation& c, const Block& block, Range groups, Range channels) {
-  Block reach = block;
+  Block inside = block;
   for (int i = 0; i < 3; ++i) {
-    const Axis& axis = c.axes[i];
-    const int64_t first = std::clamp<int64_t>(axis.source(block.spatial[i].first, 0), 0, axis.in);
-    const int64_t end = axis.source(block.spatial[i].end() - 1, axis.taps - 1) + 1;
-    reach.spatial[i] = {first, std::clamp(end, first, axis.in) - first};
+    const Range reach = c.axes[i].reach(block.spatial[i]);
+    const int64_t first = std::clamp<int64_t>(reach.first, 0, c.axes[i].in);
+    inside.spatial[i] = {first, std::clamp(reach.end(), first, c.axes[i].in) - first};
   }
-  return block_of(c.input, reach, groups, channels);
+  return block_of(c.input, inside, groups, channels);
 }
 
 std::array<Padding, 3> padding_of(const std::array<Axis, 3>& axes, const Block& block) {
   std::array<Padding, 3> padding;
   for (int i = 0; i < 3; ++i) {
-    const Axis& axis = axes[i];
-    const Range outputs = block.spatial[i];
-    padding[i] = {
-        outputs.count, std::max<int64_t>(-axis.source(outputs.first, 0), 0),
-        std::max<int64_t>(axis.source(outputs.end() - 1, axis.taps - 1) + 1 - axis.in, 0)};
+    const Range reach = axes[i].reach(block.spatial[i]);
+    padding[i] = {block.spatial[i].count, std::max<int64_t>(-reach.first, 0),
+                  std::max<int64_t>(reach.end() - axes[i].in, 0)};
   }
   return padding;
+}
+
+void copy_runs(View to, const View& input, Range batch, Range groups, Range channels,
+               const std::array<Runs, 3>& runs) {
+  View from = block_of(input, {batch, {}}, groups, channels);
+  std::array<int64_t, 3> tap{};
+  for (int64_t left = runs[0].count * runs[1].count * runs[2].count; left > 0; --left) {
+    int64_t to_offset = 0, from_offset = 0;
+    for (int i = 0; i < 3; ++i) {
+      const auto& [axis, outputs, count, pitch] = runs[i];
+      const int dim = kDepth + i;
+      const Range kept = axis.inside(outputs, tap[i]);
+      to_offset += tap[i] * pitch + (kept.first - outputs.first) * to.stride[dim];
+      from_offset += axis.source(kept.first, tap[i]) * input.stride[dim];
+      from.stride[dim] = axis.stride * input.stride[dim];
+      from.size[dim] = kept.count;
+    }
+    to.size = from.size;
+    if (to.elements() > 0) copy(to.shifted(to_offset), from.shifted(from_offset));
+    for (int i = 2; i >= 0 && ++tap[i] == runs[i].count; --i) tap[i] = 0;
+  }
 }
 
 Correlation part_of(const Correlation& c, const Block& block, Range groups, Range outs) {

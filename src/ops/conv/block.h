@@ -5,7 +5,6 @@
 #include <optional>
 
 #include "core/integer.h"
-#include "engines/move/copy.h"
 #include "ops/conv/correlation.h"
 
 namespace cliffless::convolution {
@@ -57,25 +56,18 @@ struct Padding {
 };
 std::array<Padding, 3> padding_of(const std::array<Axis, 3>& axes, const Block& block);
 
-// A copy of the input into a worker's own memory, which is narrowed one axis at a time.
-struct Staging {
-  View to, from;
-  int64_t to_offset = 0;
-  int64_t from_offset = 0;
-
-  // Along axis `i`, keeps what one tap of each of `outputs` reads inside the input.
-  void take_tap(int i, const Axis& axis, Range outputs, int64_t tap) {
-    const int dim = kDepth + i;
-    const Range kept = axis.inside(outputs, tap);
-    from_offset += axis.source(kept.first, tap) * from.stride[dim];
-    to_offset += (kept.first - outputs.first) * to.stride[dim];
-    from.stride[dim] *= axis.stride;
-    from.size[dim] = to.size[dim] = kept.count;
-  }
-  void run() const {
-    if (to.elements() > 0) copy(to.shifted(to_offset), from.shifted(from_offset));
-  }
+// One axis of a copy of the input: `count` runs, `pitch` apart. Run k holds what tap k of each of
+// `outputs` reads.
+struct Runs {
+  Axis axis;
+  Range outputs;
+  int64_t count = 1;
+  int64_t pitch = 0;
 };
+// Copies some images, groups and channels of `input` into a worker's own memory, of which `to`
+// gives the start and the strides. What lies outside the input is left as it is.
+void copy_runs(View to, const View& input, Range batch, Range groups, Range channels,
+               const std::array<Runs, 3>& runs);
 
 // The correlation that computes just these outputs.
 Correlation part_of(const Correlation& c, const Block& block, Range groups, Range outs);

@@ -33,6 +33,11 @@ struct Axis {
 
   int64_t source(int64_t o, int64_t tap) const { return o * stride + tap * dilation - pad; }
 
+  // The inputs from the first to the last that `outputs` read, padding included.
+  Range reach(Range outputs) const {
+    return {source(outputs.first, 0), (outputs.count - 1) * stride + (taps - 1) * dilation + 1};
+  }
+
   // The part of `outputs` for which `tap` reads inside the input.
   Range inside(Range outputs, int64_t tap) const {
     const int64_t origin = source(0, tap);

@@ -5,7 +5,6 @@
 #include <numeric>
 
 #include "core/layout.h"
-#include "engines/move/copy.h"
 
 namespace cliffless::convolution {
 
@@ -150,19 +149,16 @@ void Patch::clear_padding(const Block& block) {
 
 void Patch::pack(const Block& block, Range groups, Range channels) {
   clear_padding(block);
-  const View whole_from = block_of(c_.input, {block.batch, {}}, groups, channels);
-  const View whole_to = layout_.flat_view(memory_.data, memory_.dtype, block, groups.count,
-                                          channels.count, layout_.channel_pitch);
-  std::array<int64_t, 3> tap{};
-  for (int64_t plane = 0; plane < layout_.planes(); ++plane) {
-    Staging staging{whole_to, whole_from, plane * layout_.plane_pitch};
-    for (int i = 0; i < 3; ++i) {
-      const auto [first, count] = block.spatial[i];
-      staging.take_tap(i, c_.axes[i], {first, count + layout_.packing[i].halo}, tap[i]);
-    }
-    staging.run();
-    for (int i = 2; i >= 0 && ++tap[i] == layout_.packing[i].planes; --i) tap[i] = 0;
+  std::array<Runs, 3> runs;
+  int64_t pitch = layout_.plane_pitch;
+  for (int i = 2; i >= 0; pitch *= runs[i--].count) {
+    const auto [first, count] = block.spatial[i];
+    runs[i] = {
+        c_.axes[i], {first, count + layout_.packing[i].halo}, layout_.packing[i].planes, pitch};
   }
+  const View to = layout_.flat_view(memory_.data, memory_.dtype, block, groups.count,
+                                    channels.count, layout_.channel_pitch);
+  copy_runs(to, c_.input, block.batch, groups, channels, runs);
 }
 
 }  // namespace cliffless::convolution

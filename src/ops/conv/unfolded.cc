@@ -8,7 +8,6 @@
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
-#include "engines/move/copy.h"
 #include "engines/move/dense.h"
 #include "engines/multiply/product.h"
 #include "ops/conv/block.h"
@@ -150,17 +149,14 @@ class Worker {
   }
 
   void unfold(T* to, const Block& block, int64_t group, Range channels) const {
-    const View image = block_of(c_.input, {block.batch, {}}, {group, 1}, channels);
     View rows = contiguous_like(block_of(c_.output, block, {group, 1}, {0, channels.count}), to,
                                 kDTypeOf<T>);
     rows.stride[kChannel] = c_.taps() * plan_.pitch;
-    for (int64_t tap = 0; tap < c_.taps(); ++tap) {
-      Staging staging{rows, image, tap * plan_.pitch};
-      int64_t digits = tap;
-      for (int i = 2; i >= 0; digits /= c_.axes[i--].taps)
-        staging.take_tap(i, c_.axes[i], block.spatial[i], digits % c_.axes[i].taps);
-      staging.run();
-    }
+    std::array<Runs, 3> runs;
+    int64_t pitch = plan_.pitch;
+    for (int i = 2; i >= 0; pitch *= runs[i--].count)
+      runs[i] = {c_.axes[i], block.spatial[i], c_.axes[i].taps, pitch};
+    copy_runs(rows, c_.input, block.batch, {group, 1}, channels, runs);
   }
 
   const Correlation& c_;

@@ -18,7 +18,7 @@ WindowLayout::WindowLayout(const View& source, const std::array<Axis, 3>& source
   for (int i = 0; i < 3; ++i) {
     const Axis& axis = axes[i];
     const int64_t count = largest.spatial[i].count;
-    const int64_t reach = (count - 1) * axis.stride + (axis.taps - 1) * axis.dilation + 1;
+    const int64_t reach = axis.reach({0, count}).count;
     const bool adjacent = order == WindowOrder::kAdjacentOutputs && i == 2 && axis.stride > 1;
     spans[i] = adjacent || axis.taps * count < reach
                    ? Span{axis.taps * count, 1, count, true}
@@ -105,42 +105,23 @@ void Window::clear_padding(const Block& block) {
 
 void Window::fill(const Block& block, Range groups, Range channels) {
   clear_padding(block);
-  const View whole_from = block_of(layout_.input, {block.batch, {}}, groups, channels);
-  const View whole_to{memory_.data(), layout_.shape.dtype, 6, whole_from.size,
-                      layout_.shape.stride};
-  for (std::array<int64_t, 3> tap{};;) {
-    Staging staging{whole_to, whole_from};
-    for (int i = 0; i < 3; ++i) {
-      const Axis& axis = layout_.axes[i];
-      const Range outputs = block.spatial[i];
-      const int dim = kDepth + i;
-      if (layout_.spans[i].unfolded) {
-        staging.take_tap(i, axis, outputs, tap[i]);
-        staging.to_offset += tap[i] * layout_.spans[i].tap_step * whole_to.stride[dim];
-      } else {
-        const int64_t origin = axis.source(outputs.first, 0);
-        const int64_t first = std::max<int64_t>(origin, 0);
-        const int64_t end = std::min(axis.source(outputs.end() - 1, axis.taps - 1) + 1, axis.in);
-        staging.from_offset += first * whole_from.stride[dim];
-        staging.to_offset += (first - origin) * whole_to.stride[dim];
-        staging.from.size[dim] = staging.to.size[dim] = std::max<int64_t>(end - first, 0);
-      }
-    }
-    staging.run();
-    int i = 2;
-    while (i >= 0 && (!layout_.spans[i].unfolded || ++tap[i] == layout_.axes[i].taps)) tap[i--] = 0;
-    if (i < 0) return;
+  std::array<Runs, 3> runs;
+  for (int i = 0; i < 3; ++i) {
+    const Axis& axis = layout_.axes[i];
+    const int64_t pitch = layout_.spans[i].tap_step * layout_.shape.stride[kDepth + i];
+    runs[i] = layout_.spans[i].unfolded ? Runs{axis, block.spatial[i], axis.taps, pitch}
+                                        : Runs{{.in = axis.in}, axis.reach(block.spatial[i])};
   }
+  copy_runs(view(), layout_.input, block.batch, groups, channels, runs);
 }
 
 void Window::repeat_edges(const Block& block) {
-  View all = layout_.shape;
-  all.data = memory_.data();
+  const View all = view();
   for (int i = 1; i < 3; ++i) {
     const Axis& axis = layout_.axes[i];
-    const int64_t inside = axis.in - axis.source(block.spatial[i].first, 0);
-    const int64_t beyond = axis.source(block.spatial[i].end() - 1, axis.taps - 1) + 1 - axis.in;
-    if (beyond <= 0 || axis.source(axis.out - 1, axis.taps - 1) >= axis.in || inside <= 0) continue;
+    const Range reach = axis.reach(block.spatial[i]);
+    const int64_t inside = axis.in - reach.first, beyond = reach.end() - axis.in;
+    if (beyond <= 0 || axis.reach({0, axis.out}).end() > axis.in || inside <= 0) continue;
     copy(all.sliced(kDepth + i, inside, beyond), all.sliced(kDepth + i, inside - 1, beyond, 0));
   }
 }

@@ -70,6 +70,9 @@ class Window {
   }
 
  private:
+  View view() const {
+    return {memory_.data(), layout_.shape.dtype, 6, layout_.shape.size, layout_.shape.stride};
+  }
   void clear_padding(const Block& block);
 
   const WindowLayout& layout_;
