@@ -80,13 +80,10 @@ void copy_runs(View to, const View& input, Range batch, Range groups, Range chan
 
 Correlation part_of(const Correlation& c, const Block& block, Range groups, Range outs) {
   Correlation part = c;
-  const auto select = [&](const View& view) {
-    return view.sliced(kGroup, groups.first, groups.count).sliced(kOut, outs.first, outs.count);
-  };
   part.input = c.input.sliced(kGroup, groups.first, groups.count)
                    .sliced(kBatch, block.batch.first, block.batch.count);
-  part.weight = select(c.weight);
-  if (c.bias.present()) part.bias = select(c.bias);
+  part.weight = filters_of(c.weight, groups, outs);
+  if (c.bias.present()) part.bias = filters_of(c.bias, groups, outs);
   part.output = block_of(c.output, block, groups, outs);
   for (int i = 0; i < 3; ++i) {
     part.axes[i].pad -= block.spatial[i].first * c.axes[i].stride;

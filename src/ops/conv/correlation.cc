@@ -76,9 +76,8 @@ Correlation Phases::operator[](int64_t number) const {
 }
 
 View weights_of(const Correlation& c, int64_t group, Range channels, Range outs) {
-  const View part = c.weight.sliced(kGroup, group, 1)
-                        .sliced(kOut, outs.first, outs.count)
-                        .sliced(kIn, channels.first, channels.count);
+  const View part =
+      filters_of(c.weight, {group, 1}, outs).sliced(kIn, channels.first, channels.count);
   return permuted(part, {kIn, kDepth, kHeight, kWidth, kOut});
 }
 

@@ -89,6 +89,11 @@ class Phases {
   std::array<int64_t, 3> counts_{1, 1, 1};
 };
 
+// Some output channels of some groups, of a Correlation's weight or bias.
+inline View filters_of(const View& view, Range groups, Range outs) {
+  return view.sliced(kGroup, groups.first, groups.count).sliced(kOut, outs.first, outs.count);
+}
+
 // Part of one group's weights, as pack_panels() takes them: in, depth, height, width, out.
 View weights_of(const Correlation& c, int64_t group, Range channels, Range outs);
 

@@ -73,8 +73,7 @@ struct Plan {
 
   // Out, in, and the three axes of taps.
   static View weights(const Correlation& c, int64_t group, Range outs) {
-    const View mine = c.weight.sliced(kGroup, group, 1).sliced(kOut, outs.first, outs.count);
-    return permuted(mine, {kOut, kIn, kDepth, kHeight, kWidth});
+    return permuted(filters_of(c.weight, {group, 1}, outs), {kOut, kIn, kDepth, kHeight, kWidth});
   }
 };
 

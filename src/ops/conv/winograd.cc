@@ -199,10 +199,7 @@ class Worker {
     const auto& [height, width] = tiling_.axes();
     const int64_t biased =
         c_.bias.present() ? height.unit_point() * width.points + width.unit_point() : -1;
-    if (biased >= 0) {
-      const View bias = c_.bias.sliced(kGroup, group, 1).sliced(kOut, panel.first, panel.count);
-      pack_panels(bias_.data(), bias, plan_.width);
-    }
+    if (biased >= 0) pack_panels(bias_.data(), filters_of(c_.bias, {group, 1}, panel), plan_.width);
     const int64_t panels = ceil_div(c_.out_channels(), plan_.width);
     const int64_t chunks = plan_.chunks.pieces();
     const int64_t points = tiling_.points();

@@ -62,7 +62,7 @@ bool promises_exact_results(const View& weight) {
   for (int64_t group = 0; group < weight.size[kGroup]; ++group) {
     for (int64_t out = 0; out < weight.size[kOut]; ++out) {
       if (!looks_ordinary(weight, group * weight.stride[kGroup] + out * weight.stride[kOut]) &&
-          filter_promises_exact_results(weight.sliced(kGroup, group, 1).sliced(kOut, out, 1))) {
+          filter_promises_exact_results(filters_of(weight, {group, 1}, {out, 1}))) {
         return true;
       }
     }

@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "core/element.h"
-#include "core/layout.h"
 #include "core/parallel.h"
 #include "engines/multiply/product.h"
 #include "ops/conv/problem.h"
@@ -63,7 +62,7 @@ class Worker {
     list_offsets(plan.inputs.taps(plan.channels.step), terms_);
   }
 
-  View run(const Partition::Task& task) {
+  void run(const Partition::Task& task, const Totals<T>& totals) {
     const int64_t count = plan_.outs.step * matrix_;
     std::fill_n(sums_.data(), count * plan_.lanes, T{0});
     const Range slice = plan_.slices[task.slice];
@@ -72,12 +71,7 @@ class Worker {
       const T* lanes = &sums_[i * plan_.lanes];
       totals_[i] = std::reduce(lanes, lanes + plan_.lanes);
     }
-    View result = c_.weight.sliced(kGroup, 0, 1)
-                      .sliced(kOut, 0, task.outs.count)
-                      .sliced(kIn, 0, task.channels.count);
-    result = contiguous_like(result, totals_.data(), kDTypeOf<T>);
-    result.stride[kOut] = matrix_;
-    return result;
+    totals.put(task, totals_.data(), matrix_, 1);
   }
 
  private:
@@ -136,10 +130,7 @@ void run_as(const Correlation& c) {
   const Totals<T> totals(c, plan);
   parallel(plan.tasks(), plan.workers, [&](Tasks& tasks) {
     Worker<T> worker(c, plan);
-    for (int64_t number = 0; tasks.next(number);) {
-      const Partition::Task task = plan.task(number);
-      totals.put(task, worker.run(task));
-    }
+    for (int64_t number = 0; tasks.next(number);) worker.run(plan.task(number), totals);
   });
   totals.finish();
 }

@@ -7,7 +7,6 @@
 #include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
-#include "engines/move/copy.h"
 #include "engines/multiply/product.h"
 #include "ops/conv/problem.h"
 #include "ops/conv/window.h"
@@ -113,15 +112,7 @@ void run_as(const Correlation& c, int lanes) {
           by_groups ? multiply_columns(product) : multiply(product);
         }
       }
-      const auto& [depth, height, width] = c.axes;
-      const int64_t line = width.taps * plan.pitch;
-      totals.put(task, {sums.data(),
-                        kDTypeOf<T>,
-                        6,
-                        {task.groups.count, task.outs.count, task.channels.count, depth.taps,
-                         height.taps, width.taps},
-                        {1, by_groups ? matrix : 1, c.taps() * plan.pitch, height.taps * line, line,
-                         plan.pitch}});
+      totals.put(task, sums.data(), by_groups ? matrix : 1, plan.pitch);
     }
   });
   totals.finish();

@@ -47,15 +47,17 @@ Totals<T>::Totals(const Correlation& c, const Partition& partition)
       partial_(slices_ > 1 ? slices_ * weight_.elements() : 0) {}
 
 template <class T>
-void Totals<T>::put(const Partition::Task& task, const View& sums) const {
+void Totals<T>::put(const Partition::Task& task, T* sums, int64_t out_pitch,
+                    int64_t tap_pitch) const {
   const View all =
       slices_ == 1
           ? weight_
           : contiguous_like(weight_, &partial_[task.slice * weight_.elements()], kDTypeOf<T>);
-  copy(all.sliced(kGroup, task.groups.first, task.groups.count)
-           .sliced(kOut, task.outs.first, task.outs.count)
-           .sliced(kIn, task.channels.first, task.channels.count),
-       sums);
+  const View box =
+      filters_of(all, task.groups, task.outs).sliced(kIn, task.channels.first, task.channels.count);
+  View from{sums, kDTypeOf<T>, 6, box.size, {1, out_pitch}};
+  for (int dim = kWidth; dim >= kIn; tap_pitch *= box.size[dim--]) from.stride[dim] = tap_pitch;
+  copy(box, from);
 }
 
 template <class T>

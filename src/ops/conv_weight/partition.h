@@ -34,8 +34,9 @@ class Totals {
  public:
   Totals(const Correlation& c, const Partition& partition);
 
-  // `sums` has the dimensions of a Correlation's weight.
-  void put(const Partition::Task& task, const View& sums) const;
+  // In `sums`, groups are adjacent and output channels are `out_pitch` apart. The weights of one
+  // filter are `tap_pitch` apart, in row-major order.
+  void put(const Partition::Task& task, T* sums, int64_t out_pitch, int64_t tap_pitch) const;
   // After the last task.
   void finish() const;
 

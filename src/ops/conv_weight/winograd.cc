@@ -156,12 +156,7 @@ class Worker {
         uneven += range.passes({&taps_[k * plane], line, plan_.width}, taps, total) ? -1 : 1;
     }
     if (uneven > 0) return false;
-    totals.put(part,
-               {taps_.data(),
-                kDType,
-                6,
-                {1, part.outs.count, part.channels.count, depth.taps, height.taps, width.taps},
-                {0, 1, depth.taps * plane, plane, line, plan_.width}});
+    totals.put(part, taps_.data(), 1, plan_.width);
     return true;
   }
 
