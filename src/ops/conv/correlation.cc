@@ -4,7 +4,6 @@
 #include <numeric>
 
 #include "core/layout.h"
-#include "simd/machine.h"
 
 namespace cliffless::convolution {
 namespace {
@@ -82,7 +81,7 @@ View weights_of(const Correlation& c, int64_t group, Range channels, Range outs)
 }
 
 bool outgrows_l2(const Correlation& c, int caches) {
-  return bytes_of(c.input) + bytes_of(c.output) > real(machine().l2_bytes * caches);
+  return c.activation_bytes() > real(machine().l2_bytes * caches);
 }
 
 Refusal refuse_huge_kernel(const Correlation& c) {

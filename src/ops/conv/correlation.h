@@ -7,6 +7,7 @@
 #include "cliffless/ops.h"
 #include "core/integer.h"
 #include "select/op.h"
+#include "simd/machine.h"
 
 namespace cliffless::convolution {
 
@@ -66,9 +67,9 @@ struct Correlation {
   int64_t out_channels() const { return output.size[kChannel]; }
   int64_t taps() const { return axes[0].taps * axes[1].taps * axes[2].taps; }
   int64_t positions() const { return batch() * axes[0].out * axes[1].out * axes[2].out; }
-  double multiply_adds() const {
-    return static_cast<double>(output.elements()) * static_cast<double>(in_channels() * taps());
-  }
+  double multiply_adds() const { return real(output.elements()) * real(in_channels() * taps()); }
+  double arithmetic_seconds() const { return multiply_add_seconds(multiply_adds(), input.dtype); }
+  double activation_bytes() const { return bytes_of(input) + bytes_of(output); }
 };
 
 // Splits a convolution into correlations, the one form that the algorithms compute. A plain one is

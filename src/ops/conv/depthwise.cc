@@ -65,8 +65,7 @@ struct Plan {
       : in_place(readable_in_place(c) && interior_of(c).positions() == c.positions()) {
     const DType dtype = compute_dtype(c.input.dtype);
     const int64_t lanes = machine().lanes(dtype);
-    workers = workers_for(2 * multiply_add_seconds(c.multiply_adds(), dtype) +
-                          memory_seconds(bytes_of(c.input) + bytes_of(c.output)));
+    workers = workers_for(2 * c.arithmetic_seconds() + memory_seconds(c.activation_bytes()));
     // Runs in memory should be long: along the groups if they are adjacent, else along the rows.
     const bool adjacent = fastest_dim(c.input) <= kChannel;
     groups = Split::even(c.groups(), in_place ? 1024 : adjacent ? 8 * lanes : lanes, lanes);

@@ -27,8 +27,8 @@ double estimate(const Correlation& c, const DirectPlan& plan, int64_t lanes) {
   const double task = real(plan.groups.step) * (multiply + move) + calls;
 
   const bool repack = !is_contiguous(c.weight) || size_of(c.weight.dtype) == 2;
-  const double traffic = memory_seconds(bytes_of(c.input) + bytes_of(c.output) +
-                                        bytes_of(c.weight) * (repack ? 4 : 1));
+  const double traffic =
+      memory_seconds(c.activation_bytes() + bytes_of(c.weight) * (repack ? 4 : 1));
   // Copies that transpose wait for memory, where others overlap with it.
   const double exposed = c.input.stride[kWidth] == 1 && c.output.stride[kWidth] == 1 ? 0.6 : 1.5;
   return real(ceil_div(plan.tasks(), plan.workers)) * task * kCycle +
@@ -39,19 +39,17 @@ DirectPlan plan_with(const Correlation& c, PatchOrder order) {
   const Machine& cpu = machine();
   const int64_t lanes = cpu.lanes(c.input.dtype);
   const int64_t element = size_of(compute_dtype(c.input.dtype));
-  const int workers = workers_for(multiply_add_seconds(c.multiply_adds(), c.input.dtype) +
-                                  memory_seconds(bytes_of(c.input) + bytes_of(c.output)));
+  const int workers = workers_for(c.arithmetic_seconds() + memory_seconds(c.activation_bytes()));
 
   // With few channels, patch and sums fit L1. With many, a block is long enough to pay for
   // streaming the weights past it, and its sums fit L2.
   const int64_t budget = cpu.l1_bytes * 3 / 4 / element;
-  const int64_t outputs = c.output.elements() / (c.groups() * c.out_channels());
   int64_t positions = std::max(budget / (c.in_channels() + c.out_channels()), 32 * lanes);
   // Threads share out output channels only where each then still has many, as each packs the input.
   const bool wide = c.out_channels() >= int64_t{64} * workers;
   if (workers > 1 && !wide) {
     const int64_t blocks = ceil_div(int64_t{2} * workers, c.groups());
-    positions = std::min(positions, std::max(ceil_div(outputs, blocks), 4 * lanes));
+    positions = std::min(positions, std::max(ceil_div(c.positions(), blocks), 4 * lanes));
   }
   DirectPlan plan{PatchLayout(c, order, positions, lanes)};
   const PatchLayout& layout = plan.layout;

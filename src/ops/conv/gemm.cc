@@ -36,9 +36,8 @@ struct Plan {
 Plan::Plan(const Correlation& c) {
   const DType dtype = compute_dtype(c.input.dtype);
   const int64_t budget = machine().l2_bytes / 4 / size_of(dtype);
-  workers =
-      workers_for(multiply_add_seconds(c.multiply_adds(), dtype) +
-                  memory_seconds(bytes_of(c.input) + bytes_of(c.weight) + bytes_of(c.output)));
+  workers = workers_for(c.arithmetic_seconds() +
+                        memory_seconds(c.activation_bytes() + bytes_of(c.weight)));
   width = panel_width(c.out_channels(), dtype);
   const int64_t panels = ceil_div(c.out_channels(), width);
 
@@ -88,8 +87,8 @@ double Plan::seconds(const Correlation& c) const {
       panels * panel + real(slabs.pieces()) * window.seconds() + real(block.positions()) * kCycle;
   const double packing = real(c.groups() * ceil_div(c.out_channels(), width)) *
                          pack_seconds(weights_of(c, 0, {0, c.in_channels()}, {0, width}));
-  const double memory = memory_seconds(bytes_of(c.input) + bytes_of(c.output) +
-                                       bytes_of(c.weight) * (shares_weights ? 3 : 1));
+  const double memory =
+      memory_seconds(c.activation_bytes() + bytes_of(c.weight) * (shares_weights ? 3 : 1));
   return real(ceil_div(tasks(c), workers)) * task + (packing + 0.7 * memory) / workers +
          (workers > 1 ? 4e-6 : 1e-6);
 }

@@ -91,8 +91,8 @@ void PatchLayout::cover(const Block& block, int64_t lanes, std::vector<int32_t>&
 
 double PatchLayout::vectors(int64_t lanes) const {
   const int64_t lines = positions() / depth_pitch;
-  return static_cast<double>(std::min(ceil_div(positions() - packing[2].halo * col_pitch, lanes),
-                                      lines * ceil_div(spatial[2].step * col_pitch, lanes)));
+  return real(std::min(ceil_div(positions() - packing[2].halo * col_pitch, lanes),
+                       lines * ceil_div(spatial[2].step * col_pitch, lanes)));
 }
 
 View PatchLayout::flat_view(void* data, DType dtype, const Block& block, int64_t groups,
@@ -108,16 +108,16 @@ View PatchLayout::flat_view(void* data, DType dtype, const Block& block, int64_t
 // Cycles to copy one image's line of `count` elements, which lie `step` apart in `view`.
 double PatchLayout::line_cycles(const View& view, int64_t step, int64_t count,
                                 int64_t lanes) const {
-  const auto vectors = static_cast<double>(ceil_div(count, lanes));
-  const auto elements = static_cast<double>(count);
+  const double vectors = real(ceil_div(count, lanes));
+  const double elements = real(count);
   const bool by_images = order == PatchOrder::kImages;
   if (step == 1 || count == 1) return by_images ? 3.5 * vectors : 2.5 + 1.5 * vectors;
   const int fastest = fastest_dim(view);
   if (fastest >= 0 && fastest != kWidth && view.stride[fastest] == 1) {
     const int64_t size = view.size[fastest];
     const bool interleaved = !by_images && step == size && size <= 4;
-    const auto filled = static_cast<double>(interleaved ? lanes : std::min(size, lanes));
-    return 4 * (by_images ? elements : vectors * static_cast<double>(lanes)) / filled;
+    const double filled = real(interleaved ? lanes : std::min(size, lanes));
+    return 4 * (by_images ? elements : vectors * real(lanes)) / filled;
   }
   return step == 2 && !by_images ? 3 + 2.5 * vectors : 3 + 1.2 * elements;
 }
@@ -125,13 +125,12 @@ double PatchLayout::line_cycles(const View& view, int64_t step, int64_t count,
 double PatchLayout::pack_cycles(const Correlation& c, int64_t lanes) const {
   const int64_t lines = (spatial[1].step + packing[1].halo) * batch.step * spatial[0].step;
   const int64_t step = c.input.stride[kWidth] * c.axes[2].stride;
-  return static_cast<double>(planes() * lines) * line_cycles(c.input, step, padded_width(), lanes);
+  return real(planes() * lines) * line_cycles(c.input, step, padded_width(), lanes);
 }
 
 double PatchLayout::unpack_cycles(const Correlation& c, int64_t lanes) const {
   const int64_t lines = positions() / padded_width();
-  return static_cast<double>(lines) *
-         line_cycles(c.output, c.output.stride[kWidth], spatial[2].step, lanes);
+  return real(lines) * line_cycles(c.output, c.output.stride[kWidth], spatial[2].step, lanes);
 }
 
 // Packing writes only what is inside the input, so zeros last until a block lies elsewhere.

@@ -30,8 +30,7 @@ SlidingPlan::SlidingPlan(const Correlation& c) : lanes_(machine().lanes(c.input.
   const Machine& cpu = machine();
   const int64_t element = size_of(compute_dtype(c.input.dtype));
   const auto& [depth, rows, cols] = c.axes;
-  workers = workers_for(multiply_add_seconds(c.multiply_adds(), c.input.dtype) +
-                        memory_seconds(bytes_of(c.input) + bytes_of(c.output)));
+  workers = workers_for(c.arithmetic_seconds() + memory_seconds(c.activation_bytes()));
 
   const auto waste = [](int64_t size, int64_t unit) {
     return real(round_up(size, unit)) / real(size);
@@ -94,7 +93,7 @@ double SlidingPlan::seconds(const Correlation& c) const {
   if (output.dtype != window.shape.dtype || output.stride[kWidth] != 1) {
     task += copy_seconds(output, contiguous_like(output, nullptr, window.shape.dtype));
   }
-  const double memory = memory_seconds(bytes_of(c.input) + bytes_of(c.output));
+  const double memory = memory_seconds(c.activation_bytes());
   return real(ceil_div(tasks(), workers)) * task + 0.5 * memory / workers +
          real(c.weight.elements()) * 1.5 * kCycle + (workers > 1 ? 3e-6 : 1e-6);
 }

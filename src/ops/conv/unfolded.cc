@@ -28,9 +28,8 @@ struct Plan {
 
   explicit Plan(const Correlation& c) {
     const DType dtype = c.input.dtype;
-    workers =
-        workers_for(multiply_add_seconds(c.multiply_adds(), dtype) +
-                    memory_seconds(bytes_of(c.input) + bytes_of(c.weight) + bytes_of(c.output)));
+    workers = workers_for(c.arithmetic_seconds() +
+                          memory_seconds(c.activation_bytes() + bytes_of(c.weight)));
     const Multiplier& tile = multiplier(dtype);
     const int64_t most = tile.depth / c.taps();
     chunks = Split::even(c.in_channels(), most >= 16 ? most / 16 * 16 : most, most >= 16 ? 16 : 1);
@@ -66,7 +65,7 @@ struct Plan {
     const double rounds = resident ? real(tasks(c)) / workers : real(ceil_div(tasks(c), workers));
     const double unfoldings =
         resident ? real(ceil_div(c.groups() * blocks.count(), workers)) : rounds;
-    const double memory = memory_seconds(bytes_of(c.input) + bytes_of(c.output)) +
+    const double memory = memory_seconds(c.activation_bytes()) +
                           0.3 * memory_seconds(bytes_of(c.weight)) * real(blocks.count());
     return rounds * task + unfoldings * unfolding * kCycle + memory / workers + 3e-6;
   }

@@ -50,7 +50,7 @@ Plan::Plan(const Correlation& c, int points) : tiling(c, points) {
   const int64_t lanes = machine().lanes(dtype);
   const int64_t l2 = machine().l2_bytes / size_of(dtype);
   const int64_t depth = c.in_channels() * c.axes[0].taps;
-  workers = workers_for(multiply_add_seconds(c.multiply_adds() / 2, dtype));
+  workers = workers_for(c.arithmetic_seconds() / 2);
   width = panel_width(c.out_channels(), dtype);
 
   // A block has enough tiles to pay for streaming the weights past them, unless all fits L2.
@@ -108,7 +108,7 @@ double Plan::seconds(const Correlation& c) const {
       shares_weights ? transformed * real(tiling.points() * width * size_of(dtype)) : 0;
   const double weights = transformed * (0.8 * tiling.transform_seconds(width)) +
                          real(c.weight.elements()) * 0.3 * kCycle + 2 * memory_seconds(shared);
-  const double memory = memory_seconds(bytes_of(c.input) + bytes_of(c.output) + bytes_of(c.weight));
+  const double memory = memory_seconds(c.activation_bytes() + bytes_of(c.weight));
   const double balance = real(round_up(tasks(c), workers)) / real(tasks(c));
   return (std::max(all_blocks, real(workers)) * inputs + balance * all_blocks * panels * panel +
           weights * real(shares_weights ? 1 : blocks.count()) + 0.8 * memory) /

@@ -19,8 +19,7 @@ struct Plan : Partition {
   WindowLayout inputs, gradients;
 
   explicit Plan(const Correlation& c) : lanes(machine().lanes(c.input.dtype)) {
-    workers = workers_for(3 * multiply_add_seconds(c.multiply_adds(), c.input.dtype) +
-                          memory_seconds(bytes_of(c.input) + bytes_of(c.output)));
+    workers = workers_for(3 * c.arithmetic_seconds() + memory_seconds(c.activation_bytes()));
     const int64_t positions = machine().l1_bytes / 3 / size_of(compute_dtype(c.input.dtype));
     blocks = Blocks::of(c, positions, std::min<int64_t>(2 * c.axes[1].taps - 1, 8));
     groups = {c.groups(), 1};

@@ -32,8 +32,7 @@ struct Plan : Partition {
     const DType dtype = compute_dtype(c.input.dtype);
     const int64_t vector = machine().lanes(dtype);
     const int64_t budget = machine().l2_bytes / 4 / size_of(dtype);
-    workers = workers_for(multiply_add_seconds(c.multiply_adds(), dtype) +
-                          memory_seconds(bytes_of(c.input) + bytes_of(c.output)));
+    workers = workers_for(c.arithmetic_seconds() + memory_seconds(c.activation_bytes()));
     const int64_t depth = multiplier(dtype).depth;
     blocks = Blocks::of(c, depth, std::min<int64_t>(2 * c.axes[1].taps - 1, 8));
     const int64_t pixels =

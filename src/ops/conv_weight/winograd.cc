@@ -30,7 +30,7 @@ struct Plan : Partition {
   WindowLayout inputs, gradients;
 
   Plan(const Correlation& c, int points) : tiling(c, points) {
-    workers = workers_for(multiply_add_seconds(c.multiply_adds() / 2, c.input.dtype));
+    workers = workers_for(c.arithmetic_seconds() / 2);
     width = panel_width(c.out_channels(), c.input.dtype);
     blocks = tiling.blocks(128);
     groups = {c.groups(), 1};
