@@ -1,7 +1,6 @@
 // The table of multipliers, and their kernels.
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "core/integer.h"
 #include "engines/multiply/product.h"
@@ -105,11 +104,6 @@ void tile_kernel(const Product<T>& p, int64_t row, int64_t col, const T* panel,
   finish(p, row, col, sums);
 }
 
-template <class T, int... kIndex>
-constexpr auto tile_kernels(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{&tile_kernel<T, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
-}
-
 // Calls body(row, count) for tiles of nearly equal height, since a low one would leave the
 // multipliers waiting.
 template <class Body>
@@ -177,8 +171,8 @@ class DottedColumns {
 template <class T>
 void multiply_tiles(const Product<T>& product) {
   Product<T> p = product;
-  static constexpr auto kKernels =
-      tile_kernels<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+  static constexpr auto kKernels = kernel_table<kTileRows * kTileVectors>(
+      [](auto i) { return &tile_kernel<T, i / kTileVectors + 1, i % kTileVectors + 1>; });
   p.streaming &= (reinterpret_cast<uintptr_t>(p.sums.data) | p.sums.pitch * sizeof(T)) % 64 == 0;
   const bool may_dot = p.a.dense_rows && p.depth <= kDepth;
   const int64_t dotted =
@@ -222,15 +216,10 @@ void column_kernel(const Product<T>& p, int64_t row, Prefetches& prefetches) {
   });
 }
 
-template <class T, int... kIndex>
-constexpr auto column_kernels(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array{&column_kernel<T, kIndex + 1>...};
-}
-
 template <class T>
 void multiply_column_tiles(const Product<T>& p) {
   static constexpr auto kKernels =
-      column_kernels<T>(std::make_integer_sequence<int, kColumnRows>());
+      kernel_table<kColumnRows>([](auto i) { return &column_kernel<T, i + 1>; });
   Prefetches prefetches{p.ahead, p.depth};
   for_each_row_tile(p.rows, kColumnRows, [&](int64_t row, int64_t count) CLIFFLESS_BODY {
     kKernels[count - 1](p, row, prefetches);

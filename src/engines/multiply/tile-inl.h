@@ -7,6 +7,9 @@
 #define CLIFFLESS_ENGINES_MULTIPLY_TILE_INL_H_
 #endif
 
+#include <array>
+#include <utility>
+
 CLIFFLESS_BEGIN_TARGET
 
 // The full register tile: 24 sums, 4 vectors and a broadcast out of 32 registers, or 12, 2 and 1
@@ -14,6 +17,15 @@ CLIFFLESS_BEGIN_TARGET
 // pace.
 inline constexpr int kTileRows = 6;
 inline constexpr int kTileVectors = kRegisters == 32 ? 4 : 2;
+
+// A kernel for each size of tile: entry(0), entry(1)..., with the numbers as compile-time
+// constants.
+template <int kCount, class Entry>
+constexpr auto kernel_table(Entry entry) {
+  return [&]<int... kIndex>(std::integer_sequence<int, kIndex...>) {
+    return std::array{entry(std::integral_constant<int, kIndex>())...};
+  }(std::make_integer_sequence<int, kCount>());
+}
 
 template <class T, int kRows, int kVectors>
 HWY_INLINE void clear(Vec<T> (&sums)[kRows][kVectors]) {

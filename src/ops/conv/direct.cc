@@ -1,7 +1,5 @@
 // Direct convolution: lanes run over the output positions of a patch, and weights are broadcast
 // from where they lie. It wastes nothing on few channels, and next to nothing on short rows.
-#include <array>
-#include <utility>
 #include <vector>
 
 #include "core/element.h"
@@ -61,15 +59,6 @@ void tile_kernel(const Tile<T>& t) {
   }
 }
 
-template <class T>
-using TileKernel = void (*)(const Tile<T>&);
-
-template <class T, int... kIndex>
-constexpr auto tile_kernels(std::integer_sequence<int, kIndex...> /*indices*/) {
-  return std::array<TileKernel<T>, sizeof...(kIndex)>{
-      &tile_kernel<T, kIndex / kTileVectors + 1, kIndex % kTileVectors + 1>...};
-}
-
 // What the copies after this chunk's arithmetic will touch.
 struct NextTile {
   Ahead input, output;
@@ -83,10 +72,10 @@ struct NextTile {
 // `tile` describes the first of `outs` output channels and of `vectors` vectors.
 template <class T>
 void multiply_patch(Tile<T> tile, int64_t outs, int64_t vectors, NextTile& ahead) {
-  static constexpr auto kKernels =
-      tile_kernels<T>(std::make_integer_sequence<int, kTileRows * kTileVectors>());
+  static constexpr auto kKernels = kernel_table<kTileRows * kTileVectors>(
+      [](auto i) { return &tile_kernel<T, i / kTileVectors + 1, i % kTileVectors + 1>; });
   if (outs <= 2) {
-    const TileKernel<T> wide =
+    const auto wide =
         outs == 1 ? &tile_kernel<T, 1, kWideVectors> : &tile_kernel<T, 2, kWideVectors>;
     for (; vectors >= kWideVectors; vectors -= kWideVectors, tile.starts += kWideVectors) {
       ahead.step();

@@ -177,9 +177,8 @@ class Worker {
     const int64_t cols = sums.size[kWidth];
     const int64_t pitch = sums.stride[kHeight];
     const int64_t height = plan_.height;
-    static constexpr auto kKernels = []<int... kIndex>(std::integer_sequence<int, kIndex...>) {
-      return std::array{&slide<T, kLowestTile + 2 * kIndex>...};
-    }(std::make_integer_sequence<int, (kRegisters / 2 - kLowestTile) / 2 + 1>());
+    static constexpr auto kKernels = kernel_table<(kRegisters / 2 - kLowestTile) / 2 + 1>(
+        [](auto i) { return &slide<T, kLowestTile + 2 * i>; });
     const auto kernel = kKernels[(height - kLowestTile) / 2];
     for (int64_t row = 0; row < rows; row += plan_.upright ? height : 1) {
       for (int64_t col = 0; col < cols; col += plan_.upright ? kN : height * kN) {

@@ -3,7 +3,6 @@
 // dtype.
 #include <algorithm>
 #include <array>
-#include <utility>
 
 #include "core/element.h"
 #include "core/integer.h"
@@ -95,11 +94,6 @@ struct Dots {
     }
   }
 
-  template <int... kIndex>
-  static constexpr auto kernels(std::integer_sequence<int, kIndex...> /*indices*/) {
-    return std::array{&add_run<kIndex + 1>...};
-  }
-
   static void finish(const MatmulProblem& p, int64_t matrix, int64_t row, Range cols,
                      const T* totals) {
     const auto start = [&](const View& view) {
@@ -124,7 +118,7 @@ struct Dots {
   }
 
   static void run(const MatmulProblem& p, int workers) {
-    static constexpr auto kKernels = kernels(std::make_integer_sequence<int, kRows>());
+    static constexpr auto kKernels = kernel_table<kRows>([](auto i) { return &add_run<i + 1>; });
     const Dense<T> a(p.a);
     const int64_t depth = p.a.size[2];
     const Split rows = Split::even(p.a.size[1], kRows);
