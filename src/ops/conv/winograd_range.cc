@@ -1,8 +1,7 @@
 #include "ops/conv/winograd_range.h"
 
-#include <algorithm>
 #include <cmath>
-#include <type_traits>
+#include <utility>
 
 #include "core/element.h"
 #include "core/integer.h"
@@ -12,7 +11,7 @@
 CLIFFLESS_BEGIN_TARGET
 namespace {
 
-using convolution::Grid;
+using namespace convolution;
 
 template <class T>
 T total_of(Grid<const T> tile, std::array<int, 2> pixels, int64_t count) {
@@ -23,7 +22,7 @@ T total_of(Grid<const T> tile, std::array<int, 2> pixels, int64_t count) {
       for (int64_t c = 0; c < count; c += kLanes<T>) total = total + hn::Abs(load(pixel + c));
     }
   }
-  return hn::GetLane(hn::SumOfLanes(Tag<T>(), total));
+  return sum_of_lanes<T>(total);
 }
 
 // A pixel's first vector nearly always settles it.
@@ -43,17 +42,15 @@ bool reaches(Grid<const T> tile, std::array<int, 2> pixels, int64_t count, T lea
 
 }  // namespace
 
-auto tile_total_f32() { return &total_of<float>; }
-auto tile_total_f64() { return &total_of<double>; }
-auto tile_reaches_f32() { return &reaches<float>; }
-auto tile_reaches_f64() { return &reaches<double>; }
+auto range_kernels() {
+  return std::pair(RangeCheck<float>::Kernels{&total_of<float>, &reaches<float>},
+                   RangeCheck<double>::Kernels{&total_of<double>, &reaches<double>});
+}
 
 CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
-namespace cliffless {
-
-namespace convolution {
+namespace cliffless::convolution {
 namespace {
 
 // How many times smaller than the tile's mean the largest channel of a pixel may be. Tiles of 8
@@ -66,34 +63,15 @@ constexpr double kEnoughChannels = 8;
 
 template <class T>
 RangeCheck<T>::RangeCheck(int points, int64_t channels)
-    : count_(round_up(channels, machine().lanes(kDTypeOf<T>))) {
+    : kernels_(std::get<Kernels>(CLIFFLESS_DISPATCH(range_kernels))),
+      count_(round_up(channels, machine().lanes(kDTypeOf<T>))) {
   const double count = real(channels), usual = widest_range(points);
   const double range = count < kEnoughChannels ? std::pow(usual, kEnoughChannels / count) : usual;
   share_ = static_cast<T>(1 / (range * count));
 }
 
-template <class T>
-T RangeCheck<T>::total(Grid<const T> tile, Pixels pixels) const {
-  if constexpr (std::is_same_v<T, float>) {
-    return CLIFFLESS_DISPATCH(tile_total_f32)(tile, pixels, count_);
-  } else {
-    return CLIFFLESS_DISPATCH(tile_total_f64)(tile, pixels, count_);
-  }
-}
-
-template <class T>
-bool RangeCheck<T>::passes(Grid<const T> tile, Pixels pixels, T total) const {
-  const T least = total * share_ / static_cast<T>(std::max(pixels[0] * pixels[1], 1));
-  if constexpr (std::is_same_v<T, float>) {
-    return CLIFFLESS_DISPATCH(tile_reaches_f32)(tile, pixels, count_, least);
-  } else {
-    return CLIFFLESS_DISPATCH(tile_reaches_f64)(tile, pixels, count_, least);
-  }
-}
-
 template class RangeCheck<float>;
 template class RangeCheck<double>;
 
-}  // namespace convolution
-}  // namespace cliffless
+}  // namespace cliffless::convolution
 #endif

@@ -1,8 +1,8 @@
 #include "ops/conv/winograd_transform.h"
 
 #include <algorithm>
-#include <type_traits>
 #include <utility>
+
 #include "simd/per_target.h"
 
 CLIFFLESS_BEGIN_TARGET
@@ -134,7 +134,7 @@ T run_pass(const typename Transform<T>::Pass& pass) {
       for (int i = 0; i < kTo; ++i) store(to[i], p.to + i * p.to_point + c);
     }
   }
-  return kStage == Stage::kOutput ? hn::GetLane(hn::SumOfLanes(Tag<T>(), total)) : 0;
+  return kStage == Stage::kOutput ? sum_of_lanes<T>(total) : 0;
 }
 
 template <class T, int kPoints, int... kIndex>
@@ -155,27 +155,21 @@ typename Transform<T>::Kernel kernel_for(Stage stage, Filtering axis) {
 
 }  // namespace
 
-auto winograd_kernel_f32(Stage stage, Filtering axis) { return kernel_for<float>(stage, axis); }
-auto winograd_kernel_f64(Stage stage, Filtering axis) { return kernel_for<double>(stage, axis); }
+auto winograd_kernels(Stage stage, Filtering axis) {
+  return std::pair(kernel_for<float>(stage, axis), kernel_for<double>(stage, axis));
+}
 
 CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
-namespace cliffless {
-
-namespace convolution {
+namespace cliffless::convolution {
 
 template <class T>
 Transform<T>::Transform(Stage stage, const std::array<Filtering, 2>& axes)
     : from_cols_(stage == Stage::kFilter ? axes[1].taps : axes[1].points),
       to_rows_(stage == Stage::kOutput ? axes[0].outputs() : axes[0].points) {
-  for (int i = 0; i < 2; ++i) {
-    if constexpr (std::is_same_v<T, float>) {
-      kernels_[i] = CLIFFLESS_DISPATCH(winograd_kernel_f32, stage, axes[i]);
-    } else {
-      kernels_[i] = CLIFFLESS_DISPATCH(winograd_kernel_f64, stage, axes[i]);
-    }
-  }
+  for (int i = 0; i < 2; ++i)
+    kernels_[i] = std::get<Kernel>(CLIFFLESS_DISPATCH(winograd_kernels, stage, axes[i]));
 }
 
 template <class T>
@@ -199,6 +193,5 @@ T Transform<T>::operator()(Grid<const T> from, Grid<T> to, int64_t count) const 
 template class Transform<float>;
 template class Transform<double>;
 
-}  // namespace convolution
-}  // namespace cliffless
+}  // namespace cliffless::convolution
 #endif

@@ -151,9 +151,7 @@ void matmul_dots(const MatmulProblem& p, int workers) {
 CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
-namespace cliffless {
-
-namespace matrices {
+namespace cliffless::matrices {
 namespace {
 
 constexpr int64_t kMostRows = 64;
@@ -193,6 +191,5 @@ Algorithm<MatmulProblem> dots() {
           }};
 }
 
-}  // namespace matrices
-}  // namespace cliffless
+}  // namespace cliffless::matrices
 #endif
