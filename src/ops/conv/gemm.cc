@@ -231,18 +231,13 @@ void run_as(const Correlation& c) {
   });
 }
 
+Refusal refuse(const Correlation& c) {
+  if (c.out_channels() < 4) return "a group has fewer than 4 output channels";
+  return refuse_huge_kernel(c);
+}
+
 }  // namespace
 
-Method gemm() {
-  return {"gemm",
-          [](const Correlation& c) -> Refusal {
-            if (c.out_channels() < 4) return "a group has fewer than 4 output channels";
-            return refuse_huge_kernel(c);
-          },
-          [](const Correlation& c) { return Plan(c).seconds(c); },
-          [](const Correlation& c) {
-            c.input.dtype == DType::kFloat64 ? run_as<double>(c) : run_as<float>(c);
-          }};
-}
+Method gemm() { return planned<Plan, &run_as<float>, &run_as<double>>("gemm", &refuse); }
 
 }  // namespace cliffless::convolution

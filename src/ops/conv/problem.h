@@ -22,6 +22,17 @@ void describe_backward(const ConvProblem& problem, Key& key);
 // The algorithms work on correlations; table.cc makes rows of them for whole convolutions.
 using Method = Algorithm<Correlation>;
 
+// The method that estimates by Plan::seconds(), and runs kFloat or kDouble as the dtype requires.
+// All three take the correlation, and then kArguments.
+template <class Plan, auto kFloat, auto kDouble, auto... kArguments>
+Method planned(const char* name, Refusal (*refuse)(const Correlation&), bool is_local = true) {
+  const auto estimate = [](const Correlation& c) { return Plan(c, kArguments...).seconds(c); };
+  const auto run = [](const Correlation& c) {
+    (c.input.dtype == DType::kFloat64 ? kDouble : kFloat)(c, kArguments...);
+  };
+  return {name, refuse, estimate, run, RunsOn::kCpu, is_local};
+}
+
 Method direct();
 Method sliding();
 Method gemm();

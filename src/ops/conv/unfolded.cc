@@ -179,21 +179,16 @@ void run_as(const Correlation& c) {
   });
 }
 
+Refusal refuse(const Correlation& c) {
+  if (c.input.dtype != compute_dtype(c.input.dtype)) return "the dtype has 16 bits";
+  if (c.out_channels() < 4) return "a group has fewer than 4 output channels";
+  if (c.taps() > multiplier(c.input.dtype).depth) return "the kernel has too many taps";
+  const View plane = permuted(c.output, {kDepth, kHeight, kWidth});
+  return is_contiguous(plane) ? nullptr : "the output's planes are not contiguous";
+}
+
 }  // namespace
 
-Method unfolded() {
-  return {"unfolded",
-          [](const Correlation& c) -> Refusal {
-            if (c.input.dtype != compute_dtype(c.input.dtype)) return "the dtype has 16 bits";
-            if (c.out_channels() < 4) return "a group has fewer than 4 output channels";
-            if (c.taps() > multiplier(c.input.dtype).depth) return "the kernel has too many taps";
-            const View plane = permuted(c.output, {kDepth, kHeight, kWidth});
-            return is_contiguous(plane) ? nullptr : "the output's planes are not contiguous";
-          },
-          [](const Correlation& c) { return Plan(c).seconds(c); },
-          [](const Correlation& c) {
-            c.input.dtype == DType::kFloat64 ? run_as<double>(c) : run_as<float>(c);
-          }};
-}
+Method unfolded() { return planned<Plan, &run_as<float>, &run_as<double>>("unfolded", &refuse); }
 
 }  // namespace cliffless::convolution

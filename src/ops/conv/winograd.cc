@@ -299,6 +299,7 @@ class Worker {
 
 template <class T>
 void run_as(const Correlation& c, int points) {
+  if (promises_exact_results(c.weight)) return run_plainly(c);
   const Plan plan(c, points);
   const Split panels{c.out_channels(), plan.width};
   const int64_t pieces = c.groups() * panels.pieces() * plan.chunks.pieces();
@@ -344,16 +345,9 @@ void run_as(const Correlation& c, int points) {
 
 template <int kPoints>
 Method winograd() {
-  return {winograd_name(kPoints),
-          [](const Correlation& c) { return refuse_winograd(c, kPoints); },
-          [](const Correlation& c) { return Plan(c, kPoints).seconds(c); },
-          [](const Correlation& c) {
-            if (promises_exact_results(c.weight)) return run_plainly(c);
-            c.input.dtype == DType::kFloat64 ? run_as<double>(c, kPoints)
-                                             : run_as<float>(c, kPoints);
-          },
-          RunsOn::kCpu,
-          /*is_local=*/false};
+  return planned<Plan, &run_as<float>, &run_as<double>, kPoints>(
+      winograd_name(kPoints), [](const Correlation& c) { return refuse_winograd(c, kPoints); },
+      /*is_local=*/false);
 }
 
 template Method winograd<4>();

@@ -137,10 +137,7 @@ void run_as(const Correlation& c) {
 }  // namespace
 
 Method direct() {
-  return {"direct", &refuse_huge_kernel, [](const Correlation& c) { return Plan(c).seconds(c); },
-          [](const Correlation& c) {
-            c.input.dtype == DType::kFloat64 ? run_as<double>(c) : run_as<float>(c);
-          }};
+  return planned<Plan, &run_as<float>, &run_as<double>>("direct", &refuse_huge_kernel);
 }
 
 }  // namespace cliffless::convolution::weight

@@ -117,17 +117,15 @@ void run_as(const Correlation& c, int lanes) {
   totals.finish();
 }
 
-template <int kLanes>
-Method method(const char* name, Refusal (*refuse)(const Correlation&)) {
-  return {name, refuse, [](const Correlation& c) { return Plan(c, kLanes).seconds(c); },
-          [](const Correlation& c) {
-            c.input.dtype == DType::kFloat64 ? run_as<double>(c, kLanes) : run_as<float>(c, kLanes);
-          }};
-}
-
 }  // namespace
 
-Method gemm() { return method<kChannel>("gemm", &refuse_huge_kernel); }
-Method depthwise() { return method<kGroup>("depthwise", &refuse_unless_depthwise); }
+Method gemm() {
+  return planned<Plan, &run_as<float>, &run_as<double>, kChannel>("gemm", &refuse_huge_kernel);
+}
+
+Method depthwise() {
+  return planned<Plan, &run_as<float>, &run_as<double>, kGroup>("depthwise",
+                                                                &refuse_unless_depthwise);
+}
 
 }  // namespace cliffless::convolution::weight

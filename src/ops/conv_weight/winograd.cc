@@ -173,6 +173,7 @@ class Worker {
 
 template <class T>
 void run_as(const Correlation& c, int points) {
+  if (are_whole(c.output) && are_whole(c.input)) return gemm().run(c);
   const Plan plan(c, points);
   const Totals<T> totals(c, plan);
   std::atomic<bool> sound = true;
@@ -190,16 +191,9 @@ void run_as(const Correlation& c, int points) {
 
 template <int kPoints>
 Method winograd() {
-  return {winograd_name(kPoints),
-          [](const Correlation& c) { return refuse_winograd(c, kPoints); },
-          [](const Correlation& c) { return Plan(c, kPoints).seconds(c); },
-          [](const Correlation& c) {
-            if (are_whole(c.output) && are_whole(c.input)) return gemm().run(c);
-            c.input.dtype == DType::kFloat64 ? run_as<double>(c, kPoints)
-                                             : run_as<float>(c, kPoints);
-          },
-          RunsOn::kCpu,
-          /*is_local=*/false};
+  return planned<Plan, &run_as<float>, &run_as<double>, kPoints>(
+      winograd_name(kPoints), [](const Correlation& c) { return refuse_winograd(c, kPoints); },
+      /*is_local=*/false);
 }
 
 template Method winograd<4>();
