@@ -3,7 +3,6 @@
 #include <vector>
 
 #include "core/element.h"
-#include "core/layout.h"
 #include "core/parallel.h"
 #include "core/workspace.h"
 #include "engines/move/copy.h"

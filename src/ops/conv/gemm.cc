@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "core/element.h"
-#include "core/layout.h"
 #include "core/parallel.h"
 #include "engines/move/copy.h"
 #include "engines/move/dense.h"

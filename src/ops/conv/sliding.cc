@@ -4,16 +4,15 @@
 #include <span>
 #include <vector>
 
+#include "core/element.h"
 #include "core/layout.h"
 #include "core/parallel.h"
 #include "engines/move/copy.h"
 #include "engines/move/dense.h"
-#include "engines/multiply/product.h"
 #include "engines/multiply/tile-inl.h"
 #include "ops/conv/problem.h"
 #include "ops/conv/sliding_plan.h"
 #include "simd/ahead.h"
-#include "simd/machine.h"
 
 CLIFFLESS_BEGIN_TARGET
 namespace {

@@ -1,7 +1,6 @@
 #include "ops/conv/sliding_plan.h"
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 #include "core/element.h"

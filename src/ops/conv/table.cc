@@ -1,7 +1,6 @@
 // A convolution and its input's gradient have the same table: each is the other, transposed.
 #include <algorithm>
 
-#include "core/element.h"
 #include "engines/move/copy.h"
 #include "gpu/rows.h"
 #include "ops/conv/problem.h"

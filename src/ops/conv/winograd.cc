@@ -7,7 +7,6 @@
 #include <vector>
 
 #include "core/element.h"
-#include "core/layout.h"
 #include "core/parallel.h"
 #include "engines/move/copy.h"
 #include "engines/multiply/product.h"

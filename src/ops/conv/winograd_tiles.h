@@ -5,10 +5,10 @@
 #include <array>
 #include <vector>
 
-#include "engines/multiply/product.h"
 #include "ops/conv/window.h"
 #include "ops/conv/winograd_transform.h"
 #include "select/op.h"
+#include "simd/ahead.h"
 
 namespace cliffless::convolution {
 
