@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ops/batch_norm/algorithms.h"
+#include "ops/batch_norm/problem.h"
 #include "ops/ops.h"
 #include "support.h"
 

@@ -1,6 +1,6 @@
 #include <cmath>
 
-#include "ops/grid_sample/algorithms.h"
+#include "ops/grid_sample/problem.h"
 #include "ops/ops.h"
 #include "support.h"
 

@@ -1,4 +1,5 @@
-#include "ops/affine_grid/algorithms.h"
+#include "gpu/queue.h"
+#include "ops/affine_grid/problem.h"
 #include "simd/machine.h"
 
 namespace cliffless::affine {

@@ -2,8 +2,7 @@
 
 #include <cmath>
 
-#include "cliffless/ops.h"
-#include "select/op.h"
+#include "ops/common.h"
 
 namespace cliffless::affine {
 
@@ -20,5 +19,10 @@ T base_coordinate(int64_t index, int64_t count, bool align_corners) {
                                      : std::fma(-step, static_cast<T>(count - 1 - index), T{1});
   return align_corners ? spaced : spaced * static_cast<T>(count - 1) / static_cast<T>(count);
 }
+
+Algorithm<AffineGridProblem> rows();
+gpu::Method<AffineGridProblem> on_gpu();
+Terms exact(const AffineGridProblem& problem, int output, int64_t place);
+void reference(const AffineGridProblem& problem);
 
 }  // namespace cliffless::affine

@@ -1,5 +1,4 @@
 #include "core/element.h"
-#include "ops/affine_grid/algorithms.h"
 #include "ops/affine_grid/problem.h"
 
 namespace cliffless::affine {

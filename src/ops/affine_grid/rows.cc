@@ -1,8 +1,8 @@
 // Writes the grid row by row, with no base grid and no matrix product.
 #include "core/parallel.h"
 #include "engines/move/copy.h"
-#include "ops/affine_grid/algorithms.h"
 #include "ops/affine_grid/generator-inl.h"
+#include "ops/affine_grid/problem.h"
 #include "simd/machine.h"
 
 CLIFFLESS_BEGIN_TARGET

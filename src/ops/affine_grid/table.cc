@@ -1,5 +1,4 @@
 #include "gpu/rows.h"
-#include "ops/affine_grid/algorithms.h"
 #include "ops/affine_grid/problem.h"
 #include "ops/ops.h"
 

@@ -6,7 +6,6 @@
 
 #include "core/layout.h"
 #include "core/parallel.h"
-#include "ops/batch_norm/algorithms.h"
 #include "ops/batch_norm/problem.h"
 #include "simd/convert-inl.h"
 #include "simd/machine.h"

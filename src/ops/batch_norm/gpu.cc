@@ -2,7 +2,8 @@
 
 #include "core/element.h"
 #include "core/layout.h"
-#include "ops/batch_norm/algorithms.h"
+#include "gpu/queue.h"
+#include "ops/batch_norm/problem.h"
 #include "simd/machine.h"
 
 namespace cliffless::normalization {

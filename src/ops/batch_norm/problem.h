@@ -2,9 +2,8 @@
 
 #include <cmath>
 
-#include "cliffless/ops.h"
 #include "core/element.h"
-#include "select/op.h"
+#include "ops/common.h"
 
 namespace cliffless::normalization {
 
@@ -44,5 +43,14 @@ inline double running_invstd(const View& variance, int64_t channel, double eps) 
 inline double invstd_of(const BatchNormBackwardProblem& p, int64_t channel) {
   return p.training ? read_or(p.spread, channel, 1) : running_invstd(p.spread, channel, p.eps);
 }
+
+Algorithm<BatchNormProblem> tiled();
+Algorithm<BatchNormProblem> flat();
+Algorithm<BatchNormBackwardProblem> tiled_backward();
+gpu::Method<BatchNormProblem> on_gpu();
+Terms exact(const BatchNormProblem& problem, int output, int64_t place);
+Terms exact_backward(const BatchNormBackwardProblem& problem, int output, int64_t place);
+void reference(const BatchNormProblem& problem);
+void reference_backward(const BatchNormBackwardProblem& problem);
 
 }  // namespace cliffless::normalization

@@ -1,5 +1,4 @@
 #include "core/layout.h"
-#include "ops/batch_norm/algorithms.h"
 #include "ops/batch_norm/problem.h"
 
 namespace cliffless::normalization {

@@ -1,5 +1,4 @@
 #include "gpu/rows.h"
-#include "ops/batch_norm/algorithms.h"
 #include "ops/batch_norm/problem.h"
 #include "ops/ops.h"
 

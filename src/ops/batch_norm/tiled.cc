@@ -5,7 +5,6 @@
 
 #include "core/parallel.h"
 #include "core/workspace.h"
-#include "ops/batch_norm/algorithms.h"
 #include "ops/batch_norm/problem.h"
 #include "ops/batch_norm/sweep.h"
 #include "simd/machine.h"

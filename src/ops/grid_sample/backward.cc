@@ -4,10 +4,10 @@
 #include "core/layout.h"
 #include "core/parallel.h"
 #include "engines/move/copy.h"
-#include "ops/grid_sample/algorithms.h"
 #include "ops/grid_sample/fetch.h"
 #include "ops/grid_sample/gradients.h"
 #include "ops/grid_sample/packed_images.h"
+#include "ops/grid_sample/problem.h"
 #include "simd/machine.h"
 
 namespace cliffless::sampling {

@@ -1,9 +1,9 @@
 // Sampling with lanes across channels, for many channels or scattered points: a tap is then one
 // cache line for 16 channels, where a planar image would take 16.
 #include "core/parallel.h"
-#include "ops/grid_sample/algorithms.h"
 #include "ops/grid_sample/packed_images.h"
 #include "ops/grid_sample/points-inl.h"
+#include "ops/grid_sample/problem.h"
 #include "ops/grid_sample/visit-inl.h"
 #include "simd/machine.h"
 

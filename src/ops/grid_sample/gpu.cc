@@ -1,4 +1,4 @@
-#include "ops/grid_sample/algorithms.h"
+#include "gpu/queue.h"
 #include "ops/grid_sample/problem.h"
 #include "simd/machine.h"
 

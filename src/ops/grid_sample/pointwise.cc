@@ -5,9 +5,9 @@
 #include "core/parallel.h"
 #include "core/workspace.h"
 #include "engines/move/copy.h"
-#include "ops/grid_sample/algorithms.h"
 #include "ops/grid_sample/fetch.h"
 #include "ops/grid_sample/points-inl.h"
+#include "ops/grid_sample/problem.h"
 #include "ops/grid_sample/sample-inl.h"
 #include "simd/machine.h"
 

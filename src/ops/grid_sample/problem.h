@@ -1,7 +1,6 @@
 #pragma once
 
-#include "cliffless/ops.h"
-#include "select/op.h"
+#include "ops/common.h"
 
 namespace cliffless::sampling {
 
@@ -39,5 +38,17 @@ Refusal refuse_large_image(const View& images);
 
 // The parameter of the cubic convolution kernel.
 inline constexpr double kCubicA = -0.75;
+
+Algorithm<GridSampleProblem> runs();
+Algorithm<GridSampleProblem> gather();
+Algorithm<GridSampleProblem> channels();
+gpu::Method<GridSampleProblem> on_gpu();
+Terms exact(const GridSampleProblem& problem, int output, int64_t place);
+void reference(const GridSampleProblem& problem);
+
+Algorithm<GridSampleBackwardProblem> points_backward();
+Algorithm<GridSampleBackwardProblem> channels_backward();
+Terms exact_backward(const GridSampleBackwardProblem& problem, int output, int64_t place);
+void reference_backward(const GridSampleBackwardProblem& problem);
 
 }  // namespace cliffless::sampling

@@ -5,7 +5,6 @@
 #include "core/element.h"
 #include "core/layout.h"
 #include "ops/affine_grid/problem.h"
-#include "ops/grid_sample/algorithms.h"
 #include "ops/grid_sample/problem.h"
 
 namespace cliffless::sampling {

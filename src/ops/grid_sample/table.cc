@@ -1,5 +1,4 @@
 #include "gpu/rows.h"
-#include "ops/grid_sample/algorithms.h"
 #include "ops/grid_sample/problem.h"
 #include "ops/ops.h"
 

@@ -1,5 +1,5 @@
 #include "core/layout.h"
-#include "ops/mask/algorithms.h"
+#include "gpu/queue.h"
 #include "ops/mask/problem.h"
 #include "simd/machine.h"
 

@@ -1,7 +1,6 @@
 // Lists a chunk's positions from its bits, then splits them into coordinates a dimension at a time.
 #include "core/parallel.h"
 #include "engines/move/copy.h"
-#include "ops/mask/algorithms.h"
 #include "ops/mask/bits.h"
 #include "ops/mask/problem.h"
 #include "simd/machine.h"

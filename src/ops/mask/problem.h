@@ -1,8 +1,7 @@
 // nonzero and masked_select: both list the elements that a mask selects.
 #pragma once
 
-#include "cliffless/ops.h"
-#include "select/op.h"
+#include "ops/common.h"
 
 namespace cliffless::masking {
 
@@ -20,5 +19,11 @@ struct MaskedDims {
   explicit MaskedDims(const MaskedSelectProblem& problem);
   View outer, masked, inner;
 };
+
+Algorithm<NonzeroProblem> nonzero_bits();
+Algorithm<MaskedSelectProblem> select_bits();
+gpu::Method<NonzeroProblem> nonzero_on_gpu();
+void reference(const NonzeroProblem& problem);
+void reference(const MaskedSelectProblem& problem);
 
 }  // namespace cliffless::masking

@@ -2,7 +2,6 @@
 
 #include "core/element.h"
 #include "core/layout.h"
-#include "ops/mask/algorithms.h"
 #include "ops/mask/problem.h"
 
 namespace cliffless::masking {

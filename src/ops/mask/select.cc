@@ -6,7 +6,6 @@
 #include "core/layout.h"
 #include "core/parallel.h"
 #include "engines/move/copy.h"
-#include "ops/mask/algorithms.h"
 #include "ops/mask/bits.h"
 #include "ops/mask/problem.h"
 #include "simd/machine.h"

@@ -1,5 +1,4 @@
 #include "gpu/rows.h"
-#include "ops/mask/algorithms.h"
 #include "ops/mask/problem.h"
 #include "ops/ops.h"
 

@@ -1,8 +1,7 @@
 #pragma once
 
-#include "cliffless/ops.h"
 #include "core/integer.h"
-#include "select/op.h"
+#include "ops/common.h"
 
 namespace cliffless::max_pooling {
 
@@ -40,5 +39,13 @@ struct Pooling {
   View input, output, indices;
   std::array<Axis, 3> axes;
 };
+
+Algorithm<MaxPoolProblem> rows();
+Algorithm<MaxPoolProblem> channels();
+void reference(const MaxPoolProblem& problem);
+
+Algorithm<MaxPoolProblem> scatter();
+Terms exact_backward(const MaxPoolProblem& problem, int output, int64_t place);
+void reference_backward(const MaxPoolProblem& problem);
 
 }  // namespace cliffless::max_pooling

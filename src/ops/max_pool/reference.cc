@@ -3,7 +3,6 @@
 
 #include "core/element.h"
 #include "core/layout.h"
-#include "ops/max_pool/algorithms.h"
 #include "ops/max_pool/problem.h"
 
 namespace cliffless::max_pooling {

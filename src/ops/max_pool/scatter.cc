@@ -5,7 +5,6 @@
 #include "core/volumes.h"
 #include "core/workspace.h"
 #include "engines/move/copy.h"
-#include "ops/max_pool/algorithms.h"
 #include "ops/max_pool/problem.h"
 #include "simd/machine.h"
 

@@ -1,5 +1,4 @@
 #include "core/layout.h"
-#include "ops/max_pool/algorithms.h"
 #include "ops/max_pool/problem.h"
 #include "ops/ops.h"
 

@@ -6,7 +6,6 @@
 
 #include "core/parallel.h"
 #include "engines/multiply/tile-inl.h"
-#include "ops/nms/algorithms.h"
 #include "ops/nms/box_grid.h"
 #include "ops/nms/problem.h"
 #include "simd/machine.h"

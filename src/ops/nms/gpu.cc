@@ -1,6 +1,7 @@
 #include <cmath>
 
-#include "ops/nms/algorithms.h"
+#include "gpu/queue.h"
+#include "ops/nms/problem.h"
 #include "simd/machine.h"
 
 namespace cliffless::suppression {

@@ -3,8 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "cliffless/ops.h"
-#include "select/op.h"
+#include "ops/common.h"
 
 namespace cliffless::suppression {
 
@@ -15,5 +14,9 @@ void describe(const NmsProblem& problem, Key& key);
 std::vector<int64_t> ranking(const View& scores);
 
 void write_result(const NmsProblem& problem, std::span<const int64_t> kept);
+
+Algorithm<NmsProblem> cells();
+gpu::Method<NmsProblem> on_gpu();
+void reference(const NmsProblem& problem);
 
 }  // namespace cliffless::suppression

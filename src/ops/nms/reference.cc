@@ -1,7 +1,6 @@
 // In the boxes' own dtype, since rounding decides the overlaps that are close to the threshold.
 #include <algorithm>
 
-#include "ops/nms/algorithms.h"
 #include "ops/nms/problem.h"
 
 namespace cliffless::suppression {

@@ -1,5 +1,4 @@
 #include "gpu/rows.h"
-#include "ops/nms/algorithms.h"
 #include "ops/nms/problem.h"
 #include "ops/ops.h"
 

@@ -1,10 +1,8 @@
 // What resizing (resize.cc) and average pooling (average.cc) each supply.
 #pragma once
 
-#include "cliffless/ops.h"
-#include "gpu/queue.h"
+#include "ops/common.h"
 #include "ops/resample/filter.h"
-#include "select/op.h"
 
 namespace cliffless::resampling {
 

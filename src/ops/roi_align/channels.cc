@@ -5,7 +5,6 @@
 #include "core/parallel.h"
 #include "engines/move/copy.h"
 #include "engines/move/packs-inl.h"
-#include "ops/roi_align/algorithms.h"
 #include "ops/roi_align/bins.h"
 #include "ops/roi_align/problem.h"
 #include "simd/machine.h"

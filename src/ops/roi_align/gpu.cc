@@ -1,4 +1,4 @@
-#include "ops/roi_align/algorithms.h"
+#include "gpu/queue.h"
 #include "ops/roi_align/problem.h"
 #include "simd/machine.h"
 

@@ -2,9 +2,8 @@
 
 #include <cmath>
 
-#include "cliffless/ops.h"
 #include "core/element.h"
-#include "select/op.h"
+#include "ops/common.h"
 
 namespace cliffless::roi {
 
@@ -54,5 +53,13 @@ struct Samples {
   T start, length, bin;
   T count;  // per bin; not positive for an empty box
 };
+
+Algorithm<RoiAlignProblem> channels();
+Algorithm<RoiAlignProblem> channels_backward();
+gpu::Method<RoiAlignProblem> on_gpu();
+Terms exact(const RoiAlignProblem& problem, int output, int64_t place);
+Terms exact_backward(const RoiAlignProblem& problem, int output, int64_t place);
+void reference(const RoiAlignProblem& problem);
+void reference_backward(const RoiAlignProblem& problem);
 
 }  // namespace cliffless::roi

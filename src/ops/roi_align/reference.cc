@@ -1,7 +1,6 @@
 #include <vector>
 
 #include "core/layout.h"
-#include "ops/roi_align/algorithms.h"
 #include "ops/roi_align/problem.h"
 
 namespace cliffless::roi {

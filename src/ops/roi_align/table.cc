@@ -1,7 +1,6 @@
 #include "core/layout.h"
 #include "gpu/rows.h"
 #include "ops/ops.h"
-#include "ops/roi_align/algorithms.h"
 #include "ops/roi_align/problem.h"
 
 namespace cliffless {
