@@ -30,9 +30,13 @@ inline bool has_shape(const View& view, std::initializer_list<int64_t> sizes) {
   return std::equal(sizes.begin(), sizes.end(), view.size.begin(), view.size.begin() + view.rank);
 }
 
-// For two batch-and-channels tensors whose other sizes may differ.
-inline bool same_batch_and_channels(const View& a, const View& b) {
-  return a.rank == b.rank && a.size[0] == b.size[0] && a.size[1] == b.size[1];
+// For a batch-and-channels input and an output whose spatial sizes may differ.
+inline Refusal check_images(const View& input, const View& output) {
+  if (input.rank < 3 || input.rank > 5) return "the input needs 3 to 5 dimensions";
+  if (output.rank != input.rank || output.size[0] != input.size[0] ||
+      output.size[1] != input.size[1])
+    return "the output needs the input's batch and channels";
+  return nullptr;
 }
 
 inline bool absent_or_vector_of(const View& view, int64_t count) {

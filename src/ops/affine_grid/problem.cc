@@ -11,10 +11,8 @@ Refusal invalid(const AffineGridProblem& p) {
   if ((axes != 2 && axes != 3) || p.grid.size[axes + 1] != axes) {
     return "the grid must be N x H x W x 2 or N x D x H x W x 3";
   }
-  if (p.theta.rank != 3 || p.theta.size[0] != p.grid.size[0] || p.theta.size[1] != axes ||
-      p.theta.size[2] != axes + 1) {
+  if (!has_shape(p.theta, {p.grid.size[0], axes, axes + 1}))
     return "theta must be N x 2 x 3 for images or N x 3 x 4 for volumes";
-  }
   if (const Refusal reason = check_operands({&p.theta, &p.grid})) return reason;
   return is_contiguous(p.grid) ? nullptr : "the grid must be contiguous";
 }

@@ -12,15 +12,10 @@ Refusal invalid(const BatchNormBackwardProblem& problem);
 void describe(const BatchNormProblem& problem, Key& key);
 void describe(const BatchNormBackwardProblem& problem, Key& key);
 
-inline int64_t plane_of(const View& input) {
-  return input.elements() / (input.size[0] * input.size[1]);
-}
-
 // The per-channel arithmetic of statistics and gradients, in float64.
 
 inline double values_per_channel(const View& input) {
-  const int64_t count = input.elements() / input.size[1];
-  return static_cast<double>(count);
+  return real(input.elements() / input.size[1]);
 }
 
 struct Moments {

@@ -42,7 +42,7 @@ class Schedule {
                              5e-9 * static_cast<double>(input.size[1]))) {
     const int64_t channels = input.size[1];
     // Small planes go several to a block, so that memory is still read in long runs.
-    const int64_t plane = normalization::plane_of(input);
+    const int64_t plane = plane_of(input);
     // With one pass only, nothing needs to stay in cache.
     const int64_t most =
         p_.reduce_x.present()
@@ -69,7 +69,7 @@ class Schedule {
            input.elements() == input.size[0] * input.size[1];
   }
 
-  Range part_of(const Sweep& sweep, int64_t part) const {
+  Range tiles_of(const Sweep& sweep, int64_t part) const {
     const int64_t first = sweep.tiles() * part / parts_;
     return {first, sweep.tiles() * (part + 1) / parts_ - first};
   }
@@ -81,8 +81,8 @@ class Schedule {
   }
 
   void run_fused() const {
-    const Range reduce_tiles = part_of(reduce_, 0);
-    const Range apply_tiles = part_of(apply_, 0);
+    const Range reduce_tiles = tiles_of(reduce_, 0);
+    const Range apply_tiles = tiles_of(apply_, 0);
     parallel_each(blocks_.pieces(), workers_, [&](int64_t task) {
       const Range block = blocks_[task];
       Channel channels[kMaxBlockChannels];
@@ -113,7 +113,7 @@ class Schedule {
     };
     const auto take_sums = [&] {
       each_part([&](Range block, int64_t part) {
-        reduce(reduce_, block, part_of(reduce_, part), &channels[block.first],
+        reduce(reduce_, block, tiles_of(reduce_, part), &channels[block.first],
                &sums[part * count + block.first]);
       });
       for (int64_t part = 1; part < parts_; ++part) {
@@ -133,7 +133,7 @@ class Schedule {
     for (int64_t c = 0; c < count; ++c) p_.finish(c, sums[c], channels[c]);
     if (!p_.apply_x.present()) return;
     each_part([&](Range block, int64_t part) {
-      apply(apply_, block, part_of(apply_, part), &channels[block.first]);
+      apply(apply_, block, tiles_of(apply_, part), &channels[block.first]);
     });
   }
 

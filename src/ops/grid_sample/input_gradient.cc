@@ -70,7 +70,7 @@ void run(const GridSampleProblem& p, const View& gradient, const View& result, i
   const Points<T> source(p);
   const auto target = [&](int64_t unit) {
     const Range block = channels.take(unit);
-    return result.sliced(0, unit, 1).sliced(1, block.first, block.count);
+    return part_of(result, unit, block);
   };
 
   std::vector<Scratch> kept(parts > 1 ? units * parts : 0);

@@ -23,7 +23,7 @@ PackedImages::PackedImages(const View& input, int64_t step, int workers)
 
 View PackedImages::get(int64_t image, Range block, Cache& cache) const {
   const int64_t count = std::min(round_up(block.count, width_), input_.size[1] - block.first);
-  const View part = input_.sliced(0, image, 1).sliced(1, block.first, count);
+  const View part = part_of(input_, image, {block.first, count});
   if (cache.source != part.data || cache.packs.size[1] != count) {
     cache.packs = in_packs(part, width_, cache.scratch);
     cache.source = part.data;
@@ -32,7 +32,7 @@ View PackedImages::get(int64_t image, Range block, Cache& cache) const {
 }
 
 Refusal refuse_packs(const View& input) {
-  const double pixels = real(input.elements() / (input.size[0] * input.size[1]));
+  const double pixels = real(plane_of(input));
   // With few units, all channels are staged side by side.
   const double channels = real(round_up(input.size[1], kWidestPack));
   return pixels * channels >= INT32_MAX ? "one image has about 2^31 elements or more"

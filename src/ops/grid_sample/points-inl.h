@@ -51,13 +51,6 @@ class Points {
   std::optional<GridGenerator<T, 2>> generator_;
 };
 
-// Some channels and points of one image, from a view that as_planes() made.
-HWY_INLINE View part_of(const View& planes, int64_t image, Range channels, Range points) {
-  return planes.sliced(0, image, 1)
-      .sliced(1, channels.first, channels.count)
-      .sliced(2, points.first, points.count);
-}
-
 CLIFFLESS_END_TARGET
 
 #endif

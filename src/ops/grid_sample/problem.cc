@@ -13,8 +13,7 @@ constexpr const char* kPaddings[] = {"zeros", "border", "reflection", "unknown"}
 Refusal check(const GridSampleProblem& p) {
   const int axes = axes_of(p);
   if (axes != 2 && axes != 3) return "the input must be N x C x H x W or N x C x D x H x W";
-  if (!same_batch_and_channels(p.input, p.output))
-    return "the output needs the input's batch and channels";
+  if (const Refusal reason = check_images(p.input, p.output)) return reason;
   if (p.grid.present() == p.theta.present()) return "give either a grid or theta";
   View points = axes == 2 ? permuted(p.output, {0, 2, 3, 1}) : permuted(p.output, {0, 2, 3, 4, 1});
   points.size[axes + 1] = axes;

@@ -11,9 +11,7 @@ void describe(const GridSampleBackwardProblem& problem, Key& key);
 
 inline int axes_of(const GridSampleProblem& p) { return p.input.rank - 2; }
 // Of one image.
-inline int64_t points_of(const GridSampleProblem& p) {
-  return p.output.elements() / (p.output.size[0] * p.output.size[1]);
-}
+inline int64_t points_of(const GridSampleProblem& p) { return plane_of(p.output); }
 
 // Input elements per axis that one sample reads.
 constexpr int taps_of(Interpolation mode) {

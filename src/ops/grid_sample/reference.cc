@@ -119,9 +119,8 @@ Terms exact_backward(const GridSampleBackwardProblem& problem, int output, int64
   // An input element takes from every point of its plane, and a coordinate from every channel.
   const bool of_input = output == 0;
   const int64_t point = place / axes_of(p);
-  const int64_t first = of_input
-                            ? place / (p.input.elements() / p.input.size[0] / channels) * points
-                            : point / points * channels * points + point % points;
+  const int64_t first = of_input ? place / plane_of(p.input) * points
+                                 : point / points * channels * points + point % points;
   Terms terms;
   if (!of_input && p.interpolation == Interpolation::kNearest) return terms;
   for (int64_t k = 0; k < (of_input ? points : channels); ++k) {

@@ -8,9 +8,7 @@
 namespace cliffless::max_pooling {
 
 Refusal invalid(const MaxPoolProblem& p) {
-  if (p.input.rank < 3 || p.input.rank > 5) return "the input needs 3 to 5 dimensions";
-  if (!same_batch_and_channels(p.input, p.output))
-    return "the output needs the input's batch and channels";
+  if (const Refusal reason = check_images(p.input, p.output)) return reason;
   if (!same_shape(p.indices, p.output) || p.indices.dtype != DType::kInt64)
     return "the indices must be int64, with the output's shape";
   if (const Refusal reason = check_window(p.window, p.input, p.output)) return reason;

@@ -35,7 +35,7 @@ void reference(const MaxPoolProblem& problem) {
 
 Terms exact_backward(const MaxPoolProblem& problem, int /*output*/, int64_t place) {
   const Pooling p(problem);
-  const int64_t outputs = p.output.elements() / (p.output.size[0] * p.output.size[1]);
+  const int64_t outputs = plane_of(p.output);
   const int64_t first = place / p.pixels() * outputs;
   Terms terms;
   for (int64_t i = first; i < first + outputs; ++i) {
@@ -48,7 +48,7 @@ Terms exact_backward(const MaxPoolProblem& problem, int /*output*/, int64_t plac
 void reference_backward(const MaxPoolProblem& problem) {
   const Pooling p(problem);
   std::vector<double> sums(p.input.elements());
-  const int64_t outputs = p.output.elements() / (p.output.size[0] * p.output.size[1]);
+  const int64_t outputs = plane_of(p.output);
   for (int64_t i = 0; i < p.output.elements(); ++i) {
     const int64_t at = read_integer(p.indices, offset_of(p.indices, i));
     if (at >= 0 && at < p.pixels())

@@ -67,7 +67,7 @@ void run(const MaxPoolProblem& problem) {
       const Range block = channels.take(task);
       std::array<View, 3> parts{p.input, p.output, p.indices}, used;
       for (int i = 0; i < 3; ++i) {
-        used[i] = parts[i] = parts[i].sliced(0, task, 1).sliced(kChannel, block.first, block.count);
+        used[i] = parts[i] = part_of(parts[i], task, block);
         const DType wanted = i == 2 ? DType::kInt64 : dtype;
         const bool lies_well = is_interleaved(parts[i]) == interleaved || block.count == 1;
         if (parts[i].dtype == wanted && as_planes(parts[i]).present() && lies_well) continue;

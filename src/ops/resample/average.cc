@@ -27,9 +27,7 @@ struct Window {
 }  // namespace
 
 Refusal invalid(const AvgPoolProblem& p) {
-  if (p.input.rank < 3 || p.input.rank > 5) return "the input needs 3 to 5 dimensions";
-  if (!same_batch_and_channels(p.input, p.output))
-    return "the output needs the input's batch and channels";
+  if (const Refusal reason = check_images(p.input, p.output)) return reason;
   if (p.window.dilation != PoolWindow().dilation) return "average pooling has no dilation";
   if (const Refusal reason = p.adaptive ? nullptr : check_window(p.window, p.input, p.output))
     return reason;

@@ -124,9 +124,7 @@ Filter filter_in(const ResizeProblem& p, int axis) {
 }  // namespace
 
 Refusal invalid(const ResizeProblem& p) {
-  if (p.input.rank < 3 || p.input.rank > 5) return "the input needs 3 to 5 dimensions";
-  if (!same_batch_and_channels(p.input, p.output))
-    return "the output needs the input's batch and channels";
+  if (const Refusal reason = check_images(p.input, p.output)) return reason;
   if (p.mode > ResizeMode::kCubic) return "the mode is unknown";
   if (is_nearest(p) && (p.align_corners || p.antialias)) return "the nearest modes take no options";
   for (int axis = 0; axis < p.input.rank - 2; ++axis) {

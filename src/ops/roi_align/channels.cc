@@ -128,14 +128,6 @@ void one_box(const Job<typename P::T>& job) {
   }
 }
 
-template <class Region>
-View part_of(const View& view, int64_t image, Range channels, const Region& region) {
-  return view.sliced(0, image, 1)
-      .sliced(1, channels.first, channels.count)
-      .sliced(2, region[0].first, region[0].count)
-      .sliced(3, region[1].first, region[1].count);
-}
-
 template <class T>
 void forward(const RoiAlignProblem& p, int workers) {
   const int width = pack_width(p.input.size[1]);
@@ -156,8 +148,9 @@ void forward(const RoiAlignProblem& p, int workers) {
       const int64_t first = std::ssize(boxes) * (task % parts) / parts;
       const int64_t end = std::ssize(boxes) * (task % parts + 1) / parts;
       if (first == end) continue;
-      const View pixels = in_packs(part_of(p.input, image, block, region), width, scratch[0]);
-      const View outputs = p.output.sliced(0, 0, 1).sliced(1, block.first, block.count);
+      const View pixels =
+          in_packs(part_of(p.input, image, block, region[0], region[1]), width, scratch[0]);
+      const View outputs = part_of(p.output, 0, block);
       const View values = packs_like(outputs, width, scratch[1]);
       const View planar =
           contiguous_like(outputs, scratch[2].reserve(outputs.elements() * sizeof(T)), kDTypeOf<T>);
@@ -186,7 +179,7 @@ void backward(const RoiAlignProblem& p, int workers) {
     std::array<Scratch, 2> scratch;
     for (int64_t task = 0; tasks.next(task);) {
       const Range block = channels.take(task);
-      const View plane = p.input.sliced(0, task, 1).sliced(1, block.first, block.count);
+      const View plane = part_of(p.input, task, block);
       const auto group = std::partition_point(groups.begin(), groups.end(),
                                               [&](const auto& g) { return g.image < task; });
       if (group == groups.end() || group->image != task) {
@@ -197,11 +190,11 @@ void backward(const RoiAlignProblem& p, int workers) {
       const std::array region{group->region[0], Range{0, plane.size[3]}};
       fill_zero(plane.sliced(2, 0, region[0].first));
       fill_zero(plane.sliced(2, region[0].end(), plane.size[2] - region[0].end()));
-      const View target = part_of(p.input, task, block, region);
+      const View target = part_of(p.input, task, block, region[0]);
       const View sums = packs_like(target, width, scratch[0]);
       fill_zero(with_padding(sums));
       for (const int64_t box : group->boxes) {
-        const View gradient = p.output.sliced(0, box, 1).sliced(1, block.first, block.count);
+        const View gradient = part_of(p.output, box, block);
         kernel({bins, box, region, sums, in_packs(gradient, width, scratch[1])});
       }
       copy(target, sums);
