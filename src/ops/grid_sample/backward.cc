@@ -30,19 +30,16 @@ double backward_seconds(const Problem& problem, bool by_point) {
 }
 
 void run(const Problem& problem, bool by_point) {
-  const GridSampleProblem& p = problem.forward;
+  GridSampleProblem p = problem.forward;
   const int workers = workers_for(backward_seconds(problem, by_point));
-  View gradient = p.output;
   Scratch scratch;
-  if (!as_planes(gradient).present()) {
-    gradient = contiguous_like(
+  if (!as_planes(p.output).present()) {
+    p.output = contiguous_like(
         p.output, scratch.reserve(p.output.elements() * size_of(p.output.dtype)), p.output.dtype);
-    parallel_copy(gradient, p.output);
+    parallel_copy(p.output, problem.forward.output);
   }
-  if (problem.grad_grid.present())
-    grid_gradient(p, as_planes(gradient), problem.grad_grid, workers, by_point);
-  if (problem.grad_input.present())
-    input_gradient(p, as_planes(gradient), problem.grad_input, workers);
+  if (problem.grad_grid.present()) grid_gradient(p, problem.grad_grid, workers, by_point);
+  if (problem.grad_input.present()) input_gradient(p, problem.grad_input, workers);
 }
 
 template <bool kByPoint>

@@ -49,14 +49,7 @@ void run(const GridSampleProblem& p, int workers) {
             const View to = rows.sliced(2, first, std::min(kBlockPoints, stretch.count - first));
             const View values = packs_like(to, images.width(), scratch[1]);
             const T* points = source.get(task, {stretch.first + first, to.size[2]}, coordinates);
-            kernel({{p, image},
-                    image.as<T>(),
-                    block.count,
-                    outside,
-                    points,
-                    to.size[2],
-                    values.as<T>(),
-                    values.stride[2]});
+            kernel(Visit<T>::of(p, image, outside, points, values));
             copy(to, values);
           }
           if (stores == Stores::kStreaming) copy(out, rows, stores);

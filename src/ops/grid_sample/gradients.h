@@ -1,7 +1,7 @@
-// The two passes of the backward op. `gradient` is the output's, as as_planes() gives it.
+// The two passes of the backward op. `p.output` is the output's gradient, which as_planes()
+// accepts.
 #pragma once
 
-#include "cliffless/ops.h"
 #include "ops/grid_sample/problem.h"
 
 namespace cliffless::sampling {
@@ -11,9 +11,7 @@ inline bool is_sparse(const GridSampleProblem& p) {
   return 2 * p.output.elements() * footprint_of(p) < p.input.elements();
 }
 
-void input_gradient(const GridSampleProblem& p, const View& gradient, const View& result,
-                    int workers);
-void grid_gradient(const GridSampleProblem& p, const View& gradient, const View& result,
-                   int workers, bool by_point);
+void input_gradient(const GridSampleProblem& p, const View& result, int workers);
+void grid_gradient(const GridSampleProblem& p, const View& result, int workers, bool by_point);
 
 }  // namespace cliffless::sampling

@@ -65,10 +65,14 @@ void slopes_by_point(const Job<T>& shared, bool in_runs, const T* points, int64_
   }
 }
 
-// Each worker calls start() for a function (image, part of the gradient, points, slopes).
-template <class T, class Start>
-void for_each_block(const GridSampleProblem& p, const View& gradient, const View& result,
-                    int workers, const Start& start) {
+using Cache = sampling::PackedImages::Cache;
+
+// Calls compute(image, part of the gradient, points, slopes, cache, scratch). The last two are the
+// worker's own.
+template <class T, class Compute>
+void for_each_block(const GridSampleProblem& p, const View& result, int workers,
+                    const Compute& compute) {
+  const View gradient = as_planes(p.output);
   const Points<T> source(p);
   const int64_t axes = sampling::axes_of(p), channels = p.input.size[1];
   const Split points{gradient.size[2],
@@ -78,13 +82,14 @@ void for_each_block(const GridSampleProblem& p, const View& gradient, const View
   parallel(gradient.size[0] * stretches.pieces(), workers, [&](Tasks& tasks) HWY_ATTR {
     HWY_ALIGN T coordinates[3 * kBlockPoints + Points<T>::kSlack];
     HWY_ALIGN T slopes[3 * kBlockPoints];
-    auto compute = start();
+    Cache cache;
+    Scratch scratch;
     for (int64_t task = 0; tasks.next(task);) {
       const Range stretch = stretches.take(task);
       for (int64_t piece = stretch.first; piece < stretch.end(); ++piece) {
         const Range block = points[piece];
         compute(task, part_of(gradient, task, {0, channels}, block),
-                source.get(task, block, coordinates), slopes);
+                source.get(task, block, coordinates), slopes, cache, scratch);
         const View to =
             flat.sliced(0, (task * points.total + block.first) * axes, block.count * axes);
         copy(to, contiguous_like(to, slopes, kDTypeOf<T>));
@@ -94,8 +99,7 @@ void for_each_block(const GridSampleProblem& p, const View& gradient, const View
 }
 
 template <class T>
-void across_channels(const GridSampleProblem& p, const View& gradient, const View& result,
-                     int workers) {
+void across_channels(const GridSampleProblem& p, const View& result, int workers) {
   const int64_t channels = p.input.size[1];
   const sampling::PackedImages images(p.input, channels, workers);
   const auto kernel = for_width<T>(images.width(), [&]<class P>() {
@@ -103,61 +107,45 @@ void across_channels(const GridSampleProblem& p, const View& gradient, const Vie
         p, []<int kTaps, int kAxes>() { return &find_slopes<P, std::max(kTaps, 2), kAxes>; });
   });
   std::vector<T> outside(round_up(channels, kWidestPack));
-  for_each_block<T>(p, gradient, result, workers, [&] {
-    return [&, cache = sampling::PackedImages::Cache(), scratch = Scratch()](
-               int64_t n, const View& part, const T* points, T* slopes) mutable {
-      const View image = images.get(n, {0, channels}, cache);
-      const View values = in_packs(part, images.width(), scratch);
-      kernel({{p, image},
-              image.as<T>(),
-              channels,
-              outside.data(),
-              points,
-              part.size[2],
-              values.as<T>(),
-              values.stride[2],
-              slopes});
-    };
-  });
+  const auto compute = [&](int64_t n, const View& part, const T* points, T* slopes, Cache& cache,
+                           Scratch& scratch) {
+    const View image = images.get(n, {0, channels}, cache);
+    const View values = in_packs(part, images.width(), scratch);
+    kernel(Visit<T>::of(p, image, outside.data(), points, values, slopes));
+  };
+  for_each_block<T>(p, result, workers, compute);
 }
 
 template <class T>
-void across_points(const GridSampleProblem& p, const View& gradient, const View& result,
-                   int workers) {
+void across_points(const GridSampleProblem& p, const View& result, int workers) {
   Scratch widened;
   const View in = sampling::fetchable(p, widened);
   const Axes<T> axes(p, in);
   const bool in_runs = sampling::runs_for(p) == sampling::Fetch::kRowRuns;
   const auto kernel = for_mode(
       p, []<int kTaps, int kAxes>() { return &slopes_by_point<T, std::max(kTaps, 2), kAxes>; });
-  for_each_block<T>(p, gradient, result, workers, [&] {
-    return
-        [&, scratch = Scratch()](int64_t n, const View& part, const T* points, T* slopes) mutable {
-          View rows = part;
-          if (part.dtype != kDTypeOf<T> || part.stride[2] != 1) {
-            rows = contiguous_like(part, scratch.reserve(part.elements() * sizeof(T)), kDTypeOf<T>);
-            copy(rows, part);
-          }
-          kernel({axes, in.stride[1], in.as<T>() + n * in.stride[0], in.size[1], rows.as<T>(),
-                  rows.stride[1]},
-                 in_runs, points, part.size[2], slopes);
-        };
-  });
-}
-
-template <class T>
-void run(const GridSampleProblem& p, const View& gradient, const View& result, int workers,
-         bool by_point) {
-  if (p.interpolation == Interpolation::kNearest) return fill_zero(result);
-  (by_point ? &across_points<T> : &across_channels<T>)(p, gradient, result, workers);
+  const auto compute = [&](int64_t n, const View& part, const T* points, T* slopes,
+                           Cache& /*cache*/, Scratch& scratch) {
+    View rows = part;
+    if (part.dtype != kDTypeOf<T> || part.stride[2] != 1) {
+      rows = contiguous_like(part, scratch.reserve(part.elements() * sizeof(T)), kDTypeOf<T>);
+      copy(rows, part);
+    }
+    kernel({axes, in.stride[1], in.as<T>() + n * in.stride[0], in.size[1], rows.as<T>(),
+            rows.stride[1]},
+           in_runs, points, part.size[2], slopes);
+  };
+  for_each_block<T>(p, result, workers, compute);
 }
 
 }  // namespace
 
-void compute_grid_gradient(const GridSampleProblem& p, const View& gradient, const View& result,
-                           int workers, bool by_point) {
-  (p.input.dtype == DType::kFloat64 ? &run<double> : &run<float>)(p, gradient, result, workers,
-                                                                  by_point);
+void compute_grid_gradient(const GridSampleProblem& p, const View& result, int workers,
+                           bool by_point) {
+  if (p.interpolation == Interpolation::kNearest) return fill_zero(result);
+  if (p.input.dtype == DType::kFloat64)
+    return (by_point ? &across_points<double> : &across_channels<double>)(p, result, workers);
+  (by_point ? &across_points<float> : &across_channels<float>)(p, result, workers);
 }
 
 CLIFFLESS_END_TARGET
@@ -165,9 +153,9 @@ CLIFFLESS_END_TARGET
 #if HWY_ONCE
 namespace cliffless {
 
-void sampling::grid_gradient(const GridSampleProblem& p, const View& gradient, const View& result,
-                             int workers, bool by_point) {
-  CLIFFLESS_DISPATCH(compute_grid_gradient, p, gradient, result, workers, by_point);
+void sampling::grid_gradient(const GridSampleProblem& p, const View& result, int workers,
+                             bool by_point) {
+  CLIFFLESS_DISPATCH(compute_grid_gradient, p, result, workers, by_point);
 }
 
 }  // namespace cliffless

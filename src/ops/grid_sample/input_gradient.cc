@@ -12,43 +12,6 @@ namespace {
 
 constexpr int64_t kBlockPoints = 256;
 
-// One worker's way to the input's gradient.
-template <class T>
-class Adder {
- public:
-  Adder(const GridSampleProblem& p, const Points<T>& source, const View& gradient, int width)
-      : p_(p), source_(source), gradient_(gradient), width_(width) {}
-
-  // Writes what some points add to a pack of an image's channels.
-  void sum(int64_t image, Range channels, Range points, const View& sums) {
-    const auto kernel = for_width<T>(width_, [&]<class P>() {
-      return for_mode(p_, []<int kTaps, int kAxes>() { return &add_to_image<P, kTaps, kAxes>; });
-    });
-    fill_zero(sums.sliced(1, 0, width_));
-    HWY_ALIGN T coordinates[3 * kBlockPoints + Points<T>::kSlack];
-    HWY_ALIGN T sink[kWidestPack] = {};
-    for (int64_t first = points.first; first < points.end(); first += kBlockPoints) {
-      const Range block{first, std::min(kBlockPoints, points.end() - first)};
-      const View values = in_packs(part_of(gradient_, image, channels, block), width_, stage_);
-      kernel({{p_, sums},
-              sums.as<T>(),
-              channels.count,
-              sink,
-              source_.get(image, block, coordinates),
-              block.count,
-              values.as<T>(),
-              values.stride[2]});
-    }
-  }
-
- private:
-  const GridSampleProblem& p_;
-  const Points<T>& source_;
-  const View& gradient_;
-  int width_;
-  Scratch stage_;
-};
-
 template <class T>
 void add_into(T* to, const T* from, int64_t count) {
   for_each_vector<T>(count, [&](int64_t i, auto lanes) CLIFFLESS_BODY {
@@ -57,11 +20,15 @@ void add_into(T* to, const T* from, int64_t count) {
 }
 
 template <class T>
-void run(const GridSampleProblem& p, const View& gradient, const View& result, int workers) {
+void run(const GridSampleProblem& p, const View& result, int workers) {
+  const View gradient = as_planes(p.output);
   const int width = sampling::is_sparse(p) ? 1 : pack_width(p.input.size[1]);
+  const auto kernel = for_width<T>(width, [&]<class P>() {
+    return for_mode(p, []<int kTaps, int kAxes>() { return &add_to_image<P, kTaps, kAxes>; });
+  });
   const Split channels{p.input.size[1], width};
   const int64_t units = result.size[0] * channels.pieces();
-  const int64_t pixels = as_planes(result).size[2];
+  const int64_t pixels = plane_of(result);
   // Workers that would idle take a share of the points each, into sums of their own.
   const int64_t worth = gradient.size[2] * sampling::footprint_of(p) / (2 * pixels);
   const Split shares = Split::into(
@@ -75,16 +42,23 @@ void run(const GridSampleProblem& p, const View& gradient, const View& result, i
 
   std::vector<Scratch> kept(parts > 1 ? units * parts : 0);
   std::vector<View> partial(kept.size());
-  parallel(units * parts, workers, [&](Tasks& tasks) {
-    Adder<T> adder(p, source, gradient, width);
-    Scratch own;
+  parallel(units * parts, workers, [&](Tasks& tasks) HWY_ATTR {
+    HWY_ALIGN T coordinates[3 * kBlockPoints + Points<T>::kSlack];
+    HWY_ALIGN T sink[kWidestPack] = {};
+    Scratch own, stage;
     for (int64_t task = 0; tasks.next(task);) {
       int64_t image = task / parts;
       const Range block = channels.take(image);
       const View to = target(task / parts);
       const bool in_place = parts == 1 && lies_in_packs(to, width);
       const View sums = in_place ? to : packs_like(to, width, parts > 1 ? kept[task] : own);
-      adder.sum(image, block, shares[task % parts], sums);
+      fill_zero(sums.sliced(1, 0, width));
+      const Range share = shares[task % parts];
+      for (int64_t first = share.first; first < share.end(); first += kBlockPoints) {
+        const Range points{first, std::min(kBlockPoints, share.end() - first)};
+        const View values = in_packs(part_of(gradient, image, block, points), width, stage);
+        kernel(Visit<T>::of(p, sums, sink, source.get(image, points, coordinates), values));
+      }
       if (parts > 1) {
         partial[task] = as_planes(sums);
       } else if (!in_place) {
@@ -107,9 +81,8 @@ void run(const GridSampleProblem& p, const View& gradient, const View& result, i
 
 }  // namespace
 
-void compute_input_gradient(const GridSampleProblem& p, const View& gradient, const View& result,
-                            int workers) {
-  (p.input.dtype == DType::kFloat64 ? &run<double> : &run<float>)(p, gradient, result, workers);
+void compute_input_gradient(const GridSampleProblem& p, const View& result, int workers) {
+  (p.input.dtype == DType::kFloat64 ? &run<double> : &run<float>)(p, result, workers);
 }
 
 CLIFFLESS_END_TARGET
@@ -117,9 +90,8 @@ CLIFFLESS_END_TARGET
 #if HWY_ONCE
 namespace cliffless {
 
-void sampling::input_gradient(const GridSampleProblem& p, const View& gradient, const View& result,
-                              int workers) {
-  CLIFFLESS_DISPATCH(compute_input_gradient, p, gradient, result, workers);
+void sampling::input_gradient(const GridSampleProblem& p, const View& result, int workers) {
+  CLIFFLESS_DISPATCH(compute_input_gradient, p, result, workers);
 }
 
 }  // namespace cliffless

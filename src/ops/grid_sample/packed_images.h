@@ -7,8 +7,9 @@
 
 namespace cliffless::sampling {
 
-// The input in packs (see simd/packs.h), by units of one image and one block of channels. With
-// units enough for all, each worker stages its own in its cache. Otherwise they are staged at once.
+// The input in packs (see engines/move/packs.h), by units of one image and one block of channels.
+// With units enough for all, each worker stages its own in its cache. Otherwise they are staged at
+// once.
 class PackedImages {
  public:
   // Staged blocks have `step` channels; those read in place may have more.

@@ -16,6 +16,14 @@ CLIFFLESS_BEGIN_TARGET
 // Some points, a packed image, and a packed value for each point.
 template <class T>
 struct Visit {
+  // Both views are in packs. `values` has the channels and the points to visit.
+  static Visit of(const GridSampleProblem& p, const View& image, T* outside, const T* points,
+                  const View& values, T* slopes = nullptr) {
+    const int64_t channels = values.size[1], count = values.size[2], pitch = values.stride[2];
+    return {{p, image}, image.as<T>(),  channels, outside, points,
+            count,      values.as<T>(), pitch,    slopes};
+  }
+
   Axes<T> axes;
   T* image;
   int64_t channels;  // rounded up to whole packs by the kernels
