@@ -38,8 +38,7 @@ class Schedule {
         across_(lanes_are_channels(input)),
         reduce_(p_.reduce_x.present() ? p_.reduce_x : input, p_.reduce_g, {}, across_),
         apply_(p_.apply_x.present() ? p_.apply_x : input, p_.apply_g, p_.apply_y, across_),
-        workers_(workers_for(memory_seconds(2 * bytes_of(input)) +
-                             5e-9 * static_cast<double>(input.size[1]))) {
+        workers_(workers_for(memory_seconds(2 * bytes_of(input)) + 5e-9 * real(input.size[1]))) {
     const int64_t channels = input.size[1];
     // Small planes go several to a block, so that memory is still read in long runs.
     const int64_t plane = plane_of(input);
@@ -74,10 +73,19 @@ class Schedule {
     return {first, sweep.tiles() * (part + 1) / parts_ - first};
   }
 
-  bool recenter(int64_t count, const Sums* sums, Channel* channels) const {
-    bool again = false;
-    for (int64_t i = 0; i < count; ++i) again |= p_.recenter(sums[i], channels[i]);
-    return again;
+  // The first pass, which leaves a block's channels ready for the second. take_sums() fills `sums`.
+  template <class TakeSums>
+  void prepare(Range block, Channel* channels, Sums* sums, const TakeSums& take_sums) const {
+    if (p_.reduce_x.present()) {
+      for (int64_t i = 0; i < block.count; ++i) p_.start(block.first + i, channels[i]);
+      take_sums();
+      bool again = false;
+      for (int64_t i = 0; i < block.count; ++i) again |= p_.recenter(sums[i], channels[i]);
+      if (again) take_sums();
+    } else {
+      std::fill_n(sums, block.count, Sums{0, 0});
+    }
+    for (int64_t i = 0; i < block.count; ++i) p_.finish(block.first + i, sums[i], channels[i]);
   }
 
   void run_fused() const {
@@ -88,15 +96,7 @@ class Schedule {
       Channel channels[kMaxBlockChannels];
       channels[0] = {};
       Sums sums[kMaxBlockChannels];
-      if (p_.reduce_x.present()) {
-        for (int64_t i = 0; i < block.count; ++i) p_.start(block.first + i, channels[i]);
-        reduce(reduce_, block, reduce_tiles, channels, sums);
-        if (recenter(block.count, sums, channels))
-          reduce(reduce_, block, reduce_tiles, channels, sums);
-      } else {
-        std::fill_n(sums, block.count, Sums{0, 0});
-      }
-      for (int64_t i = 0; i < block.count; ++i) p_.finish(block.first + i, sums[i], channels[i]);
+      prepare(block, channels, sums, [&] { reduce(reduce_, block, reduce_tiles, channels, sums); });
       if (p_.apply_x.present()) apply(apply_, block, apply_tiles, channels);
     });
   }
@@ -111,7 +111,7 @@ class Schedule {
         body(block, task);
       });
     };
-    const auto take_sums = [&] {
+    prepare({0, count}, channels.data(), sums.data(), [&] {
       each_part([&](Range block, int64_t part) {
         reduce(reduce_, block, tiles_of(reduce_, part), &channels[block.first],
                &sums[part * count + block.first]);
@@ -122,15 +122,7 @@ class Schedule {
           sums[c].second += sums[part * count + c].second;
         }
       }
-    };
-    if (p_.reduce_x.present()) {
-      for (int64_t c = 0; c < count; ++c) p_.start(c, channels[c]);
-      take_sums();
-      if (recenter(count, sums.data(), channels.data())) take_sums();
-    } else {
-      std::fill_n(sums.data(), count, Sums{0, 0});
-    }
-    for (int64_t c = 0; c < count; ++c) p_.finish(c, sums[c], channels[c]);
+    });
     if (!p_.apply_x.present()) return;
     each_part([&](Range block, int64_t part) {
       apply(apply_, block, tiles_of(apply_, part), &channels[block.first]);
@@ -215,9 +207,9 @@ double estimate(const View& input, double passes) {
   // Short rows leave lanes empty.
   const int fastest = fastest_dim(input);
   const int64_t row = fastest == 1 ? input.size[1] : plane_of(input);
-  const auto rows = static_cast<double>(input.elements()) / static_cast<double>(row);
+  const double rows = real(input.elements()) / real(row);
   return 0.5e-6 + threaded(memory_seconds(passes * bytes_of(input)) + passes * rows * 3 * kCycle +
-                           8e-9 * static_cast<double>(input.size[1]));
+                           8e-9 * real(input.size[1]));
 }
 
 }  // namespace
