@@ -18,6 +18,13 @@ double taps_along(const AvgPoolProblem& problem, int axis);
 Filter filter_along(const AvgPoolProblem& problem, int axis);
 std::vector<double> divisors_along(const AvgPoolProblem& problem, int axis);
 
+template <class Problem, bool kBackward>
+struct Reference {
+  // At a row-major position of the output, or backward of the input.
+  static Terms exact(const Problem& problem, int output, int64_t place);
+  static void run(const Problem& problem);
+};
+
 gpu::Method<ResizeProblem> resize_on_gpu();
 
 // The input that an output copies in the two nearest modes.

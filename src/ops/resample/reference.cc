@@ -1,5 +1,4 @@
-#include "ops/resample/reference.h"
-
+// The plain definitions of resizing and average pooling. They share no table with the kernels.
 #include <algorithm>
 #include <cmath>
 #include <vector>
@@ -121,8 +120,6 @@ class Definition {
     }
   }
 
-  const View& result() const { return to_; }
-
   Terms at(int64_t place) const {
     Extents index{};
     for (int dim = to_.rank - 1; dim >= 0; place /= to_.size[dim--])
@@ -151,24 +148,20 @@ class Definition {
 }  // namespace
 
 template <class Problem, bool kBackward>
-Terms exact(const Problem& problem, int /*output*/, int64_t place) {
+Terms Reference<Problem, kBackward>::exact(const Problem& problem, int /*output*/, int64_t place) {
   return Definition(problem, kBackward).at(place);
 }
 
 template <class Problem, bool kBackward>
-void reference(const Problem& problem) {
+void Reference<Problem, kBackward>::run(const Problem& problem) {
   const Definition definition(problem, kBackward);
-  const View& to = definition.result();
+  const View& to = kBackward ? problem.input : problem.output;
   for (int64_t i = 0; i < to.elements(); ++i) write(to, offset_of(to, i), definition.at(i).sum);
 }
 
-template Terms exact<ResizeProblem, false>(const ResizeProblem&, int, int64_t);
-template Terms exact<ResizeProblem, true>(const ResizeProblem&, int, int64_t);
-template Terms exact<AvgPoolProblem, false>(const AvgPoolProblem&, int, int64_t);
-template Terms exact<AvgPoolProblem, true>(const AvgPoolProblem&, int, int64_t);
-template void reference<ResizeProblem, false>(const ResizeProblem&);
-template void reference<ResizeProblem, true>(const ResizeProblem&);
-template void reference<AvgPoolProblem, false>(const AvgPoolProblem&);
-template void reference<AvgPoolProblem, true>(const AvgPoolProblem&);
+template struct Reference<ResizeProblem, false>;
+template struct Reference<ResizeProblem, true>;
+template struct Reference<AvgPoolProblem, false>;
+template struct Reference<AvgPoolProblem, true>;
 
 }  // namespace cliffless::resampling

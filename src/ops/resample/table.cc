@@ -2,7 +2,6 @@
 #include "gpu/rows.h"
 #include "ops/ops.h"
 #include "ops/resample/problem.h"
-#include "ops/resample/reference.h"
 #include "ops/resample/tiles.h"
 
 namespace cliffless {
@@ -57,7 +56,7 @@ Op<Problem>* make_op(Coverage coverage) {
   std::vector table{row<Problem, kBackward, Lanes::kRows>("rows"),
                     row<Problem, kBackward, Lanes::kChannels>("channels")};
   if (std::is_same_v<Problem, ResizeProblem>) table.push_back(lowering_algorithm<Problem>());
-  table.push_back(reference_algorithm(&reference<Problem, kBackward>));
+  table.push_back(reference_algorithm(&Reference<Problem, kBackward>::run));
   if constexpr (std::is_same_v<Problem, ResizeProblem> && !kBackward)
     table = gpu::with_rows<&resize_on_gpu>(table);
   return new Op<Problem>(
@@ -71,7 +70,7 @@ Op<Problem>* make_op(Coverage coverage) {
         key.word(" layout=", layout_class(p.input));
         if (kBackward) key.word(" grad_layout=", layout_class(p.output));
       },
-      table, &exact<Problem, kBackward>);
+      table, &Reference<Problem, kBackward>::exact);
 }
 
 Coverage resizing(const char* name) {
