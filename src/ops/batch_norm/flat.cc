@@ -70,9 +70,7 @@ void batch_norm_flat(const BatchNormProblem& p, int64_t plane, Range elements) {
 CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
-namespace cliffless {
-
-namespace normalization {
+namespace cliffless::normalization {
 namespace {
 
 Refusal refuse(const BatchNormProblem& p) {
@@ -103,6 +101,5 @@ Algorithm<BatchNormProblem> flat() {
           [](const BatchNormProblem& p) { return 0.2e-6 + threaded(serial_seconds(p)); }, &run};
 }
 
-}  // namespace normalization
-}  // namespace cliffless
+}  // namespace cliffless::normalization
 #endif

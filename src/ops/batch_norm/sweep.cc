@@ -262,9 +262,7 @@ void batch_norm_apply(const Sweep& s, Range block, Range tiles, const Channel* c
 CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
-namespace cliffless {
-
-namespace normalization {
+namespace cliffless::normalization {
 
 Sweep::Sweep(const View& x, const View& g, const View& y, bool lanes_are_channels)
     : views{y, x, g},
@@ -305,6 +303,5 @@ void apply(const Sweep& sweep, Range block, Range tiles, const Channel* channels
   CLIFFLESS_DISPATCH(batch_norm_apply, sweep, block, tiles, channels);
 }
 
-}  // namespace normalization
-}  // namespace cliffless
+}  // namespace cliffless::normalization
 #endif

@@ -125,9 +125,7 @@ void compress_values(const uint64_t* words, const void* from, int64_t size, void
 CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
-namespace cliffless {
-
-namespace masking {
+namespace cliffless::masking {
 
 MaskBits::MaskBits(const View& view)
     : chunks_(ceil_div(view.elements(), kChunk)), words_(chunks_ * kWords), starts_(chunks_ + 1) {
@@ -171,6 +169,5 @@ void MaskBits::compress(int64_t chunk, const void* values, int64_t size, void* t
   CLIFFLESS_DISPATCH(compress_values, &words_[chunk * kWords], values, size, to);
 }
 
-}  // namespace masking
-}  // namespace cliffless
+}  // namespace cliffless::masking
 #endif

@@ -70,9 +70,7 @@ void write_coordinates(const MaskBits& bits, Range chunks, const View& shape, co
 CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
-namespace cliffless {
-
-namespace masking {
+namespace cliffless::masking {
 namespace {
 
 double writing_seconds(const View& input, double count) {
@@ -108,6 +106,5 @@ Algorithm<NonzeroProblem> nonzero_bits() {
           &run};
 }
 
-}  // namespace masking
-}  // namespace cliffless
+}  // namespace cliffless::masking
 #endif
