@@ -23,18 +23,18 @@ template <class T, int kTaps, int kAxes>
 auto sampler_for(Fetch fetch, int64_t pixel_stride) {
   constexpr int kN = kLanes<T>;
   if constexpr (kTaps > 1 && kTaps <= kN) {
-    if (fetch == Fetch::kRowRuns) return &sample<RowRuns<T, kTaps, kAxes, 1>>;
+    if (fetch == Fetch::kRowRuns) return &sample<T, kTaps, kAxes, RowRuns<T, kTaps, kAxes, 1>>;
   }
   if constexpr (kAxes == 2 && kTaps > 1 && 4 * kTaps <= kN) {
     if (fetch == Fetch::kPixelRuns) {
-      return pixel_stride == 3 ? &sample<RowRuns<T, kTaps, 2, 3>>
-                               : &sample<RowRuns<T, kTaps, 2, 4>>;
+      return pixel_stride == 3 ? &sample<T, kTaps, kAxes, RowRuns<T, kTaps, 2, 3>>
+                               : &sample<T, kTaps, kAxes, RowRuns<T, kTaps, 2, 4>>;
     }
   }
   if constexpr (kN >= 4) {
-    if (fetch == Fetch::kChannelRuns) return &sample<ChannelRuns<T, kTaps, kAxes>>;
+    if (fetch == Fetch::kChannelRuns) return &sample<T, kTaps, kAxes, ChannelRuns<T, kTaps, kAxes>>;
   }
-  return &sample<Gathers<T, kTaps, kAxes>>;
+  return &sample<T, kTaps, kAxes, Gathers<T, kTaps, kAxes>>;
 }
 
 template <class T>

@@ -54,10 +54,8 @@ HWY_INLINE bool any_above(Index<T> index, int64_t limit) {
 // Each of the three fetchers has plan(), which returns false for points that it cannot serve, and
 // fetch(), which writes all channels of one vector of points.
 
-template <class Element, int kTapCount, int kAxisCount>
+template <class T, int kTaps, int kAxes>
 struct Gathers {
-  using T = Element;
-  static constexpr int kTaps = kTapCount, kAxes = kAxisCount;
   static constexpr int kRows = Footprint<T, kTaps, kAxes>::kRows;
 
   HWY_INLINE bool plan(const Job<T>& job, const Footprint<T, kTaps, kAxes>& f) {
@@ -89,10 +87,8 @@ struct Gathers {
 
 // One load takes a row of taps: of one channel if kStep, the stride of a pixel, is 1, and of all
 // channels if it is 3 or 4. A run may reach into the next row, but never out of the image.
-template <class Element, int kTapCount, int kAxisCount, int kStep>
+template <class T, int kTaps, int kAxes, int kStep>
 struct RowRuns {
-  using T = Element;
-  static constexpr int kTaps = kTapCount, kAxes = kAxisCount;
   static constexpr int kRows = Footprint<T, kTaps, kAxes>::kRows;
   static constexpr int kRun = kStep == 1 ? kTaps : 4 * kTaps;
 
@@ -142,10 +138,8 @@ struct RowRuns {
 };
 
 // One load takes four adjacent channels of a tap.
-template <class Element, int kTapCount, int kAxisCount>
+template <class T, int kTaps, int kAxes>
 struct ChannelRuns {
-  using T = Element;
-  static constexpr int kTaps = kTapCount, kAxes = kAxisCount;
   static constexpr int kRows = Footprint<T, kTaps, kAxes>::kRows;
 
   HWY_INLINE bool plan(const Job<T>& job, const Footprint<T, kTaps, kAxes>& f) {
@@ -194,10 +188,9 @@ HWY_NOINLINE void sample_few(const Job<T>& job, const T* points, int64_t count, 
 // `points` holds whole vectors of them. Coordinate to result is a chain of some 150 cycles, too
 // long for the processor to overlap with the next, so a batch of vectors is planned first and
 // fetched after. Meanwhile the points that follow `points` in memory are prefetched.
-template <class Fetcher, class T = typename Fetcher::T>
+template <class T, int kTaps, int kAxes, class Fetcher>
 void sample(const Job<T>& shared, const T* points, int64_t count) {
   constexpr int64_t kN = kLanes<T>;
-  constexpr int kAxes = Fetcher::kAxes;
   constexpr int64_t kBatch = 16;
   const Job<T> job = shared;  // which the stores cannot alias
   Fetcher fetchers[kBatch];
@@ -214,11 +207,11 @@ void sample(const Job<T>& shared, const T* points, int64_t count) {
       if (HWY_LIKELY(planned[v])) {
         fetchers[v].fetch(job, out);
       } else {
-        sample_few<T, Fetcher::kTaps, kAxes>(shared, points, kN, out);
+        sample_few<T, kTaps, kAxes>(shared, points, kN, out);
       }
     }
   }
-  if (count > 0) sample_few<T, Fetcher::kTaps, kAxes>(shared, points, count, out);
+  if (count > 0) sample_few<T, kTaps, kAxes>(shared, points, count, out);
 }
 
 CLIFFLESS_END_TARGET
