@@ -11,39 +11,12 @@ const std::string& stand_in() {
   return path;
 }
 
-Driver::Driver() {
-  health().claim();
-  const Library library({stand_in().empty() ? "libcuda.so.1" : stand_in()});
-  library.bind(init, "cuInit");
-  library.bind(error_name, "cuGetErrorName");
-  library.bind(device_count, "cuDeviceGetCount");
-  library.bind(device_at, "cuDeviceGet");
-  library.bind(device_name, "cuDeviceGetName");
-  library.bind(device_attribute, "cuDeviceGetAttribute");
-  library.bind(retain_primary_context, "cuDevicePrimaryCtxRetain");
-  library.bind(push_context, "cuCtxPushCurrent_v2");
-  library.bind(pop_context, "cuCtxPopCurrent_v2");
-  library.bind(exchange_capture_mode, "cuThreadExchangeStreamCaptureMode");
-  library.bind(is_capturing, "cuStreamIsCapturing");
-  library.bind(load_module, "cuModuleLoadData");
-  library.bind(get_function, "cuModuleGetFunction");
-  library.bind(launch, "cuLaunchKernel");
-  library.bind(allocate_host, "cuMemHostAlloc");
-  library.bind(copy_to_host, "cuMemcpyDtoHAsync_v2");
-  library.bind(synchronize_stream, "cuStreamSynchronize");
-  library.bind(create_event, "cuEventCreate");
-  library.bind(destroy_event, "cuEventDestroy_v2");
-  library.bind(record_event, "cuEventRecord");
-  library.bind(query_event, "cuEventQuery");
-  try {
-    library.bind(elapsed_milliseconds, "cuEventElapsedTime_v2");
-  } catch (const std::runtime_error&) {
-    library.bind(elapsed_milliseconds, "cuEventElapsedTime");  // before CUDA 12.8
-  }
+Driver::Driver() : library({stand_in().empty() ? "libcuda.so.1" : stand_in()}) {
   if (const int status = init(0)) throw std::runtime_error("the driver gave " + text_of(status));
 }
 
 const Driver& Driver::get() {
+  health().claim();
   static const Driver driver;
   return driver;
 }

@@ -25,30 +25,39 @@ struct Driver {
   std::string name_of(int device) const;
   int architecture_of(int device) const;  // 90 for sm_90
 
-  int (*init)(unsigned flags);
-  int (*error_name)(int status, const char** name);
-  int (*device_count)(int* count);
-  int (*device_at)(int* device, int ordinal);
-  int (*device_name)(char* name, int size, int device);
-  int (*device_attribute)(int* value, int attribute, int device);
-  int (*retain_primary_context)(Handle* context, int device);
-  int (*push_context)(Handle context);
-  int (*pop_context)(Handle* context);
-  int (*exchange_capture_mode)(int* mode);
-  int (*is_capturing)(Handle stream, int* status);
-  int (*load_module)(Handle* module, const void* image);
-  int (*get_function)(Handle* function, Handle module, const char* name);
+  const Library library;
+  int (*init)(unsigned flags) = library.find("cuInit");
+  int (*error_name)(int status, const char** name) = library.find("cuGetErrorName");
+  int (*device_count)(int* count) = library.find("cuDeviceGetCount");
+  int (*device_at)(int* device, int ordinal) = library.find("cuDeviceGet");
+  int (*device_name)(char* name, int size, int device) = library.find("cuDeviceGetName");
+  int (*device_attribute)(int* value, int attribute,
+                          int device) = library.find("cuDeviceGetAttribute");
+  int (*retain_primary_context)(Handle* context,
+                                int device) = library.find("cuDevicePrimaryCtxRetain");
+  int (*push_context)(Handle context) = library.find("cuCtxPushCurrent_v2");
+  int (*pop_context)(Handle* context) = library.find("cuCtxPopCurrent_v2");
+  int (*exchange_capture_mode)(int* mode) = library.find("cuThreadExchangeStreamCaptureMode");
+  int (*is_capturing)(Handle stream, int* status) = library.find("cuStreamIsCapturing");
+  int (*load_module)(Handle* module, const void* image) = library.find("cuModuleLoadData");
+  int (*get_function)(Handle* function, Handle module,
+                      const char* name) = library.find("cuModuleGetFunction");
   int (*launch)(Handle function, unsigned groups_x, unsigned groups_y, unsigned groups_z,
                 unsigned threads_x, unsigned threads_y, unsigned threads_z, unsigned shared_bytes,
-                Handle stream, void** parameters, void** extra);
-  int (*allocate_host)(void** memory, size_t bytes, unsigned flags);
-  int (*copy_to_host)(void* to, uint64_t from, size_t bytes, Handle stream);
-  int (*synchronize_stream)(Handle stream);
-  int (*create_event)(Handle* event, unsigned flags);
-  int (*destroy_event)(Handle event);
-  int (*record_event)(Handle event, Handle stream);
-  int (*query_event)(Handle event);
-  int (*elapsed_milliseconds)(float* time, Handle start, Handle end);
+                Handle stream, void** parameters, void** extra) = library.find("cuLaunchKernel");
+  int (*allocate_host)(void** memory, size_t bytes,
+                       unsigned flags) = library.find("cuMemHostAlloc");
+  int (*copy_to_host)(void* to, uint64_t from, size_t bytes,
+                      Handle stream) = library.find("cuMemcpyDtoHAsync_v2");
+  int (*synchronize_stream)(Handle stream) = library.find("cuStreamSynchronize");
+  int (*create_event)(Handle* event, unsigned flags) = library.find("cuEventCreate");
+  int (*destroy_event)(Handle event) = library.find("cuEventDestroy_v2");
+  int (*record_event)(Handle event, Handle stream) = library.find("cuEventRecord");
+  int (*query_event)(Handle event) = library.find("cuEventQuery");
+  // The second name is from before CUDA 12.8.
+  int (*elapsed_milliseconds)(float* time, Handle start,
+                              Handle end) = library.find("cuEventElapsedTime_v2",
+                                                         "cuEventElapsedTime");
 
  private:
   Driver();

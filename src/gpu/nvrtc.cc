@@ -41,15 +41,6 @@ std::vector<std::string> places() {
 
 struct Compiler {
   Compiler() {
-    const Library library(places());
-    library.bind(version, "nvrtcVersion");
-    library.bind(create, "nvrtcCreateProgram");
-    library.bind(destroy, "nvrtcDestroyProgram");
-    library.bind(compile, "nvrtcCompileProgram");
-    library.bind(log_size, "nvrtcGetProgramLogSize");
-    library.bind(log, "nvrtcGetProgramLog");
-    library.bind(code_size, "nvrtcGetCUBINSize");
-    library.bind(code, "nvrtcGetCUBIN");
     // It asks for its built-ins by name alone, and pip's folders are on no search path.
     Dl_info self{};
     if (dladdr(reinterpret_cast<void*>(version), &self) == 0) return;
@@ -63,15 +54,18 @@ struct Compiler {
     return compiler;
   }
 
-  int (*version)(int* major, int* minor);
+  const Library library{places()};
+  int (*version)(int* major, int* minor) = library.find("nvrtcVersion");
   int (*create)(void** program, const char* source, const char* name, int headers,
-                const char* const* header_texts, const char* const* header_names);
-  int (*destroy)(void** program);
-  int (*compile)(void* program, int count, const char* const* options);
-  int (*log_size)(void* program, size_t* size);
-  int (*log)(void* program, char* text);
-  int (*code_size)(void* program, size_t* size);
-  int (*code)(void* program, char* image);
+                const char* const* header_texts,
+                const char* const* header_names) = library.find("nvrtcCreateProgram");
+  int (*destroy)(void** program) = library.find("nvrtcDestroyProgram");
+  int (*compile)(void* program, int count,
+                 const char* const* options) = library.find("nvrtcCompileProgram");
+  int (*log_size)(void* program, size_t* size) = library.find("nvrtcGetProgramLogSize");
+  int (*log)(void* program, char* text) = library.find("nvrtcGetProgramLog");
+  int (*code_size)(void* program, size_t* size) = library.find("nvrtcGetCUBINSize");
+  int (*code)(void* program, char* image) = library.find("nvrtcGetCUBIN");
 };
 
 }  // namespace

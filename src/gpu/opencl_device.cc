@@ -13,7 +13,8 @@ constexpr cl_ulong kLeastLocalBytes = 32 << 10;  // OpenCL 1.2's promise, which 
 
 const Api& api() {
   Device::health().claim();
-  static const Api functions;
+  static const Api functions{Library(
+      {"libOpenCL.so.1", "libOpenCL.so", "/System/Library/Frameworks/OpenCL.framework/OpenCL"})};
   return functions;
 }
 
@@ -89,14 +90,6 @@ Programs::Binary build(const Device& device, const std::string& name) {
 }
 
 }  // namespace
-
-Api::Api() {
-  const Library library(
-      {"libOpenCL.so.1", "libOpenCL.so", "/System/Library/Frameworks/OpenCL.framework/OpenCL"});
-#define CLIFFLESS_BIND(name) library.bind(name, #name);
-  CLIFFLESS_OPENCL_FUNCTIONS(CLIFFLESS_BIND)
-#undef CLIFFLESS_BIND
-}
 
 Health& Device::health() {
   static auto* const health = new Health("OpenCL");

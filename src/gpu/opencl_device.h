@@ -19,8 +19,8 @@
 namespace cliffless::gpu::opencl {
 
 struct Api {
-  Api();
-#define CLIFFLESS_DECLARE(name) decltype(&::name) name;
+  const Library library;
+#define CLIFFLESS_DECLARE(name) decltype(&::name) name = library.find(#name);
   CLIFFLESS_OPENCL_FUNCTIONS(CLIFFLESS_DECLARE)
 #undef CLIFFLESS_DECLARE
 };

@@ -34,10 +34,10 @@ Library::Library(const std::vector<std::string>& names) {
   throw std::runtime_error(first_error);
 }
 
-void* Library::find(const char* name) const {
-  void* symbol = dlsym(handle_, name);
-  if (symbol == nullptr) throw std::runtime_error(std::string("the library lacks ") + name);
-  return symbol;
+Library::Symbol Library::find(const char* name, const char* older_name) const {
+  if (void* address = dlsym(handle_, name)) return {address};
+  if (older_name != nullptr) return find(older_name);
+  throw std::runtime_error(std::string("the library lacks ") + name);
 }
 
 std::string as_word(std::string name) {

@@ -17,16 +17,21 @@ namespace cliffless::gpu {
 // A shared library that stays loaded. Its members throw std::runtime_error.
 class Library {
  public:
+  // Converts to the function pointer that it initialises.
+  struct Symbol {
+    template <class Function>
+    operator Function*() const {  // NOLINT(google-explicit-constructor)
+      return reinterpret_cast<Function*>(address);
+    }
+    void* address;
+  };
+
   // The first of these that loads.
   explicit Library(const std::vector<std::string>& names);
 
-  template <class Function>
-  void bind(Function*& function, const char* name) const {
-    function = reinterpret_cast<Function*>(find(name));
-  }
+  Symbol find(const char* name, const char* older_name = nullptr) const;
 
  private:
-  void* find(const char* name) const;
   void* handle_ = nullptr;
 };
 
