@@ -19,8 +19,11 @@ void Chore::request() {
   requested_ = true;
   const int64_t here = platform::forks();
   if (thread_in_ == here || thread_in_.exchange(here) == here) return;
-  if (!platform::start_background([](void* chore) { static_cast<Chore*>(chore)->loop(); }, this))
-    thread_in_ = kNoThread;
+  const auto body = [](void* chore) -> void* {
+    static_cast<Chore*>(chore)->loop();
+    return nullptr;
+  };
+  if (!platform::start_background(body, this)) thread_in_ = kNoThread;
 }
 
 void Chore::loop() {

@@ -39,13 +39,6 @@ std::atomic<int64_t> fork_count{0};
   throw std::system_error(error, std::generic_category(), path.string());
 }
 
-// 0 if the file is missing or holds a word, such as "max".
-size_t read_number(const fs::path& path) {
-  size_t number = 0;
-  std::ifstream(path) >> number;
-  return number;
-}
-
 // read(folder, unified) gives one group's limit, or 0.
 size_t lowest_cgroup_limit(const fs::path& membership, const fs::path& root,
                            const std::string& controller, size_t (*read)(const fs::path&, bool)) {
@@ -157,7 +150,9 @@ size_t mappable_bytes() {
 
 size_t cgroup_memory_limit(const fs::path& membership, const fs::path& root) {
   return lowest_cgroup_limit(membership, root, "memory", [](const fs::path& group, bool unified) {
-    return read_number(group / (unified ? "memory.max" : "memory.limit_in_bytes"));
+    size_t bytes = 0;  // also if the file is missing or holds a word, such as "max"
+    std::ifstream(group / (unified ? "memory.max" : "memory.limit_in_bytes")) >> bytes;
+    return bytes;
   });
 }
 
@@ -291,10 +286,7 @@ void at_fork(void (*before)(), void (*in_parent)(), void (*in_child)()) {
 
 int64_t forks() { return fork_count.load(std::memory_order_relaxed); }
 
-bool start_background(void (*body)(void*), void* argument) {
-  using Job = std::pair<void (*)(void*), void*>;
-  auto* const job = new (std::nothrow) Job(body, argument);
-  if (job == nullptr) return false;
+bool start_background(void* (*body)(void*), void* argument) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);
   pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
@@ -302,17 +294,10 @@ bool start_background(void (*body)(void*), void* argument) {
   sigset_t all, before;
   sigfillset(&all);
   pthread_sigmask(SIG_SETMASK, &all, &before);  // which the new thread inherits
-  const auto run = [](void* given) -> void* {
-    const Job own = *static_cast<Job*>(given);
-    delete static_cast<Job*>(given);
-    own.first(own.second);
-    return nullptr;
-  };
   pthread_t thread{};
-  const bool started = pthread_create(&thread, &attributes, run, job) == 0;
+  const bool started = pthread_create(&thread, &attributes, body, argument) == 0;
   pthread_sigmask(SIG_SETMASK, &before, nullptr);
   pthread_attr_destroy(&attributes);
-  if (!started) delete job;
   return started;
 }
 

@@ -63,7 +63,7 @@ int64_t forks();
 
 // Runs body(argument) on a detached thread that has a small stack and takes no signals. Returns
 // whether it could be started.
-bool start_background(void (*body)(void*), void* argument);
+bool start_background(void* (*body)(void*), void* argument);
 
 // A new one that only this user can open. Throws std::system_error.
 std::filesystem::path make_temporary_folder();
