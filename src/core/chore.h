@@ -11,8 +11,6 @@ class Chore {
  public:
   // `work` returns whether it wants to run again.
   Chore(double delay_seconds, bool (*work)()) : delay_seconds_(delay_seconds), work_(work) {}
-  Chore(const Chore&) = delete;
-  Chore& operator=(const Chore&) = delete;
 
   // Has the work run after the delay. If no thread can be started, the next request tries again.
   void request();

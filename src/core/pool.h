@@ -48,10 +48,7 @@ class Pool {
   // The process's pool. It is never destroyed and is safe across fork. A thread calls its age().
   static Pool& global();
 
-  Pool() = default;
   ~Pool() { empty(); }
-  Pool(const Pool&) = delete;
-  Pool& operator=(const Pool&) = delete;
 
   // A page-aligned block. Returns nullptr for a small request, when the pool is off, and when the
   // system refuses even after everything kept was given back.

@@ -38,8 +38,6 @@ class Recording {
   };
   explicit Recording(Options given);
   ~Recording() { finish(); }
-  Recording(const Recording&) = delete;
-  Recording& operator=(const Recording&) = delete;
 
   // Saves it for the last time.
   void finish();

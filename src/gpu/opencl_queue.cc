@@ -31,8 +31,6 @@ class Buffers final : public Queue {
     if (!finished_) api_.clFinish(device_.commands);
     for (const Buffer& buffer : buffers_) api_.clReleaseMemObject(buffer.memory);
   }
-  Buffers(const Buffers&) = delete;
-  Buffers& operator=(const Buffers&) = delete;
 
   // The view's data is the buffer's handle.
   View scratch(DType dtype, int64_t count) override {

@@ -16,12 +16,9 @@ inline constexpr size_t kMaxEntries = 8192;
 template <class Entry>
 class KeyTable {
  public:
-  KeyTable() = default;
   ~KeyTable() {
     for_each([](Entry& entry) { delete &entry; });
   }
-  KeyTable(const KeyTable&) = delete;
-  KeyTable& operator=(const KeyTable&) = delete;
 
   // A full table still has room for a few entries for each op and thread.
   bool is_full() const { return size_.load(std::memory_order_relaxed) >= kMaxEntries; }

@@ -76,10 +76,7 @@ class Statistics {
     Statistics& statistics_;
   };
 
-  Statistics() = default;
   ~Statistics();
-  Statistics(const Statistics&) = delete;
-  Statistics& operator=(const Statistics&) = delete;
 
   // The costliest first. Trials are left out.
   std::vector<Row> rows();

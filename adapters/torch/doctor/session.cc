@@ -33,9 +33,6 @@ struct DoctorThread {
   std::shared_ptr<Session> session;
   bool busy = false;  // in the recorder, whose own ops do not count
 
-  DoctorThread() = default;
-  DoctorThread(const DoctorThread&) = delete;
-  DoctorThread& operator=(const DoctorThread&) = delete;
   ~DoctorThread() {
     busy = true;
     drop();
