@@ -134,11 +134,7 @@ Sample::Sample(const View& output, int64_t most)
     : form_(output), values_(output.present() ? std::min(output.elements(), most) : 0) {
   form_.data = nullptr;
   const View flat = size() > 0 ? merged(output) : output;
-  for (int64_t i = 0; i < size(); ++i) {
-    const int64_t offset = offset_of(flat, place(i));
-    values_[i] = is_float(flat.dtype) ? static_cast<long double>(read(flat, offset))
-                                      : static_cast<long double>(read_integer(flat, offset));
-  }
+  for (int64_t i = 0; i < size(); ++i) values_[i] = read_exact(flat, offset_of(flat, place(i)));
 }
 
 int64_t Sample::place(int64_t i) const {

@@ -213,12 +213,8 @@ void Contest::checked(int challenger, Comparison::Verdict verdict, double ratio,
 }
 
 void Contest::timed(int challenger, double ratio, double scale) {
-  candidates_[challenger].ratios.add(ratio);
-  judge(challenger, scale);
-}
-
-void Contest::judge(int challenger, double scale) {
   Candidate& c = candidates_[challenger];
+  c.ratios.add(ratio);
   if (c.state != State::kRacing) return;
   const double best = ratio_of(best_);
   const int samples = c.ratios.count();

@@ -95,7 +95,6 @@ class Contest {
   double ratio_of(int candidate) const;
   bool is_suspect() const;
   int next_challenger();
-  void judge(int challenger, double scale);
   void dismiss(int candidate);
 
   std::array<Candidate, kMaxCandidates> candidates_{};

@@ -29,11 +29,6 @@ struct Profile {
   PlanStore::Stamp stamp;
   std::vector<std::pair<std::string, std::string>> plans;  // oldest first
 
-  bool matches(const PlanStore::Stamp& other) const {
-    return stamp.cpu == other.cpu && stamp.host == other.host &&
-           stamp.algorithms == other.algorithms;
-  }
-
   // A plan stays valid while its own op keeps its algorithms, whatever happens to other ops.
   bool applies(const std::string& problem, const PlanStore::Stamp& other) const {
     const std::string op = ' ' + problem.substr(0, problem.find(' ')) + ':';
@@ -103,7 +98,7 @@ void keep_newest(std::vector<T>& items, size_t limit) {
 
 void merge(std::vector<Profile>& profiles, const PlanStore::Stamp& stamp,
            const PlanStore::Plans& plans) {
-  const auto is_other = [&](const Profile& profile) { return !profile.matches(stamp); };
+  const auto is_other = [&](const Profile& profile) { return profile.stamp != stamp; };
   if (std::stable_partition(profiles.begin(), profiles.end(), is_other) == profiles.end()) {
     profiles.push_back({stamp, {}});
   }

@@ -19,6 +19,8 @@ class PlanStore {
     std::string cpu;
     std::string host;  // the torch build
     std::string algorithms;
+
+    bool operator==(const Stamp&) const = default;
   };
 
   // From a problem string to the name of an algorithm.
