@@ -14,13 +14,13 @@ std::string formatted(const char* format, double value) {
 
 std::string three_digits(double value) { return formatted(value >= 100 ? "%.0f" : "%.3g", value); }
 
-void include(Group& group, const Site* site, double seconds, double& most) {
-  group.sites.push_back(site);
-  group.seconds += seconds;
-  if (seconds > most) most = seconds, group.worst = site;
-}
-
 }  // namespace
+
+void Group::add(const Site* site, double cost) {
+  sites.push_back(site);
+  seconds += cost;
+  if (cost > worst_seconds) worst_seconds = cost, worst = site;
+}
 
 Tally Group::tally(Tally Site::*member) const {
   Tally sum{.what = (worst->*member).what};
@@ -35,29 +35,25 @@ Case::Case(const Profile& run)
     if (site.calls > 0) sites.push_back(&site);
     busy += site.own;
   }
-  std::sort(sites.begin(), sites.end(), [](const Site* a, const Site* b) {
-    return std::pair(b->own, a->key) < std::pair(a->own, b->key);
-  });
+  std::ranges::sort(sites, {}, [](const Site* s) { return std::pair(-s->own, s->key); });
 }
 
 Group Case::all(Cost cost) const {
   Group group;
-  double most = 0;
   for (const Site* site : sites) {
-    if (const double seconds = cost(*site); seconds > 0) include(group, site, seconds, most);
+    if (const double seconds = cost(*site); seconds > 0) group.add(site, seconds);
   }
   return group;
 }
 
 std::vector<Group> Case::by_op(Cost cost) const {
-  std::map<std::string, std::pair<Group, double>> groups;
+  std::map<std::string, Group> groups;
   for (const Site* site : sites) {
-    const double seconds = cost(*site);
-    if (seconds > 0) include(groups[site->op].first, site, seconds, groups[site->op].second);
+    if (const double seconds = cost(*site); seconds > 0) groups[site->op].add(site, seconds);
   }
   std::vector<Group> result;
-  for (const auto& [op, entry] : groups) {
-    if (matters(entry.first.seconds)) result.push_back(entry.first);
+  for (const auto& [op, group] : groups) {
+    if (matters(group.seconds)) result.push_back(group);
   }
   return result;
 }
@@ -97,8 +93,7 @@ Case diagnose(const Profile& profile) {
     c.kind = rule.kind;
     rule.apply(c);
   }
-  std::stable_sort(c.findings.begin(), c.findings.end(),
-                   [](const Finding& a, const Finding& b) { return a.seconds > b.seconds; });
+  std::ranges::stable_sort(c.findings, std::greater(), &Finding::seconds);
   return c;
 }
 

@@ -21,8 +21,9 @@ struct Finding {
 struct Group {
   const Site* worst = nullptr;
   std::vector<const Site*> sites;
-  double seconds = 0;
+  double seconds = 0, worst_seconds = 0;
 
+  void add(const Site* site, double cost);
   // The sum of a member, or of a function of a site.
   template <class Value>
   double total(const Value& value) const {

@@ -98,15 +98,13 @@ std::string Site::shapes() const {
 std::string Site::where() const {
   std::map<std::string, double> lines;
   for (const Place& p : places) lines[p.where] += p.seconds;
-  const auto best = std::max_element(
-      lines.begin(), lines.end(), [](const auto& a, const auto& b) { return a.second < b.second; });
+  const auto best = std::ranges::max_element(lines, {}, [](const auto& l) { return l.second; });
   return best == lines.end() ? "" : best->first;
 }
 
 size_t Site::place(const std::string& where, const std::string& module) {
-  const auto found = std::find_if(places.begin(), places.end(), [&](const Place& p) {
-    return p.where == where && p.module == module;
-  });
+  const auto found = std::ranges::find_if(
+      places, [&](const Place& p) { return p.where == where && p.module == module; });
   if (found != places.end()) return found - places.begin();
   if (places.size() == kMostPlaces) places.push_back({"", "(other modules)"});
   if (places.size() < kMostPlaces) places.push_back({where, module});

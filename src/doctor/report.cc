@@ -38,9 +38,8 @@ json ops_of(const Profile& profile) {
   for (const auto& [name, op] : profile.ops) {
     if (op.calls > 0) ops.push_back(&op);
   }
-  std::sort(ops.begin(), ops.end(), [](const Op* a, const Op* b) {
-    return std::pair(b->host + b->on_device, a->name) < std::pair(a->host + a->on_device, b->name);
-  });
+  std::ranges::sort(ops, {},
+                    [](const Op* op) { return std::pair(-(op->host + op->on_device), op->name); });
   json rows = json::array();
   for (const Op* op : ops)
     rows.push_back({{"name", op->name},
@@ -72,9 +71,7 @@ json modules_of(const Case& c) {
       modules[place.module].add({place.calls, place.seconds, 0, {}});
   }
   std::vector<std::pair<std::string, Tally>> sorted(modules.begin(), modules.end());
-  std::stable_sort(sorted.begin(), sorted.end(), [](const auto& a, const auto& b) {
-    return a.second.seconds > b.second.seconds;
-  });
+  std::ranges::stable_sort(sorted, std::greater(), [](const auto& m) { return m.second.seconds; });
   json rows = json::array();
   for (const auto& [name, tally] : sorted)
     rows.push_back({{"name", name}, {"calls", tally.calls}, {"true_seconds", tally.seconds}});
@@ -99,22 +96,14 @@ json last_ops_of(const Profile& profile) {
 
 }  // namespace
 
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, kind, op, shapes, seconds, where, evidence, fix)
+
 std::string report_of(const Profile& profile) {
   const Case c = diagnose(profile);
-  json findings = json::array();
-  for (const Finding& f : c.findings) {
-    findings.push_back({{"kind", f.kind},
-                        {"op", f.op},
-                        {"shapes", f.shapes},
-                        {"seconds", f.seconds},
-                        {"where", f.where},
-                        {"evidence", f.evidence},
-                        {"fix", f.fix}});
-  }
   return dump({{"version", kVersion},
                {"seconds", profile.seconds},
                {"summary", summary_of(c)},
-               {"findings", findings},
+               {"findings", c.findings},
                {"ops", ops_of(profile)},
                {"calls", calls_of(c)},
                {"modules", modules_of(c)},

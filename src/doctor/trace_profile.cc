@@ -26,12 +26,10 @@ std::string line_of(const std::string& frame) {
 class Join {
  public:
   Join(Trace& trace, Window window) : trace_(trace), window_(window), owners_(trace.device.size()) {
-    std::sort(trace.host.begin(), trace.host.end(), [](const Event& a, const Event& b) {
-      return std::tuple(a.thread, a.start, b.duration, a.kind) <
-             std::tuple(b.thread, b.start, a.duration, b.kind);
+    std::ranges::sort(trace.host, {}, [](const Event& e) {
+      return std::tuple(e.thread, e.start, -e.duration, e.kind);
     });
-    std::sort(trace.device.begin(), trace.device.end(),
-              [](const Event& a, const Event& b) { return a.detail < b.detail; });
+    std::ranges::sort(trace.device, {}, &Event::detail);
     for (const Event& event : trace.host) {
       if (event.kind == Kind::kOp) origin_ = std::min(origin_, event.start);
     }
@@ -163,8 +161,7 @@ class Join {
   }
 
   void launch(const Event& event, bool counted) {
-    auto work = std::partition_point(trace_.device.begin(), trace_.device.end(),
-                                     [&](const Event& e) { return e.detail < event.detail; });
+    auto work = std::ranges::lower_bound(trace_.device, event.detail, {}, &Event::detail);
     for (; event.detail >= 0 && work != trace_.device.end() && work->detail == event.detail;
          ++work) {
       Owner& owner = owners_[work - trace_.device.begin()];
@@ -200,16 +197,13 @@ class Join {
         busy.push_back({trace_.device.back().start, trace_.device.back().end(), site});
     }
     // Where streams overlap, the time goes to the work that started first.
-    std::sort(busy.begin(), busy.end(),
-              [](const Busy& a, const Busy& b) { return a.start < b.start; });
+    std::ranges::sort(busy, {}, &Busy::start);
     for (size_t i = 1; i < busy.size(); ++i) {
       busy[i].start = std::max(busy[i].start, busy[i - 1].end);
       busy[i].end = std::max(busy[i].end, busy[i].start);
     }
     for (const auto& [wait, site] : waits_) {
-      auto work =
-          std::partition_point(busy.begin(), busy.end(),
-                               [start = wait->start](const Busy& b) { return b.end <= start; });
+      auto work = std::ranges::upper_bound(busy, wait->start, {}, &Busy::end);
       for (; work != busy.end() && work->start < wait->end(); ++work) {
         const double overlap =
             std::min(work->end, wait->end()) - std::max(work->start, wait->start);

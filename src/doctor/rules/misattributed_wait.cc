@@ -20,10 +20,8 @@ void misattributed_wait(Case& c) {
   for (const Group& g : c.by_op([&](const Site& s) { return caused[s.key]; })) {
     // Waiting for many ops alike is just a busy device.
     if (g.seconds < 0.4 * all) continue;
-    const auto& by_waiter = waiters[g.worst->op];
     const auto most =
-        std::max_element(by_waiter.begin(), by_waiter.end(),
-                         [](const auto& a, const auto& b) { return a.second < b.second; });
+        std::ranges::max_element(waiters[g.worst->op], {}, [](const auto& w) { return w.second; });
     const Site& waiter = c.profile.sites.at(most->first);
     c.report(g,
              "A profiler charges " + time_text(waiter.host) + " to " + site_text(waiter) +
