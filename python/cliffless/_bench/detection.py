@@ -32,9 +32,7 @@ def _boxes(problem: Problem, width: int, height: int) -> torch.Tensor:
 def _nms(problem: Problem) -> Workload:
     boxes = _boxes(problem, 800, 800)
     scores = random(problem, [len(boxes)])
-    return Workload(
-        problem.op, partial(_torchvision(problem).nms, boxes, scores, 0.7), [boxes, scores]
-    )
+    return Workload(partial(_torchvision(problem).nms, boxes, scores, 0.7), [boxes, scores])
 
 
 def _roi_align(problem: Problem) -> Workload:
@@ -47,20 +45,19 @@ def _roi_align(problem: Problem) -> Workload:
     ratio = problem.sizes("sampling_ratio", 0, least=0)[0]
     if problem.op == "roi_align":
         return Workload(
-            problem.op,
             partial(ops.roi_align, x, boxes, 1.0, *size, ratio, False),
             [sampled(x, 4 * len(boxes) * x.size(1) * size[0] * size[1])],
         )
     gradient = random(problem, [len(boxes), x.size(1), *size])
     backward = partial(ops._roi_align_backward, gradient, boxes, 1.0, *size, *x.shape, ratio, False)
-    return Workload(problem.op, backward, [gradient])
+    return Workload(backward, [gradient])
 
 
 def _nonzero(problem: Problem) -> Workload:
     x = input_of(problem)
     distinct = x[:1] if x.stride(0) == 0 else x
     distinct.copy_(torch.rand(distinct.shape) < 0.5)
-    return Workload(problem.op, x.nonzero, [x])
+    return Workload(x.nonzero, [x])
 
 
 def _masked_select(problem: Problem) -> Workload:
@@ -68,12 +65,12 @@ def _masked_select(problem: Problem) -> Workload:
     shape = problem.sizes("mask") if problem.has("mask") else list(x.shape)
     mask = random(problem, shape, problem.choice("mask_layout", LAYOUTS), torch.bool)
     if not problem.flag("indexing"):
-        return Workload(problem.op, partial(x.masked_select, mask), [x, mask])
+        return Workload(partial(x.masked_select, mask), [x, mask])
     index: tuple[slice | torch.Tensor, ...] = (
         *[slice(None)] * min(problem.sizes("dim", 0, least=0)[0], x.dim()),
         mask,
     )
-    return Workload(problem.op, lambda: x[index], [x, mask])
+    return Workload(lambda: x[index], [x, mask])
 
 
 BUILDERS = {

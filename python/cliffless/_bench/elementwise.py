@@ -28,7 +28,7 @@ def _copy(problem: Problem) -> Workload:
     sizes = problem.sizes("size")
     source = _operand(problem, "a", sizes, problem.dtype)
     target = random(problem, sizes, problem.choice("layout", GAPS))
-    return Workload(problem.op, partial(target.copy_, source), [source])
+    return Workload(partial(target.copy_, source), [source])
 
 
 def _elementwise(problem: Problem) -> Workload:
@@ -48,7 +48,7 @@ def _elementwise(problem: Problem) -> Workload:
     function = getattr(torch, packet.__name__, None) or getattr(
         torch._C._nn, packet.__name__, packet
     )
-    return Workload(problem.op, partial(function, *inputs, *parameters, **options), inputs)
+    return Workload(partial(function, *inputs, *parameters, **options), inputs)
 
 
 def _cat(problem: Problem) -> Workload:
@@ -56,13 +56,13 @@ def _cat(problem: Problem) -> Workload:
     layout, count = problem.choice("layout", LAYOUTS), problem.number("pieces", 2, most=4096)
     whole = torch.empty(sizes, device="meta")
     pieces = [random(problem, list(part.shape), layout) for part in whole.tensor_split(count, dim)]
-    return Workload(problem.op, partial(torch.cat, pieces, dim), pieces)
+    return Workload(partial(torch.cat, pieces, dim), pieces)
 
 
 def _reduction(problem: Problem) -> Workload:
     name = problem.choice("function", functions(problem.op))
     x, dims = input_of(problem), problem.sizes("dim", least=0)
-    return Workload(problem.op, partial(getattr(x, name), dim=dims if dims[1:] else dims[0]), [x])
+    return Workload(partial(getattr(x, name), dim=dims if dims[1:] else dims[0]), [x])
 
 
 def _gather(problem: Problem) -> Workload:
@@ -71,11 +71,11 @@ def _gather(problem: Problem) -> Workload:
     shape[dim] = problem.sizes("count")[0]
     if problem.flag("indexing"):
         positions = torch.randint(x.size(dim), [shape[dim]])
-        return Workload(problem.op, lambda: x[:, positions], [x, positions])
+        return Workload(lambda: x[:, positions], [x, positions])
     index = random(problem, shape, layout, torch.int64)
     distinct = index[:1] if layout == "expanded" else index
     distinct.random_(x.size(dim))
-    return Workload(problem.op, partial(x.gather, dim, index), [x, index])
+    return Workload(partial(x.gather, dim, index), [x, index])
 
 
 BUILDERS = {

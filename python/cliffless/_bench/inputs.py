@@ -12,10 +12,10 @@ LAYOUTS = ("contiguous", "channels_last", "sliced", "expanded", "strided")
 
 @dataclass(frozen=True)
 class Workload:
-    op: str
     call: Callable[[], object]
     inputs: list[torch.Tensor]  # those that the op must read
     flops: float = 0  # of the plain definition; 0 for an op that only moves data
+    op: str = ""  # builders leave it to `prepared`
 
 
 def _values(shape: list[int], dtype: torch.dtype) -> torch.Tensor:

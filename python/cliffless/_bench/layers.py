@@ -30,16 +30,13 @@ def _conv(problem: Problem) -> Workload:
     bias = random(problem, shape[1:2]) if problem.flag("bias") else None
     flops = 2.0 * (x.numel() if transposed else math.prod(shape)) * weight[0].numel()
     if problem.op == "conv":
-        return Workload(
-            "conv", lambda: torch.convolution(x, weight, bias, *geometry), [x, weight], flops
-        )
+        return Workload(lambda: torch.convolution(x, weight, bias, *geometry), [x, weight], flops)
 
     gradient = random(problem, shape, problem.choice("grad_layout", LAYOUTS, layout))
     of_input = problem.op == "conv_backward_input"
     wanted = [of_input, not of_input, not of_input and bias is not None]
     backward = torch.ops.aten.convolution_backward.default
     return Workload(
-        problem.op,
         lambda: backward(gradient, x, weight, shape[1:2], *geometry, wanted),
         [gradient, weight if of_input else x],
         flops,
@@ -60,10 +57,10 @@ def _matmul(problem: Problem) -> Workload:
     flops = 2.0 * a.numel() * b.size(-1)
     if not problem.flag("addend"):
         plain = torch.mm if a.dim() == 2 else torch.bmm
-        return Workload("matmul", lambda: plain(a, b), [a, b], flops)
+        return Workload(lambda: plain(a, b), [a, b], flops)
     bias = random(problem, [b.size(-1)])
     adding = torch.addmm if a.dim() == 2 else torch.baddbmm
-    return Workload("matmul", lambda: adding(bias, a, b), [a, b], flops)
+    return Workload(lambda: adding(bias, a, b), [a, b], flops)
 
 
 def _batch_norm(problem: Problem) -> Workload:
@@ -73,12 +70,11 @@ def _batch_norm(problem: Problem) -> Workload:
     training = problem.flag("training")
     if problem.op == "batch_norm":
         arguments = (x, weight, bias, mean, spread, training, 0.1, 1e-5)
-        return Workload(problem.op, lambda: torch.native_batch_norm(*arguments), [x])
+        return Workload(lambda: torch.native_batch_norm(*arguments), [x])
     gradient = random(problem, list(x.shape), problem.choice("grad_layout", LAYOUTS, layout))
     wanted = [problem.flag("grad_input"), True, True]
     backward = torch.ops.aten.native_batch_norm_backward.default
     return Workload(
-        problem.op,
         lambda: backward(gradient, x, weight, mean, spread, mean, spread, training, 1e-5, wanted),
         [gradient, x],
     )

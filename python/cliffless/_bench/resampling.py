@@ -23,7 +23,7 @@ def _affine_grid(problem: Problem) -> Workload:
         raise ProblemError("grid needs the sizes NxHxWx2 or NxDxHxWx3")
     theta = _transforms(problem, shape[0], shape[-1])
     size = [shape[0], 1, *shape[1:-1]]
-    return Workload(problem.op, lambda: F.affine_grid(theta, size, align_corners=False), [theta])
+    return Workload(lambda: F.affine_grid(theta, size, align_corners=False), [theta])
 
 
 def _grid_sample(problem: Problem) -> Workload:
@@ -36,20 +36,16 @@ def _grid_sample(problem: Problem) -> Workload:
     corners = problem.flag("align_corners")
     theta = _transforms(problem, x.size(0), x.dim() - 2)
     if problem.op == "warp_affine":
-        return Workload(
-            problem.op, lambda: warp_affine(x, theta, size, mode, padding, corners), [x]
-        )
+        return Workload(lambda: warp_affine(x, theta, size, mode, padding, corners), [x])
     points = F.affine_grid(theta, size, align_corners=corners)
     if points.size(-2) == 1 or points.size(-3) == 1:  # a list of points, not an image
         points.uniform_(-1, 1)
     layout = problem.choice("grid_layout", LAYOUTS)
     grid = random(problem, list(points.shape), layout)
-    (grid[:1] if layout == "expanded" else grid).copy_(
-        points[:1] if layout == "expanded" else points
-    )
+    distinct = slice(1 if layout == "expanded" else None)
+    grid[distinct].copy_(points[distinct])
     if problem.op == "grid_sample":
         return Workload(
-            problem.op,
             lambda: F.grid_sample(x, grid, mode, padding, corners),
             [sampled(x, math.prod(size)), grid],
         )
@@ -63,7 +59,6 @@ def _grid_sample(problem: Problem) -> Workload:
     )
     backward = getattr(torch.ops.aten, f"grid_sampler_{x.dim() - 2}d_backward").default
     return Workload(
-        problem.op,
         lambda: backward(gradient, x, grid, *options),
         [gradient, sampled(x, gradient.numel()), grid],
     )
@@ -81,13 +76,11 @@ def _either_way(
 ) -> Workload:
     """The function, or for a backward op, the node that autograd makes for it."""
     if not problem.op.endswith("_backward"):
-        return Workload(problem.op, partial(function, x), [x])
+        return Workload(partial(function, x), [x])
     with torch.enable_grad():
         y = function(x.requires_grad_())
     gradient = random(problem, list(y.shape), problem.choice("grad_layout", LAYOUTS))
-    return Workload(
-        problem.op, lambda: torch.autograd.grad(y, x, gradient, retain_graph=True), [gradient]
-    )
+    return Workload(lambda: torch.autograd.grad(y, x, gradient, retain_graph=True), [gradient])
 
 
 def _resize(problem: Problem) -> Workload:
@@ -128,7 +121,7 @@ def _pool(problem: Problem) -> Workload:
     options["dilation"] = per_axis(problem, "dilation", axes, 1)
     pool = partial(getattr(F, f"max_pool{axes}d"), **options, return_indices=True)
     if problem.op == "max_pool":
-        return Workload(problem.op, partial(pool, x), [x])
+        return Workload(partial(pool, x), [x])
     return _either_way(problem, x, lambda x: pool(x)[0])
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 
 import torch
 
@@ -34,7 +35,7 @@ def prepared(text: str) -> Iterator[Workload]:
         torch.manual_seed(0)
         workload = BUILDERS[problem.op](problem)
         problem.finish()
-        yield workload
+        yield replace(workload, op=problem.op)
 
 
 def _set_for(stack: ExitStack, owner: object, name: str, value: object) -> None:
