@@ -117,11 +117,9 @@ def _folder_name(torch: Torch) -> str:
 def _adapter_in(folder: Path) -> Path | None:
     # A name holds its file's digest: loading a cut-off library would kill the process.
     for path in folder.glob("adapter-*.so"):
-        try:
+        with suppress(OSError):
             if path.name == _name_for(path):
                 return path
-        except OSError:
-            continue
     return None
 
 

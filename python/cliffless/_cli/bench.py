@@ -3,6 +3,7 @@
 import argparse
 import codecs
 import math
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -52,16 +53,10 @@ def _problems(words: list[str]) -> list[tuple[str, str]]:
         words = [" ".join(words)]  # one string that was not quoted
     problems = []
     for word in words:
-        is_string = " " in word and not _exists(word)
+        # Path.exists raises for a string that is too long for a name.
+        is_string = " " in word and not os.path.exists(Path(word))
         problems += [(repr(word), word)] if is_string else _read_file(word)
     return problems
-
-
-def _exists(name: str) -> bool:
-    try:
-        return Path(name).exists()
-    except OSError:  # too long for a name
-        return False
 
 
 def _show(result: "Race") -> None:

@@ -73,7 +73,7 @@ def main(options: argparse.Namespace) -> int:
         (op, *before.get(op, (0, 0)), *after.get(op, (0, 0))) for op in sorted({*before, *after})
     ]
     rows.sort(key=lambda row: -abs(row[4] - row[2]))
-    total = ("(all ops)", *_total(before), *_total(after))
+    rows[max(options.top, 0) :] = [("(all ops)", *_total(before), *_total(after))]
     cells = [
         [
             ("+" if new >= old else "-") + text.duration(abs(new - old)),
@@ -83,14 +83,8 @@ def main(options: argparse.Namespace) -> int:
             f"{old_calls}" if old_calls == new_calls else f"{old_calls} to {new_calls}",
             op[:80],
         ]
-        for op, old_calls, old, new_calls, new in [
-            *rows[: max(options.top, 0)],
-            total,
-        ]
+        for op, old_calls, old, new_calls, new in rows
     ]
-    show(
-        text.printable(
-            "\n".join(text.table(["change", "before", "after", "ratio", "calls", "op"], cells, 5))
-        )
-    )
+    lines = text.table(["change", "before", "after", "ratio", "calls", "op"], cells, 5)
+    show(text.printable("\n".join(lines)))
     return 0

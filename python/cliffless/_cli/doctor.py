@@ -10,7 +10,6 @@ import sys
 import tempfile
 import time
 from pathlib import Path
-from types import FrameType
 
 from .. import _build
 from .._doctor import recording
@@ -62,11 +61,10 @@ def _supervise(
 ) -> tuple[int, str]:
     """Returns the exit status, and a sentence about an ending that was not a good one."""
     received: list[int] = []
-
-    def note(number: int, _frame: FrameType | None) -> None:
-        received.append(number)
-
-    handlers = {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    handlers = {
+        number: signal.signal(number, lambda number, _: received.append(number))
+        for number in (signal.SIGINT, signal.SIGTERM)
+    }
     start = time.monotonic()
     try:
         while process.poll() is None and not received:

@@ -48,10 +48,6 @@ def loading_environment(program: list[str], **variables: str) -> dict[str, str]:
     return _native.preloading(environment) if program[:1] == ["--"] else environment
 
 
-def enabling_environment(program: list[str]) -> dict[str, str]:
-    return loading_environment(program, CLIFFLESS="1")
-
-
 def cannot_run(command: list[str], error: Exception) -> int:
     """Says why, and returns the status that a shell would."""
     say(f"error: cannot run {command[0]!r}: {getattr(error, 'strerror', error)}")

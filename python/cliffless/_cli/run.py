@@ -5,7 +5,7 @@ import os
 import signal
 
 from .. import _core
-from .program import UsageError, add_program, cannot_run, command_for, enabling_environment
+from .program import UsageError, add_program, cannot_run, command_for, loading_environment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     command = command_for(options.program)
-    environment = enabling_environment(options.program)
+    environment = loading_environment(options.program, CLIFFLESS="1")
     try:
         if options.exclude:
             settings = _core.settings()

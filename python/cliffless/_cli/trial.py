@@ -130,17 +130,14 @@ def _check_report(run: Run) -> str:
     if not (count := sum(calls for _, _, calls in run.audits)):
         return "No call was served by Cliffless's kernels, so there was nothing to check."
     difference, problem, _ = max(run.audits)
+    checked = f"Checked {count} calls against PyTorch."
     if difference == 0:
-        return f"Checked {count} calls against PyTorch. All results are equal."
+        return f"{checked} All results are equal."
     if math.isinf(difference):
-        return (
-            f"Checked {count} calls against PyTorch. The results differ in their form, or in "
-            f"where they have NaN or inf, in\n{problem}"
-        )
-    return (
-        f"Checked {count} calls against PyTorch. The largest difference is {difference:.1e} "
-        f"(relative L2), in\n{problem}"
-    )
+        how = "The results differ in their form, or in where they have NaN or inf"
+    else:
+        how = f"The largest difference is {difference:.1e} (relative L2)"
+    return f"{checked} {how}, in\n{problem}"
 
 
 def main(options: argparse.Namespace) -> int:

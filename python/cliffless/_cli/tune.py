@@ -7,7 +7,7 @@ import subprocess
 
 from .. import _core
 from .._terminal import say
-from .program import add_program, cannot_run, command_for, enabling_environment
+from .program import add_program, cannot_run, command_for, loading_environment
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -31,10 +31,9 @@ def main(options: argparse.Namespace) -> int:
     command = command_for(options.program)
     before = _stored()
     say("tuning: the first call of each problem runs every algorithm several times")
+    environment = loading_environment(options.program, CLIFFLESS="1", CLIFFLESS_TUNE="1")
     try:
-        process = subprocess.Popen(
-            command, env={**enabling_environment(options.program), "CLIFFLESS_TUNE": "1"}
-        )
+        process = subprocess.Popen(command, env=environment)
     except (OSError, ValueError) as error:
         return cannot_run(command, error)
     # A terminal sends its interrupt to the program too. We stay to report what was stored.
