@@ -17,7 +17,7 @@ def env(tmp_path):
     compiler.write_text(
         f"""#!/bin/sh
         case "$*" in
-          *first.cc*) echo >> {tmp_path}/runs; sleep ${{COMPILE_SECONDS:-0}};;
+          *unit0.cc*) echo >> {tmp_path}/runs; sleep ${{COMPILE_SECONDS:-0}};;
           *-shared*) cp '{_build.cached(_build.find_torch())}' adapter.so;;
         esac
         """

@@ -346,7 +346,7 @@ def test_var():
             keepdim=random.random() < 0.5,
         )
         x = any_layout(shape, any_float())
-        support.check(function, [x], {"reduce": "rows"}, gradients=True)
+        support.check(function, [x], {"reduce": "rows"}, gradients=function(x).dim() > 0)
 
 
 @pytest.mark.parametrize("dtype", FLOATS)

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <ATen/core/TensorBody.h>
+#include <ATen/core/operator_name.h>
 
 #include <tuple>
 

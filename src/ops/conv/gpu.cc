@@ -1,5 +1,6 @@
 #include "core/element.h"
 #include "core/layout.h"
+#include "gpu/queue.h"
 #include "ops/conv/problem.h"
 #include "simd/machine.h"
 

@@ -1,9 +1,7 @@
 #pragma once
 
-#include "cliffless/ops.h"
-#include "gpu/queue.h"
+#include "ops/common.h"
 #include "ops/conv/correlation.h"
-#include "select/op.h"
 
 namespace cliffless::convolution {
 

@@ -1,7 +1,6 @@
 #pragma once
 
-#include "cliffless/ops.h"
-#include "select/op.h"
+#include "ops/common.h"
 
 namespace cliffless::matrices {
 
