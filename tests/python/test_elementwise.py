@@ -97,6 +97,12 @@ def test_alpha():
     assert ran > 10
 
 
+def test_a_16_bit_sum_with_a_factor_is_stocks():
+    a, b = torch.full((9000, 3), 1000.0).bfloat16(), -torch.ones(3).bfloat16()
+    assert not check("elementwise", "tiled", partial(torch.add, alpha=1001), a, b)
+    assert check("elementwise", "tiled", torch.sub, a, b)
+
+
 def test_remainders_are_exact_next_to_whole_quotients():
     divisor = torch.tensor(0.1)
     near = torch.arange(-5000, 5000) * divisor
@@ -275,6 +281,7 @@ def test_overlap_is_left_to_stock():
         assert re.search("declined: .*(overlap|in the output)", row.problem)
     assert_same_error(lambda: x[:1].expand(100, 100).add_(x.T))
     assert_same_error(lambda: x.T + x[:, :7])
+    assert_same_error(lambda: (y := x._lazy_clone()).copy_(y.T))
 
 
 def test_a_trial_does_not_repeat_an_update_in_place(tmp_path):
@@ -360,6 +367,13 @@ def test_var_does_not_cancel_and_keeps_nan_in_its_row(dtype):
     torch.testing.assert_close(
         found, exact, rtol=4 * torch.finfo(dtype).eps, atol=0, equal_nan=True
     )
+
+
+@pytest.mark.parametrize("value", [1.1e200, 1e305])
+def test_equal_values_have_no_variance_however_large(value):
+    x = torch.full((9000, 20), value, dtype=torch.float64)
+    for dim in (0, 1, None):
+        assert check("reduce", "rows", partial(torch.var, dim=dim), x)
 
 
 def test_var_keeps_stocks_errors_and_warnings():

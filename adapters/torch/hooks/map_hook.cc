@@ -15,6 +15,8 @@ Refusal MapHook::describe(ElementwiseProblem& p) const {
   p.function = &function;
   p.common = *common;
   Borrower borrow;
+  // It comes first, as it may move memory that an operand shares.
+  if (target != nullptr) p.output = borrow.writable(*target);
   for (int i = 0; i < function.operands; ++i) {
     if (p.dtype_of_operand(i) != p.common || i == 2) {
       p.operands[i] = borrow(*operand(i).tensor);
@@ -22,7 +24,6 @@ Refusal MapHook::describe(ElementwiseProblem& p) const {
       return reason;
     }
   }
-  if (target != nullptr) p.output = borrow.writable(*target);
   if (borrow.refusal() != nullptr) return borrow.refusal();
   if (const Refusal reason = take_parameters(p)) return reason;
   if (const Refusal reason = target != nullptr ? check_target(p) : plan_output(p)) return reason;
@@ -106,7 +107,9 @@ Refusal MapHook::take_parameters(ElementwiseProblem& p) const {
                            ? whole && number->equal(1)
                            : (whole || number->isFloatingPoint()) &&
                                  std::fabs(number->toDouble()) < (is_half(p.common) ? 6e4 : 1e30);
-    if (!usual) return "a parameter is unusual";
+    // Stock rounds a sum's factor to 16 bits.
+    const bool rounds = is_half(p.common) && function.kind == Function::Kind::kSum;
+    if (!usual || (rounds && std::fabs(number->toDouble()) != 1)) return "a parameter is unusual";
     p.parameters.at(count++) = row.parameter_sign * number->toDouble();
   }
   return nullptr;

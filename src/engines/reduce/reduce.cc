@@ -110,11 +110,13 @@ class Worker {
     return stack;
   }
 
-  // Writes the centers from the states of job.center, or from the first values.
-  void set_centers(const View& kept, const void* states, void* centers) {
-    if (states != nullptr)
-      return job_.center.finish(states, whole(kept, nullptr), {centers, nullptr});
+  void start_centers(const View& kept, void* centers) {
     std::memcpy(centers, first_.fetch(kept), kept.elements() * size_of(dtype_));
+  }
+
+  // The states are those of job.center.
+  void move_centers(const View& kept, const void* states, void* centers) {
+    job_.center.finish(states, whole(kept, centers), {centers, nullptr});
   }
 
   void finish(const Tiles::Tile& tile, const void* states, const void* centers) {
@@ -208,11 +210,10 @@ void run(const Job& job) {
       for (int64_t task = 0; tasks.next(task);) {
         const Tiles::Tile tile = tiles[task];
         const View kept = tile.of(0);
-        if (job.kernels.is_centered) {
-          worker.set_centers(
-              kept, two_passes ? worker.fold(job.center, kept, parts[0], nullptr) : nullptr,
-              centers.data());
-        }
+        if (job.kernels.is_centered) worker.start_centers(kept, centers.data());
+        if (two_passes)
+          worker.move_centers(kept, worker.fold(job.center, kept, parts[0], centers.data()),
+                              centers.data());
         worker.finish(tile, worker.fold(job.kernels, kept, parts[0], centers.data()),
                       centers.data());
       }
@@ -240,12 +241,12 @@ void run(const Job& job) {
     }
   };
   Worker worker(job, plan, chunks);
-  const auto set_centers = [&](int64_t tile, const void* states) {
-    worker.set_centers(tiles[tile].of(0), states, centers_of(tile));
+  for (int64_t tile = 0; job.kernels.is_centered && tile < tiles.count(); ++tile)
+    worker.start_centers(tiles[tile].of(0), centers_of(tile));
+  const auto move_centers = [&](int64_t tile, const void* states) {
+    worker.move_centers(tiles[tile].of(0), states, centers_of(tile));
   };
-  if (two_passes) pass(job.center, set_centers);
-  for (int64_t tile = 0; job.kernels.is_centered && !two_passes && tile < tiles.count(); ++tile)
-    set_centers(tile, nullptr);
+  if (two_passes) pass(job.center, move_centers);
   pass(job.kernels, [&](int64_t tile, const void* states) {
     worker.finish(tiles[tile], states, centers_of(tile));
   });

@@ -49,7 +49,8 @@ struct Job {
   // `dims` in row-major order.
   std::array<View, 2> results;
   double parameter = 0;
-  // A centered reduction is given the first result of this one, or else its first value.
+  // A centered reduction is given its first value. This optional one starts from that too, and its
+  // first result replaces it.
   Kernels center{};
 };
 

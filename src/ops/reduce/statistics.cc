@@ -5,13 +5,16 @@
 CLIFFLESS_BEGIN_TARGET
 namespace {
 
+// From the distances to a center, so that equal values give just that value, however large.
 template <class T>
 struct Mean : Reducer<T, 1> {
   using S = State<T, 1>;
-  static HWY_INLINE S of(Vec<T> x, const Context<T>& /*context*/) { return {x}; }
+  static constexpr bool kCentered = true;
+
+  static HWY_INLINE S of(Vec<T> x, const Context<T>& context) { return {x - context.center}; }
   static HWY_INLINE S merge(S a, S b) { return {a[0] + b[0]}; }
-  static HWY_INLINE State<T, 2> finish(S sum, const Context<T>& /*context*/, Vec<T> count) {
-    return {sum[0] / count, sum[0]};
+  static HWY_INLINE State<T, 2> finish(S sum, const Context<T>& context, Vec<T> count) {
+    return {context.center + sum[0] / count, sum[0]};
   }
 };
 
