@@ -53,10 +53,10 @@ struct MatmulHook {
 
   Refusal describe(MatmulProblem& p) const {
     Borrower borrow;
+    if (out != nullptr) p.output = borrow.writable(*out);
     p.a = borrow(a);
     p.b = borrow(b);
     if (addend != nullptr) p.addend = borrow(addend->values);
-    if (out != nullptr) p.output = borrow.writable(*out);
     if (borrow.refusal() != nullptr) return borrow.refusal();
     if (p.a.rank != rank || p.b.rank != rank) return "a factor has the wrong number of dimensions";
 
