@@ -92,7 +92,10 @@ TEST_P(ElementwiseTest, ActivationsMatchTheReference) {
   for (int i = 0; i < 300; ++i) {
     const Sizes sizes = any_sizes();
     ElementwiseProblem p{any_of(elementwise::activations()), any_float()};
-    for (int k = 0; k < p.function->operands; ++k) p.operands[k] = values(sizes, p.common);
+    // An infinite gradient times a slope that underflows is NaN, as in PyTorch, and not inf.
+    const int x = p.function->operands - 1;
+    for (int k = 0; k <= x; ++k)
+      p.operands[k] = k == x ? values(sizes, p.common) : random(sizes, p.common, any_layout());
     p.parameters = {one_of({1.0, 0.5, -2.0}), one_of({20.0, 2.0})};
     check(activation_op(), p);
   }
