@@ -87,12 +87,13 @@ HWY_INLINE hn::Vec<BitsTag<Stored>> narrow_bits(Vec<float> value) {
   if constexpr (std::is_same_v<Stored, uint8_t>) {
     return hn::TruncateTo(d, hn::BitCast(Tag<uint32_t>(), value + splat(0x1p23F)));
   } else if constexpr (std::is_same_v<Stored, Bits16>) {
-    return hn::TruncateTo(d, bits);
+    return hn::DemoteTo(d, hn::BitCast(Tag<int32_t>(), value));
   } else if constexpr (std::is_same_v<Stored, BFloat16> && !CLIFFLESS_NEW_HIGHWAY) {
     const auto odd = hn::And(hn::ShiftRight<16>(bits), splat<uint32_t>(1));
     const auto rounded = hn::ShiftRight<16>(bits + splat<uint32_t>(0x7FFF) + odd);
-    return hn::TruncateTo(d, hn::IfThenElse(hn::RebindMask(Tag<uint32_t>(), hn::IsNaN(value)),
-                                            splat<uint32_t>(0x7FC0), rounded));
+    const auto result = hn::IfThenElse(hn::RebindMask(Tag<uint32_t>(), hn::IsNaN(value)),
+                                       splat<uint32_t>(0x7FC0), rounded);
+    return hn::DemoteTo(d, hn::BitCast(Tag<int32_t>(), result));
   } else if constexpr (kTarget.converts_float16 || CLIFFLESS_NEW_HIGHWAY) {
     return hn::BitCast(d, hn::DemoteTo(HalfTag<Stored>(), value));
   } else {

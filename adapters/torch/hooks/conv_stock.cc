@@ -106,9 +106,12 @@ StockWork stock_conv_work(const ConvProblem& p, ConvBackend backend, ConvPass pa
                        (generic  ? 10
                         : ragged ? 2
                                  : 1);
-  const StockWork direct{.cycles = multiply / speed,
+  // Re-laying also pays for each plane, which shows where planes are short.
+  const bool planar = p.output.stride[1] != 1;
+  const double planes = planar ? real(p.input.size[0] * (p.input.size[1] + p.output.size[1])) : 0;
+  const StockWork direct{.cycles = multiply / speed + 12 * planes,
                          .bytes = tensors,
-                         .passes = p.output.stride[1] != 1 ? 7 / filled : 1,
+                         .passes = planar ? 7 / filled : 1,
                          .other_bytes = 2 * bytes_of(p.weight),
                          .start = 15e-6};
   // It can also scatter by a matrix product, which does not depend on filling lanes with channels.

@@ -177,19 +177,19 @@ struct ReduceLoops {
       R::merge(S::at(earlier, lane), S::at(later, lane)).put(earlier, lane);
   }
 
-  static void finish(const void* states, const reduce::Block& b, std::array<void*, 2> results) {
+  static void finish(const void* states, const reduce::Block& block, std::array<void*, 2> results) {
+    const reduce::Block b = block;
     const Vec<T> parameter = splat(static_cast<T>(b.parameter)),
                  count = splat(static_cast<T>(b.count));
-    for (int64_t lane = 0; lane < b.results; lane += kN) {
-      const Partial<T> lanes(b.results - lane);
+    T *const first = static_cast<T*>(results[0]), *const second = static_cast<T*>(results[1]);
+    for_each_vector<T>(b.results, [&](int64_t lane, auto lanes) CLIFFLESS_BODY {
       const Vec<T> center =
           R::kCentered ? lanes.load(static_cast<const T*>(b.centers) + lane) : zeros<T>();
       const State<T, 2> both =
           R::finish(S::at(states, lane), {center, parameter, zeros<T>()}, count);
-      for (int i = 0; i < 2; ++i) {
-        if (results[i] != nullptr) lanes.store(both[i], static_cast<T*>(results[i]) + lane);
-      }
-    }
+      if (first != nullptr) lanes.store(both[0], first + lane);
+      if (second != nullptr) lanes.store(both[1], second + lane);
+    });
   }
 };
 

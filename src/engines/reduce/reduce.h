@@ -10,7 +10,7 @@
 namespace cliffless::reduce {
 
 // The states of up to this many results lie side by side, field after field.
-inline constexpr int64_t kMostLanes = 1024;
+inline constexpr int64_t kMostLanes = 2048;
 
 // A matrix of values, in the dtype that is computed in.
 struct Block {
