@@ -31,11 +31,11 @@ struct Forms<AtenOp, Result(First, Rest...)> {
   // As in eq.Tensor_out, max.dim_max, add.out and softplus_backward.grad_input.
   static std::string name_with_out() {
     const std::string stem = AtenOp::name, overload = AtenOp::overload_name;
-    for (const std::string& guess :
-         {overload + "_out", overload + '_' + stem.substr(6), std::string("out")}) {
-      if (c10::Dispatcher::singleton().findSchema({stem, guess})) return stem + '.' + guess;
-    }
-    return stem + ".grad_input";
+    const std::string guesses[] = {overload + "_out", overload + '_' + stem.substr(6), "out"};
+    const auto* found = std::ranges::find_if(guesses, [&](const std::string& guess) {
+      return c10::Dispatcher::singleton().findSchema({stem, guess}).has_value();
+    });
+    return stem + '.' + (found != std::end(guesses) ? *found : "grad_input");
   }
 };
 

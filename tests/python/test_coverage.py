@@ -38,5 +38,5 @@ def test_the_manual_lists_the_algorithms():
     for line in MANUAL.splitlines():
         cells = [re.findall(r"`(\w+)`", cell) for cell in line.split(" | ")]
         if len(cells) == 4:
-            listed |= dict.fromkeys(cells[0], set(cells[3]))
+            listed |= {op: set(cells[3]) for op in cells[0]}
     assert listed == {op: set(all) - DESCRIBED_ELSEWHERE for op, all in _core.algorithms().items()}

@@ -98,7 +98,7 @@ class Worker {
   void* fold(const Kernels& kernels, const View& kept, Range chunks, const void* centers) {
     const int64_t bytes = bytes_of_states(kernels);
     char* const stack = static_cast<char*>(
-        stack_.reserve(bytes * (1 + std::bit_width(static_cast<uint64_t>(chunks.count)))));
+        stack_.reserve(bytes * (65 - std::countl_zero(static_cast<uint64_t>(chunks.count)))));
     int64_t depth = 0;
     for (int64_t done = 1; done <= chunks.count; ++done) {
       compute(kernels, kept, chunks_[chunks.first + done - 1], centers, stack + bytes * depth++);

@@ -32,7 +32,8 @@ struct Variance : Reducer<T, 2> {
   static HWY_INLINE S merge(S a, S b) { return {a[0] + b[0], a[1] + b[1]}; }
   static HWY_INLINE S finish(S sums, const Context<T>& context, Vec<T> count) {
     const Vec<T> shift = sums[0] / count;
-    const Vec<T> squares = hn::IfThenElse(hn::IsInf(sums[1]), sums[1] + (shift - shift),
+    // Squares that overflow give inf, and an infinite value gives NaN.
+    const Vec<T> squares = hn::IfThenElse(hn::IsInf(sums[1]), sums[1] + shift * zeros<T>(),
                                           hn::NegMulAdd(shift, sums[0], sums[1]));
     return {hn::IfThenZeroElse(squares < zeros<T>(), squares) / (count - context.parameter),
             context.center + shift};
