@@ -372,8 +372,9 @@ def test_var_does_not_cancel_and_keeps_nan_in_its_row(dtype):
 @pytest.mark.parametrize("value", [1.1e200, 1e305])
 def test_equal_values_have_no_variance_however_large(value):
     x = torch.full((9000, 20), value, dtype=torch.float64)
-    for dim in (0, 1, None):
-        assert check("reduce", "rows", partial(torch.var, dim=dim), x)
+    with cliffless.force("reduce", "rows"):
+        assert not any(x.var(dim).any() for dim in (0, 1, None))
+    assert calls("reduce", "rows") == 3
 
 
 def test_var_keeps_stocks_errors_and_warnings():

@@ -55,9 +55,12 @@ def test_kept_memory_goes_back_before_an_allocation_fails():
         cliffless.enable(pool="2G")
         blocks = [torch.empty(100 << 20, dtype=torch.uint8) for _ in range(9)]
         del blocks[::2]
+        # Made first, so that only tensors' data is allocated under the limit.
+        small = [torch.empty(0, dtype=torch.uint8) for _ in range(2000)]
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + (20 << 20), resource.RLIM_INFINITY))
-        small = [torch.empty(32 << 10, dtype=torch.uint8) for _ in range(2000)]
+        for tensor in small:
+            tensor.resize_(32 << 10)
         print(cliffless.pool_usage().kept)
     """
     assert python("-c", program).stdout == "0\n"
