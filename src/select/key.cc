@@ -39,7 +39,10 @@ size_t Key::Hash::operator()(const Key& key) const {
   // The multiplications do not depend on each other, so they overlap.
   uint64_t hash = 0;
   for (int i = 0; i < key.count_; ++i) {
-    hash = std::rotl(hash, 11) + static_cast<uint64_t>(key.values_[i]) * 0x9E3779B97F4A7C15;
+    // Flags differ only in their labels.
+    const auto label = reinterpret_cast<uintptr_t>(key.labels_[i]);
+    hash = std::rotl(hash, 11) +
+           (static_cast<uint64_t>(key.values_[i]) + (label << 20)) * 0x9E3779B97F4A7C15;
   }
   return hash;
 }

@@ -10,6 +10,7 @@ from cliffless import _core
 from cliffless._coverage import served
 
 MANUAL = (Path(__file__).parents[2] / "docs/ops.md").read_text()
+HOOKED = r"^(CPU|CompositeImplicitAutograd\[alias\]): registered at \S*install\.cc"
 DESCRIBED_ELSEWHERE = {"stock", "reference", "opencl", "cuda", "lowering"}
 
 
@@ -19,7 +20,7 @@ def test_the_hooks_are_those_that_the_ops_declare():
         hooked = {
             name.removeprefix("aten::").partition(".")[0].removesuffix("_")
             for name in names
-            if re.search(r"^CPU: registered at \S*install\.cc", torch._C._dispatch_dump(name), re.M)
+            if re.search(HOOKED, torch._C._dispatch_dump(name), re.M)
         }
     assert hooked == {name for op in _core.algorithms() for name in served(op) if "::" not in name}
 

@@ -1,16 +1,28 @@
 """For each op, the PyTorch call that a problem string names."""
 
-from collections.abc import Iterator
+import pkgutil
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from importlib import import_module
+from pathlib import Path
 
 import torch
 
-from . import detection, elementwise, layers, resampling
 from .inputs import Workload
 from .problem import Problem, ProblemError
 
-BUILDERS = layers.BUILDERS | resampling.BUILDERS | detection.BUILDERS | elementwise.BUILDERS
+
+def _builders() -> dict[str, Callable[[Problem], Workload]]:
+    """Each family of ops has a module beside this one, with a table named BUILDERS."""
+    found: dict[str, Callable[[Problem], Workload]] = {}
+    for module in pkgutil.iter_modules([str(Path(__file__).parent)]):
+        if module.name not in ("race", "workloads"):
+            found |= getattr(import_module(f".{module.name}", __package__), "BUILDERS", {})
+    return found
+
+
+BUILDERS = _builders()
 
 
 @contextmanager

@@ -15,7 +15,10 @@ HWY_NOINLINE void cast_array(To* to, const From* from, int64_t count) {
 
 template <class Body>
 void with_type_or_flag(DType dtype, const Body& body) {
-  dtype == DType::kBool ? body(Flag{}) : with_type(dtype, body);
+  dtype == DType::kBool    ? body(Flag{})
+  : dtype == DType::kInt8  ? body(int8_t{})
+  : dtype == DType::kInt16 ? body(int16_t{})
+                           : with_type(dtype, body);
 }
 
 }  // namespace
@@ -32,11 +35,6 @@ CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
 namespace cliffless {
-
-bool can_cast(DType to, DType from) {
-  const auto known = [](DType dtype) { return dtype != DType::kInt8 && dtype != DType::kInt16; };
-  return to == from || (known(to) && known(from));
-}
 
 void cast(const View& to, const View& from) {
   if (!is_half(to.dtype) && !is_half(from.dtype)) return CLIFFLESS_DISPATCH(cast_dense, to, from);

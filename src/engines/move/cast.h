@@ -32,14 +32,14 @@ constexpr void for_each_computable(const Body& body) {
   body(float{}), body(double{}), body(uint8_t{}), body(int32_t{}), body(int64_t{});
 }
 
-// A float that an integer cannot hold gives its lowest value, or as a byte its low bits.
+// A float that an integer cannot hold gives its lowest value, or in under 32 bits its low bits.
 template <class To, class From>
 __attribute__((always_inline)) inline To converted(From value) {
   if constexpr (std::is_same_v<From, Flag> || std::is_same_v<To, Flag>) {
     return static_cast<To>(value != From{} ? 1 : 0);
   } else if constexpr (std::is_floating_point_v<From> && std::is_integral_v<To>) {
-    using Wide = std::conditional_t<sizeof(To) == 1 && sizeof(From) == 4, int32_t,
-                                    std::conditional_t<sizeof(To) == 1, int64_t, To>>;
+    constexpr bool kWide = sizeof(To) == 8 || (std::is_same_v<To, uint8_t> && sizeof(From) == 8);
+    using Wide = std::conditional_t<kWide, int64_t, int32_t>;
     constexpr auto kLowest = static_cast<From>(std::numeric_limits<Wide>::min());
     return static_cast<To>(static_cast<Wide>(std::fabs(value) < -kLowest ? value : kLowest));
   } else {
@@ -47,8 +47,6 @@ __attribute__((always_inline)) inline To converted(From value) {
   }
 }
 
-// Among the computable dtypes, the 16-bit floats and bool.
-bool can_cast(DType to, DType from);
 // Between two contiguous views of different dtypes.
 void cast(const View& to, const View& from);
 

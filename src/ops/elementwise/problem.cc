@@ -55,8 +55,7 @@ Refusal invalid(const ElementwiseProblem& p) {
     if (!same_shape(view, p.output)) return "the shapes differ";
     if (dtype != p.common) return "a dtype is not the function's";
     // Stock rounds an operand to 16 bits first.
-    if (!can_cast(dtype, view.dtype) || (is_half(dtype) && !copies))
-      return "there is no kernel for these dtypes";
+    if (is_half(dtype) && !copies) return "there is no kernel for these dtypes";
   }
   if (p.output.dtype != p.dtype_of_output()) return "a dtype is not the function's";
   const int computed = static_cast<int>(is_half(p.common) ? DType::kFloat32 : p.common);

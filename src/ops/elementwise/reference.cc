@@ -10,12 +10,15 @@ Exact operand(const View& view, int64_t index, DType as) {
   const int64_t at = offset_of(view, index);
   const Exact value = read_exact(view, at);
   if (as == DType::kBool) return view.dtype == as ? value : value != 0 ? 1 : 0;
-  if (!is_computable(as)) return value;
+  if (is_half(as)) return value;
   Exact result = 0;
-  with_type(as, [&]<class T>(T) {
+  const auto convert = [&]<class T>(T) {
     result =
         is_float(view.dtype) ? converted<T>(read(view, at)) : converted<T>(read_integer(view, at));
-  });
+  };
+  as == DType::kInt8    ? convert(int8_t{})
+  : as == DType::kInt16 ? convert(int16_t{})
+                        : with_type(as, convert);
   return result;
 }
 
