@@ -18,7 +18,8 @@ inline bool is_plain_cpu(const at::Tensor& tensor) {
       c10::DispatchKey::AutogradCPU};
   if (!tensor.defined()) return true;
   const c10::impl::LocalDispatchKeySet local = c10::impl::tls_local_dispatch_key_set();
-  return tensor.is_cpu() && kPlain.isSupersetOf((tensor.key_set() | local.included_) - local.excluded_) &&
+  return tensor.is_cpu() &&
+         kPlain.isSupersetOf((tensor.key_set() | local.included_) - local.excluded_) &&
          !tensor.key_set().has(c10::DispatchKey::Python);
 }
 

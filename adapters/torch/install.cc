@@ -75,8 +75,9 @@ void install(const char* torch_build) {
   static auto* const library =
       new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CPU, __FILE__, __LINE__);
   for (const Hooks::Install install_hooks : Hooks::all()) install_hooks(*library);
-  static auto* const composites = new torch::Library(
-      torch::Library::IMPL, "aten", c10::DispatchKey::CompositeImplicitAutograd, __FILE__, __LINE__);
+  static auto* const composites =
+      new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CompositeImplicitAutograd,
+                         __FILE__, __LINE__);
   for (const Hooks::Install install_hooks : CompositeHooks::all()) install_hooks(*composites);
 }
 

@@ -1,11 +1,11 @@
-"""Workloads of the ops around a network: copies, elementwise functions, reductions and gathers."""
+"""Workloads of the ops around a network: copies and elementwise functions."""
 
 from functools import partial
 
 import torch
 
 from .._coverage import functions
-from .inputs import LAYOUTS, Workload, input_of, random
+from .inputs import LAYOUTS, Workload, random
 from .problem import DTYPES, Problem, ProblemError
 
 GAPS = ("contiguous", "sliced", "strided")
@@ -59,31 +59,9 @@ def _cat(problem: Problem) -> Workload:
     return Workload(partial(torch.cat, pieces, dim), pieces)
 
 
-def _reduction(problem: Problem) -> Workload:
-    name = problem.choice("function", functions(problem.op))
-    x, dims = input_of(problem), problem.sizes("dim", least=0)
-    return Workload(partial(getattr(x, name), dim=dims if dims[1:] else dims[0]), [x])
-
-
-def _gather(problem: Problem) -> Workload:
-    x, dim = input_of(problem), problem.sizes("dim", least=0)[0]
-    shape, layout = list(x.shape), problem.choice("index_layout", LAYOUTS)
-    shape[dim] = problem.sizes("count")[0]
-    if problem.flag("indexing"):
-        positions = torch.randint(x.size(dim), [shape[dim]])
-        return Workload(lambda: x[:, positions], [x, positions])
-    index = random(problem, shape, layout, torch.int64)
-    distinct = index[:1] if layout == "expanded" else index
-    distinct.random_(x.size(dim))
-    return Workload(partial(x.gather, dim, index), [x, index])
-
-
 BUILDERS = {
     "activation": _elementwise,
     "cat": _cat,
     "copy": _copy,
     "elementwise": _elementwise,
-    "extremum": _reduction,
-    "gather": _gather,
-    "reduce": _reduction,
 }
