@@ -88,10 +88,10 @@ struct Coverage {
   std::vector<const char*> functions{};  // what its problem strings give as `function`
 
   // Of a cheap op that is a table of functions.
-  template <class Row>
-  static Coverage of_rows(const char* name, std::span<const Row> rows) {
+  template <class Rows>
+  static Coverage of_rows(const char* name, const Rows& rows) {
     Coverage all{.name = name, .is_cheap = true};
-    for (const Row& row : rows) {
+    for (const auto& row : rows) {
       all.serves += std::string(" ") + row.serves;
       all.serves_in_part += std::string(" ") + row.serves_in_part;
       all.functions.push_back(row.name);

@@ -187,6 +187,22 @@ HWY_INLINE void transpose(Vec<T> (&v)[kLanes<T>]) {
   for (int i = 0; i < kPerBlock; ++i) transpose_blocks<T>(d, v, i, kPerBlock);
 }
 
+// Integers wrap around. Old releases of Highway lack the product of int64.
+template <class T>
+HWY_INLINE Vec<T> times(Vec<T> a, Vec<T> b) {
+  if constexpr (std::is_same_v<T, int64_t>) {
+    const Tag<uint32_t> halves;
+    const auto low = [&](auto x, auto y) CLIFFLESS_BODY {
+      return hn::MulEven(hn::BitCast(halves, x), hn::BitCast(halves, y));
+    };
+    const auto x = hn::BitCast(Tag<uint64_t>(), a), y = hn::BitCast(Tag<uint64_t>(), b);
+    const auto cross = low(hn::ShiftRight<32>(x), y) + low(x, hn::ShiftRight<32>(y));
+    return hn::BitCast(Tag<T>(), low(x, y) + hn::ShiftLeft<32>(cross));
+  } else {
+    return a * b;
+  }
+}
+
 template <class T>
 HWY_INLINE T sum_of_lanes(Vec<T> value) {
   return hn::GetLane(hn::SumOfLanes(Tag<T>(), value));

@@ -1,4 +1,4 @@
-// The rows of the elementwise functions. Each names PyTorch's function and ours.
+// The rows of copies, arithmetic and comparisons. Each names PyTorch's function and ours.
 #include <ATen/ops/copy_compositeexplicitautograd_dispatch.h>
 
 #include "hooks/map_hook.h"
@@ -47,14 +47,13 @@ bool stock_copies(const MapHook& call) {
          (to.scalar_type() == from.scalar_type() && stock_has_vectors(call));
 }
 
-bool is_not_tanh(const MapHook& call) { return call.arguments[1].word != "tanh"; }
+bool stock_clamps(const MapHook& call) {
+  return !at::isReducedFloatingType(call.tensor(0).scalar_type()) ||
+         (call.arguments[1].is_none && call.arguments[2].is_none);
+}
 
 const Hooks elementwise_hooks([](torch::Library& aten) {
-  const auto hook = [&](const auto& forms, const MapRow& row) {
-    hook_map(aten, forms.name(), forms.plain, row);
-    hook_map(aten, forms.name_with_out(), forms.out, row);
-    if (forms.in_place != nullptr) hook_map(aten, forms.name("_"), forms.in_place, row);
-  };
+  const auto hook = [&](const auto& forms, const MapRow& row) { hook_map(aten, forms, {row}); };
   const auto compare = [&](const auto& tensors, const auto& number, const char* ours,
                            const char* order) {
     hook(tensors, {.function = ours, .stock_cycles = 2.5, .operands = order});
@@ -81,22 +80,15 @@ const Hooks elementwise_hooks([](torch::Library& aten) {
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(remainder, Tensor), {"remainder", 8});
   hook(CLIFFLESS_FORMS(where, self), {.function = "where", .stock_cycles = 2.5, .operands = "120"});
 
-  hook(CLIFFLESS_FORMS_AND_IN_PLACE(sigmoid), {"sigmoid", 1, 8, /*gives_floats=*/true});
-  hook(CLIFFLESS_FORMS_AND_IN_PLACE(tanh), {"tanh", 6, 8, /*gives_floats=*/true});
-  hook(CLIFFLESS_FORMS_AND_IN_PLACE(log1p), {"log1p", 4, 8, /*gives_floats=*/true});
-  hook(CLIFFLESS_FORMS_AND_IN_PLACE(silu), {"silu", 1.4, 8});
-  hook(CLIFFLESS_FORMS_AND_IN_PLACE(mish), {"mish", 6, 8});
-  hook(CLIFFLESS_FORMS(softplus), {"softplus", 6, 8});
-  hook(CLIFFLESS_FORMS(softplus_backward), {"softplus_backward", 2, 8});
-  hook(CLIFFLESS_FORMS_AND_IN_PLACE(gelu),
-       {.function = "gelu_tanh", .stock_cycles = 6, .tail_cycles = 8, .leaves = &is_not_tanh});
-
+  hook_map(aten, "floor_divide", &at::cpu::floor_divide, {{"floor_divide", 6}});
+  hook(CLIFFLESS_FORMS_AND_IN_PLACE(clamp), {.function = "clamp", .stock_cycles = 2, .leaves = &stock_clamps,
+       .absent = {{-INFINITY, INFINITY}}});
   // The plain forms of these two are made of the ones that work in place.
   hook_map(aten, "masked_fill_.Scalar",
            static_cast<at::_ops::masked_fill__Scalar::schema*>(&at::cpu::masked_fill_),
-           {.function = "where", .stock_cycles = 2.5, .operands = "201"});
+           {{.function = "where", .stock_cycles = 2.5, .operands = "201"}});
   hook_map(aten, "copy_", &at::compositeexplicitautograd::copy_,
-           {.function = "copy", .stock_cycles = 2.5, .operands = "1", .leaves = &stock_copies});
+           {{.function = "copy", .stock_cycles = 2.5, .operands = "1", .leaves = &stock_copies}});
 });
 
 }  // namespace

@@ -18,7 +18,7 @@ Refusal MapHook::describe(ElementwiseProblem& p) const {
   // It comes first, as it may move memory that an operand shares.
   if (target != nullptr) p.output = borrow.writable(*target);
   for (int i = 0; i < function.operands; ++i) {
-    if (p.dtype_of_operand(i) != p.common || i == 2) {
+    if (function.kind == Function::Kind::kChoice && i == 2) {
       p.operands[i] = borrow(*operand(i).tensor);
     } else if (const Refusal reason = view_of(operand(i), p.common, borrow, p.operands[i])) {
       return reason;
@@ -82,14 +82,18 @@ Refusal MapHook::view_of(const Argument& operand, DType common, Borrower& borrow
     return "a single value is on another device, or in the output";
   const at::Scalar number = tensor != nullptr ? tensor->item() : *operand.number;
   view = {&operand.bits, common, 1, {1}};
-  if (number.isComplex() || number.type() == at::kUInt64 || size_of(common) == 2)
+  if (number.isComplex() || number.type() == at::kUInt64)
     return "a number's dtype is unusual";
   if (is_float(common)) {
     const double value = number.toDouble();
     if (std::isfinite(value) && std::fabs(value) > (number.isFloatingPoint() ? FLT_MAX : 0x1p53))
       return "a number is too large";
     write(view, 0, value);
-    return nullptr;
+    // Some of stock's kernels round it to 16 bits, and others keep 32.
+    const bool loses_bits = is_half(common) && read(view, 0) != value;
+    return loses_bits && !(row.rounds_numbers && std::isfinite(read(view, 0)))
+               ? "a number has more than 16 bits"
+               : nullptr;
   }
   if (number.isFloatingPoint()) return "a number is not whole";
   write_integer(view, 0, number.toLong());
@@ -100,8 +104,13 @@ Refusal MapHook::view_of(const Argument& operand, DType common, Borrower& borrow
 Refusal MapHook::take_parameters(ElementwiseProblem& p) const {
   size_t count = 0;
   for (const Argument& argument : arguments) {
-    const at::Scalar* number = argument.number;
-    if (number == nullptr || is_operand(argument)) continue;
+    if (argument.is_none && !row.absent) return "a parameter is None";
+    if (argument.is_none) {
+      p.parameters.at(count) = row.absent->at(count);
+      ++count;
+    }
+    const std::optional<at::Scalar>& number = argument.number;
+    if (!number || is_operand(argument) || !row.has_parameters) continue;
     const bool whole = number->isIntegral(/*includeBool=*/false);
     const bool usual = !is_float(p.common)
                            ? whole && number->equal(1)
@@ -135,7 +144,7 @@ Refusal MapHook::plan_output(ElementwiseProblem& p) const {
     return !is_operand(one) || (one.tensor != nullptr && one.tensor->is_contiguous() &&
                                 one.tensor->sizes() == tensor(0).sizes());
   };
-  if (std::ranges::all_of(arguments, is_plain)) {
+  if (row.gives_contiguous || std::ranges::all_of(arguments, is_plain)) {
     p.output = planned(tensor(0).sizes(), p.dtype_of_output());
     return nullptr;
   }

@@ -22,18 +22,26 @@ struct MapRow {
   double parameter_sign = 1;
   // Calls that are not the function's, or that stock is known to serve well.
   bool (*leaves)(const MapHook&) = nullptr;
+  // What parameters that are None stand for. Without these, such calls go to stock.
+  std::optional<std::array<double, 2>> absent{};
+  bool rounds_numbers = false;  // stock rounds a number to the 16 bits of the tensor's dtype
+  bool gives_contiguous = false;
+  bool has_parameters = true;  // false if the numbers only choose the row
 };
 
 struct MapHook {
   struct Argument {
     const at::Tensor* tensor = nullptr;
-    const at::Scalar* number = nullptr;
+    std::optional<at::Scalar> number;
+    bool is_none = false;
     std::string_view word;
     mutable int64_t bits = 0;  // a number, or a tensor without dimensions, in the common dtype
 
     Argument() = default;
     explicit Argument(const at::Tensor& value) : tensor(&value) {}
-    explicit Argument(const at::Scalar& value) : number(&value) {}
+    explicit Argument(const at::Scalar& value) : number(value) {}
+    template <class Number>
+    explicit Argument(const std::optional<Number>& value) : number(value), is_none(!value) {}
     explicit Argument(std::string_view value) : word(value) {}
     explicit Argument(bool /*flag*/) {}
   };
@@ -81,12 +89,15 @@ struct MapHook::Part {
   std::array<at::Tensor, kMostArguments> corners;
 };
 
-// Hooks one form. The argument that is not const is the one that it writes to.
+// The rows for one of PyTorch's functions. A call takes the first that does not leave it.
+using MapRows = std::vector<MapRow>;
+
+// The kernel for one form. The argument that is not const is the one that it writes to.
 template <class Result, class... Arguments>
-void hook_map(torch::Library& aten, const std::string& name, Result (*stock)(Arguments...),
-              const MapRow& row) {
-  const auto found = find_function(row.function);
-  aten.impl(name.c_str(), [=](Arguments... arguments) -> Result {
+auto map_kernel(Result (*stock)(Arguments...), const MapRows& rows) {
+  std::vector<decltype(find_function(""))> found;
+  for (const MapRow& row : rows) found.push_back(find_function(row.function));
+  return [=](Arguments... arguments) -> Result {
     if ((is_small(arguments) && ...) || !serving()) return stock(arguments...);
     at::Tensor* target = nullptr;
     (
@@ -105,16 +116,32 @@ void hook_map(torch::Library& aten, const std::string& name, Result (*stock)(Arg
       };
       return std::apply(stock, std::tuple<Arguments...>{current(arguments)...});
     };
-    const MapHook hook{kernel, row, *found.first, *found.second, {MapHook::Argument(arguments)...},
-                       target};
-    if (row.leaves != nullptr && row.leaves(hook)) return stock(arguments...);
-    if constexpr (std::is_reference_v<Result>) {
-      serve(hook);
-      return *target;
-    } else {
-      return serve(hook);
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const MapHook hook{kernel, rows[i], *found[i].first, *found[i].second,
+                         {MapHook::Argument(arguments)...}, target};
+      if (rows[i].leaves != nullptr && rows[i].leaves(hook)) continue;
+      if constexpr (std::is_reference_v<Result>) {
+        serve(hook);
+        return *target;
+      } else {
+        return serve(hook);
+      }
     }
-  });
+    return stock(arguments...);
+  };
+}
+
+template <class Stock>
+void hook_map(torch::Library& aten, const std::string& name, Stock* stock, const MapRows& rows) {
+  aten.impl(name.c_str(), map_kernel(stock, rows));
+}
+
+// Hooks all of a function's forms.
+template <class Forms>
+void hook_map(torch::Library& aten, const Forms& forms, const MapRows& rows) {
+  hook_map(aten, forms.name(), forms.plain, rows);
+  hook_map(aten, forms.name_with_out(), forms.out, rows);
+  if (forms.in_place != nullptr) hook_map(aten, forms.name("_"), forms.in_place, rows);
 }
 
 }  // namespace cliffless::adapter

@@ -9,6 +9,15 @@ namespace {
 
 template <class To, class From>
 HWY_NOINLINE void cast_array(To* to, const From* from, int64_t count) {
+  // Before AVX-512, only 32-bit integers convert in vectors. Most int64 values are that small.
+  if constexpr (std::is_same_v<From, int64_t> && std::is_floating_point_v<To>) {
+    uint64_t high = 0;
+    _Pragma("omp simd reduction(| : high)") for (int64_t i = 0; i < count; ++i) {
+      high |= static_cast<uint64_t>(from[i]) + 0x80000000;
+      to[i] = static_cast<To>(static_cast<int32_t>(from[i]));
+    }
+    if (high >> 32 == 0) return;
+  }
   CLIFFLESS_SIMD_LOOP
   for (int64_t i = 0; i < count; ++i) to[i] = converted<To>(from[i]);
 }

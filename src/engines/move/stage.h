@@ -9,10 +9,10 @@
 
 namespace cliffless {
 
-// The tiles of up to four views of one shape.
+// The tiles of up to six views of one shape.
 class Tiles {
  public:
-  static constexpr int kMostViews = 4;
+  static constexpr int kMostViews = 6;
   using Nest = LoopNest<kMostViews>;
 
   // Elements are ordered as in the memory of the first view. Absent views may follow it. Where

@@ -54,7 +54,7 @@ struct Context {
 template <class T, int kCount>
 struct Reducer {
   static constexpr int kFields = kCount;
-  static constexpr bool kIndexed = false, kCentered = false;
+  static constexpr bool kIndexed = false, kCentered = false, kCounts = false;
 
   // The results of a reduction of `count` values.
   static HWY_INLINE State<T, 2> finish(State<T, kCount> state, const Context<T>& /*context*/,
@@ -177,6 +177,7 @@ struct ReduceLoops {
       R::merge(S::at(earlier, lane), S::at(later, lane)).put(earlier, lane);
   }
 
+  template <class Ending>
   static void finish(const void* states, const reduce::Block& block, std::array<void*, 2> results) {
     const reduce::Block b = block;
     const Vec<T> parameter = splat(static_cast<T>(b.parameter)),
@@ -186,18 +187,56 @@ struct ReduceLoops {
       const Vec<T> center =
           R::kCentered ? lanes.load(static_cast<const T*>(b.centers) + lane) : zeros<T>();
       const State<T, 2> both =
-          R::finish(S::at(states, lane), {center, parameter, zeros<T>()}, count);
+          Ending::finish(S::at(states, lane), {center, parameter, zeros<T>()}, count);
       if (first != nullptr) lanes.store(both[0], first + lane);
       if (second != nullptr) lanes.store(both[1], second + lane);
     });
   }
 };
 
-template <template <class> class Reduction, class T>
+// Reductions that differ in finish() alone share their loops: `Ending` has that member.
+template <template <class> class Reduction, class T, template <class> class Ending = Reduction>
 constexpr reduce::Kernels kernels_of() {
   using L = ReduceLoops<Reduction, T>;
-  return {kDTypeOf<T>, L::R::kFields, L::R::kIndexed, L::R::kCentered,
-          &L::across,  &L::along,     &L::merge,      &L::finish};
+  return {kDTypeOf<T>, L::R::kFields, L::R::kIndexed, L::R::kCentered, L::R::kCounts,
+          &L::across,  &L::along,     &L::merge,      &L::template finish<Ending<T>>};
+}
+
+// For a floating-point dtype, and otherwise none.
+template <template <class> class Reduction, template <class> class Ending = Reduction>
+constexpr reduce::Kernels float_kernels(DType dtype) {
+  return dtype == DType::kFloat64 ? kernels_of<Reduction, double, Ending>()
+         : is_float(dtype)        ? kernels_of<Reduction, float, Ending>()
+                                  : reduce::Kernels{};
+}
+
+// Narrow integers and bool are computed in int32.
+template <template <class> class Reduction, template <class> class Ending = Reduction>
+constexpr reduce::Kernels any_kernels(DType dtype) {
+  return is_float(dtype)          ? float_kernels<Reduction, Ending>(dtype)
+         : dtype == DType::kInt64 ? kernels_of<Reduction, int64_t, Ending>()
+                                  : kernels_of<Reduction, int32_t, Ending>();
+}
+
+// The first NaN beats all values.
+template <bool kSmallest, class T>
+HWY_INLINE Mask<T> beats(Vec<T> value, Vec<T> best) {
+  if constexpr (std::is_integral_v<T>) {
+    return kSmallest ? value < best : value > best;
+  } else {
+    return hn::AndNot(kSmallest ? value >= best : value <= best, hn::Eq(best, best));
+  }
+}
+
+// Either zero may stand for both, and a NaN has any bits.
+template <bool kSmallest, class T>
+HWY_INLINE Vec<T> bound_of(Vec<T> a, Vec<T> b) {
+  const Vec<T> bound = kSmallest ? hn::Min(a, b) : hn::Max(a, b);
+  if constexpr (std::is_integral_v<T>) {
+    return bound;
+  } else {
+    return hn::Or(bound, hn::VecFromMask(Tag<T>(), hn::Or(hn::IsNaN(a), hn::IsNaN(b))));
+  }
 }
 
 CLIFFLESS_END_TARGET

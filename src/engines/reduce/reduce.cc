@@ -85,10 +85,7 @@ class Worker {
         dtype_(job.kernels.dtype),
         values_(dtype_, plan.most_results * plan.most_values),
         first_(dtype_, kMostLanes),
-        results_{Stage(dtype_, kMostLanes), Stage(!job.kernels.is_indexed ? dtype_
-                                                  : size_of(dtype_) == 4  ? DType::kInt32
-                                                                          : DType::kInt64,
-                                                  kMostLanes)} {}
+        results_{stage_of_result(job.kernels.counts), stage_of_result(job.kernels.is_indexed)} {}
 
   static int64_t bytes_of_states(const Kernels& kernels) {
     return kernels.fields * kMostLanes * size_of(kernels.dtype);
@@ -128,6 +125,10 @@ class Worker {
   }
 
  private:
+  Stage stage_of_result(bool is_integer) const {
+    return {!is_integer ? dtype_ : size_of(dtype_) == 4 ? DType::kInt32 : DType::kInt64, kMostLanes};
+  }
+
   Block whole(const View& kept, const void* centers) const {
     return {nullptr, 0, kept.elements(), plan_.reduced.elements(), 0, centers, job_.parameter};
   }

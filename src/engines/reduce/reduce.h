@@ -29,6 +29,7 @@ struct Kernels {
   int fields = 0;                 // 0 if there are no kernels
   bool is_indexed = false;        // field 1, and result 1, is an index as wide as `dtype`
   bool is_centered = false;
+  bool counts = false;  // field 0, and result 0, is an integer as wide as `dtype`
 
   // A row of the block has one value for each result.
   void (*across)(const Block& block, void* states) = nullptr;

@@ -1,6 +1,6 @@
 // The functions of the op `activation`. Each is written in a form that does not cancel.
 #include "ops/elementwise/function-inl.h"
-#include "simd/math-inl.h"
+#include "simd/float_math-inl.h"
 
 CLIFFLESS_BEGIN_TARGET
 namespace {
@@ -42,8 +42,39 @@ constexpr Function kActivations[] = {
           return x * (above / (above + constant(x, 2)));
         },
         [](Exact x) { return x * std::tanh(std::log1p(std::exp(x))); }),
-    with(&Function::serves, "",
-         with(&Function::serves_in_part, "gelu",
+    on_floats(
+        "gelu", 1.6,
+        [](Floats x) CLIFFLESS_BODY { return x * splat(0.5F) * twice_normal_share(x); },
+        [](Exact x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<Exact>); }),
+    part_of("gelu_backward", on_floats<2>(
+        "gelu_backward", 2.4,
+        [](Floats gradient, Floats x) CLIFFLESS_BODY {
+          const Floats density = Exponential<Floats>(x * x * splat(-0.5F)).value();
+          return gradient * splat(0.5F) *
+                 hn::MulAdd(x * constant(x, kGeluScale), density, twice_normal_share(x));
+        },
+        [](Exact gradient, Exact x) {
+          return gradient / 2 * (std::erfc(-x / std::numbers::sqrt2_v<Exact>) +
+                                 x * kGeluScale * std::exp(-x * x / 2));
+        })),
+    on_vectors<1, 3>(
+        "elu", 0.9,
+        [](auto x, auto alpha, auto scale, auto input_scale) CLIFFLESS_BODY {
+          const auto positive = x > constant(x, 0);
+          if (all(positive)) return x * scale;
+          return hn::IfThenElse(positive, x * scale,
+                                exponential_less_one(x * input_scale) * (alpha * scale));
+        },
+        [](Exact x, Exact alpha, Exact scale, Exact input_scale) {
+          return x > 0 ? x * scale : std::expm1(x * input_scale) * alpha * scale;
+        }),
+    part_of("log_sigmoid", on_vectors(
+        "log_sigmoid", 1.8,
+        [](auto x) CLIFFLESS_BODY {
+          return keeping_nan(x, hn::Min(x, constant(x, 0)) - log1p_inside(decay(x)));
+        },
+        [](Exact x) { return std::min(x, Exact{0}) - std::log1p(std::exp(-std::fabs(x))); })),
+    with(&Function::serves, "gelu",
               on_vectors(
                   "gelu_tanh", 0.7,
                   [](auto x) CLIFFLESS_BODY {
@@ -52,7 +83,7 @@ constexpr Function kActivations[] = {
                   },
                   [](Exact x) {
                     return x / 2 * (1 + std::tanh(kGeluScale * (x + kGeluCubic * x * x * x)));
-                  }))),
+                  })),
     on_vectors<1, 2>(
         "softplus", 1.8,
         [](auto x, auto beta, auto threshold) CLIFFLESS_BODY {

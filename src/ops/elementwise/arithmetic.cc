@@ -3,7 +3,6 @@
 
 #include "core/layout.h"
 #include "ops/elementwise/function-inl.h"
-#include "simd/math-inl.h"
 
 CLIFFLESS_BEGIN_TARGET
 namespace {
@@ -18,58 +17,74 @@ HWY_INLINE auto wrapping(T value) {
   }
 }
 
-template <class T>
-HWY_INLINE T with_sign_of_divisor(T rest, T divisor) {
-  return ((rest != 0) & ((rest < 0) != (divisor < 0))) ? rest + divisor : rest;
+enum class Rounding { kFmod, kRemainder, kFloorDivide };
+
+// Makes the result of a quotient that was rounded towards zero, and its rest.
+template <Rounding kRounding, class T>
+HWY_INLINE T divided(T quotient, T rest, T divisor) {
+  const bool crosses = (rest != 0) & ((rest < 0) != (divisor < 0));
+  if constexpr (kRounding == Rounding::kFloorDivide) return crosses ? quotient - 1 : quotient;
+  return kRounding == Rounding::kRemainder && crosses ? rest + divisor : rest;
 }
 
-// Exact while the quotient is a whole number in T. It may be rounded up to the next one, which
-// leaves a rest of the wrong sign.
-template <class T>
-HWY_INLINE T fmod_of_near(T a, T b) {
+template <Rounding kRounding, class T>
+HWY_INLINE T divide_any(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
-    // float64 divides 32 bits exactly.
-    const auto whole = static_cast<int32_t>(a), divisor = static_cast<int32_t>(b);
-    return static_cast<T>(whole -
-                          static_cast<int32_t>(static_cast<double>(whole) / divisor) * divisor);
+    return divided<kRounding, T>(a / b, a % b, b);
   } else {
-    const T size = std::fabs(a), divisor = std::fabs(b);
-    const T rest = std::fma(-static_cast<T>(static_cast<int32_t>(size / divisor)), divisor, size);
-    return std::copysign(rest < 0 ? rest + divisor : rest, a);
+    if (kRounding == Rounding::kFloorDivide && b == 0) return a / b;
+    const T rest = std::fmod(a, b);
+    return divided<kRounding>(std::copysign(std::rint((a - rest) / b), a / b), rest, b);
   }
 }
 
-template <class T, bool kFloored>
-void modulo_kernel(void* results, const map::Operands& operands, const map::Parameters& /*unused*/,
-                   int64_t count) {
+// Whether the quotient's whole part is exact in the floats that divide_near() works in.
+template <class T>
+HWY_INLINE bool is_near(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    return (a == static_cast<int32_t>(a)) & (b == static_cast<int32_t>(b));
+  } else {
+    return (std::fabs(a) < std::fabs(b) * T{0x1p22}) & (std::fabs(b) < T{0x1p100});
+  }
+}
+
+template <Rounding kRounding, class T>
+HWY_INLINE T divide_near(T a, T b) {
+  if constexpr (std::is_integral_v<T>) {
+    const auto whole = static_cast<int32_t>(a), divisor = static_cast<int32_t>(b);
+    const auto quotient = static_cast<int32_t>(static_cast<double>(whole) / divisor);
+    return static_cast<T>(divided<kRounding>(quotient, whole - quotient * divisor, divisor));
+  } else {
+    // The quotient may be rounded up to a whole number, which leaves a rest of the wrong sign.
+    const T ratio = a / b, divisor = std::fabs(b);
+    const auto quotient = static_cast<T>(static_cast<int32_t>(std::fabs(ratio)));
+    const T rest = std::fma(-quotient, divisor, std::fabs(a));
+    return divided<kRounding>(std::copysign(rest < 0 ? quotient - 1 : quotient, ratio),
+                              std::copysign(rest < 0 ? rest + divisor : rest, a), b);
+  }
+}
+
+template <Rounding kRounding, class T>
+void division_kernel(void* results, const map::Operands& operands,
+                     const map::Parameters& /*unused*/, int64_t count) {
   const T *a = static_cast<const T*>(operands[0]), *b = static_cast<const T*>(operands[1]);
   T* const to = static_cast<T*>(results);
-  const auto signed_as_asked = [](T rest, T divisor) CLIFFLESS_BODY {
-    return kFloored ? with_sign_of_divisor(rest, divisor) : rest;
-  };
-  if constexpr (std::is_floating_point_v<T>) {
-    int far = 0;
-    _Pragma("omp simd reduction(| : far)") for (int64_t i = 0; i < count; ++i) {
-      const T divisor = std::fabs(b[i]);
-      far |= ((std::fabs(a[i]) < divisor * T{0x1p22}) & (divisor < T{0x1p100})) ? 0 : 1;
-    }
-    for (int64_t i = 0; far != 0 && i < count; ++i)
-      to[i] = signed_as_asked(std::fmod(a[i], b[i]), b[i]);
-    if (far != 0) return;
-  }
+  hwy::MakeUnsigned<T> far = 0;
+  _Pragma("omp simd reduction(| : far)") for (int64_t i = 0; i < count; ++i)
+    far |= is_near(a[i], b[i]) ? 0 : 1;
+  for (int64_t i = 0; far != 0 && i < count; ++i) to[i] = divide_any<kRounding>(a[i], b[i]);
+  if (far != 0) return;
   CLIFFLESS_SIMD_LOOP
-  for (int64_t i = 0; i < count; ++i) to[i] = signed_as_asked(fmod_of_near(a[i], b[i]), b[i]);
+  for (int64_t i = 0; i < count; ++i) to[i] = divide_near<kRounding>(a[i], b[i]);
 }
 
-template <bool kFloored>
-constexpr Function modulo(const char* name) {
-  Function function{name, 2, 0.7, [](const Exact* x, const map::Parameters&, bool) HWY_ATTR {
-                      const Exact rest = std::fmod(x[0], x[1]);
-                      return kFloored ? with_sign_of_divisor(rest, x[1]) : rest;
+template <Rounding kRounding>
+constexpr Function division(const char* name) {
+  Function function{name, 2, 1, [](const Exact* x, const map::Parameters&, bool) HWY_ATTR {
+                      return divide_any<kRounding>(x[0], x[1]);
                     }};
   for_each_computable([&]<class T>(T) {
-    if constexpr (!std::is_same_v<T, int64_t>)
-      function.kernels[static_cast<int>(kDTypeOf<T>)] = &modulo_kernel<T, kFloored>;
+    function.kernels[static_cast<int>(kDTypeOf<T>)] = &division_kernel<kRounding, T>;
   });
   function.refuse = [](const ElementwiseProblem& p) -> Refusal {
     const View& b = p.operands[1];
@@ -116,17 +131,18 @@ constexpr Function kArithmetic[] = {
                  [](auto a, auto b) CLIFFLESS_BODY { return wrapping(a) * wrapping(b); }),
     on_vectors<2>(
         "div", 0.7, [](auto a, auto b) CLIFFLESS_BODY { return a / b; }, std::divides()),
-    on_vectors(
-        "log1p", 1.2,
-        [](auto x) CLIFFLESS_BODY {
-          const auto pole = constant(x, -1), inf = constant(x, INFINITY);
-          const auto outside = hn::IfThenElse(x == pole, hn::Neg(inf),
-                                              hn::IfThenElse(x == inf, inf, constant(x, NAN)));
-          return hn::IfThenElse(hn::And(x > pole, x < inf), log1p_inside(x), outside);
-        },
-        [](Exact x) { return std::log1p(x); }),
-    modulo<false>("fmod"),
-    modulo<true>("remainder"),
+    with(&Function::serves, "", on_values<1>("square", 0.2, [](auto a) CLIFFLESS_BODY { return wrapping(a) * wrapping(a); })),
+    division<Rounding::kFmod>("fmod"),
+    division<Rounding::kRemainder>("remainder"),
+    division<Rounding::kFloorDivide>("floor_divide"),
+    part_of("clamp", on_vectors<1, 2>("clamp", 0.2, [](auto a, auto low, auto high) CLIFFLESS_BODY {
+      const auto raised = hn::IfThenElse(a < low, low, a);
+      return hn::IfThenElse(raised > high, high, raised);
+    }, [](Exact a, Exact low, Exact high) { return std::min(std::max(a, low), high); })),
+    on_values<1>("isfinite", 0.2, [](auto a) CLIFFLESS_BODY {
+      if constexpr (std::is_integral_v<decltype(a)>) return true;
+      else return std::fabs(a) < INFINITY;
+    }),
     choice(),
     on_values<2>("eq", 0.2, std::equal_to()),
     on_values<2>("ne", 0.2, std::not_equal_to()),

@@ -23,9 +23,9 @@ Exact evaluate(const Exact* operands, const map::Parameters& parameters) {
   }(std::make_index_sequence<kCount>());
 }
 
-// A function of floats, from a lambda on vectors and its plain definition.
+// A function of floats of up to 32 bits, from a lambda on vectors and its plain definition.
 template <size_t kOperands = 1, size_t kParameters = 0, class Body, class Definition>
-constexpr Function on_vectors(const char* name, double cycles, Body, Definition) {
+constexpr Function on_floats(const char* name, double cycles, Body, Definition) {
   return {name,
           kOperands,
           cycles,
@@ -33,8 +33,16 @@ constexpr Function on_vectors(const char* name, double cycles, Body, Definition)
             return evaluate<Exact, Definition, kOperands, kOperands + kParameters>(operands,
                                                                                    parameters);
           },
-          {&LoopsOf<float, Body, kOperands, kParameters>::vectors,
-           &LoopsOf<double, Body, kOperands, kParameters>::vectors}};
+          {&LoopsOf<float, Body, kOperands, kParameters>::vectors}};
+}
+
+// The same for float64 too.
+template <size_t kOperands = 1, size_t kParameters = 0, class Body, class Definition>
+constexpr Function on_vectors(const char* name, double cycles, Body body, Definition definition) {
+  Function function = on_floats<kOperands, kParameters>(name, cycles, body, definition);
+  function.kernels[static_cast<int>(DType::kFloat64)] =
+      &LoopsOf<double, Body, kOperands, kParameters>::vectors;
+  return function;
 }
 
 // A function of floats and integers, from a lambda on single values that is its definition too.
@@ -47,15 +55,22 @@ constexpr Function on_values(const char* name, double cycles, Body) {
                                  ? evaluate<int64_t, Body, kOperands, kCount>(operands, parameters)
                                  : evaluate<Exact, Body, kOperands, kCount>(operands, parameters);
                     }};
-  constexpr bool kCompares = requires {
-    { Body()(0, 0) } -> std::same_as<bool>;
-  };
+  constexpr bool kCompares =
+      requires { { Body()(0, 0) } -> std::same_as<bool>; } ||
+      requires { { Body()(0) } -> std::same_as<bool>; };
   if (kCompares) function.kind = Function::Kind::kCompare;
   for_each_computable([&]<class T>(T) {
     function.kernels[static_cast<int>(kDTypeOf<T>)] =
         &LoopsOf<T, Body, kOperands,
                  kParameters>::template values<std::conditional_t<kCompares, uint8_t, T>>;
   });
+  return function;
+}
+
+// For a function that is one of several for PyTorch's op `name`, or serves only some of its calls.
+constexpr Function part_of(const char* name, Function function) {
+  function.serves = "";
+  function.serves_in_part = name;
   return function;
 }
 

@@ -11,7 +11,7 @@ namespace cliffless {
 
 struct ElementwiseProblem;
 
-// A row of arithmetic.cc or activation.cc.
+// A row of one of the tables in this folder.
 struct Function {
   enum class Kind : uint8_t {
     kPlain,
@@ -52,9 +52,11 @@ struct ElementwiseProblem {
 
 namespace elementwise {
 
-// The functions of the three ops, on the chosen SIMD target.
+// The tables of functions, on the chosen SIMD target.
 std::span<const Function> copies();
 std::span<const Function> arithmetic();
+std::span<const Function> elementary();
+std::span<const Function> special();
 std::span<const Function> activations();
 
 Refusal invalid(const ElementwiseProblem& problem);
@@ -63,6 +65,7 @@ void describe(const ElementwiseProblem& problem, Key& key);
 // The problem as the map engine takes it. 16-bit floats are computed in float32.
 map::Job job_of(const ElementwiseProblem& problem);
 
+Algorithm<ElementwiseProblem> lookup();
 Terms exact(const ElementwiseProblem& problem, int output, int64_t place);
 void reference(const ElementwiseProblem& problem);
 

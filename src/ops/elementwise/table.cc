@@ -3,6 +3,7 @@
 #include "engines/move/stage.h"
 #include "ops/elementwise/problem.h"
 #include "ops/ops.h"
+#include "ops/tables.h"
 #include "simd/machine.h"
 
 namespace cliffless {
@@ -20,8 +21,10 @@ Op<ElementwiseProblem>* make_op(const char* name, std::span<const Function> func
       "tiled", &accept_all<ElementwiseProblem>,
       [](const ElementwiseProblem& p) { return 1e-6 + threaded(map::seconds(job_of(p))); },
       &run_tiled};
-  return new Op<ElementwiseProblem>(Coverage::of_rows(name, functions), &invalid, &describe,
-                                    {tiled, reference_algorithm(&reference)}, &exact);
+  std::vector table{tiled, lookup(), reference_algorithm(&reference)};
+  if (functions[0].kind == Function::Kind::kCopy) table.erase(table.begin() + 1);
+  return new Op<ElementwiseProblem>(Coverage::of_rows(name, functions), &invalid, &describe, table,
+                                    &exact);
 }
 
 }  // namespace
@@ -32,7 +35,8 @@ Op<ElementwiseProblem>& copy_op() {
 }
 
 Op<ElementwiseProblem>& elementwise_op() {
-  static auto* const op = make_op("elementwise", elementwise::arithmetic());
+  using namespace elementwise;
+  static auto* const op = make_op("elementwise", joined({arithmetic(), elementary(), special()}));
   return *op;
 }
 
@@ -43,13 +47,10 @@ Op<ElementwiseProblem>& activation_op() {
 
 std::pair<const Function*, Op<ElementwiseProblem>*> find_function(std::string_view name) {
   using namespace elementwise;
-  for (const auto& [functions, op] : {std::pair(copies(), &copy_op()),
-                                      {arithmetic(), &elementwise_op()},
-                                      {activations(), &activation_op()}}) {
-    for (const Function& function : functions) {
-      if (function.name == name) return {&function, op};
-    }
-  }
+  if (const Function* row = find_row(name, {copies()})) return {row, &copy_op()};
+  if (const Function* row = find_row(name, {activations()})) return {row, &activation_op()};
+  if (const Function* row = find_row(name, {arithmetic(), elementary(), special()}))
+    return {row, &elementwise_op()};
   return {};
 }
 

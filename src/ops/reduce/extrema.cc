@@ -7,15 +7,6 @@
 CLIFFLESS_BEGIN_TARGET
 namespace {
 
-template <bool kSmallest, class T>
-HWY_INLINE Mask<T> beats(Vec<T> value, Vec<T> best) {
-  if constexpr (std::is_integral_v<T>) {
-    return kSmallest ? value < best : value > best;
-  } else {
-    return hn::AndNot(kSmallest ? value >= best : value <= best, hn::Eq(best, best));
-  }
-}
-
 template <bool kSmallest>
 struct Extreme {
   template <class T>
@@ -40,6 +31,13 @@ struct Extreme {
     }
   };
 
+  template <class T>
+  struct Bound : Reducer<T, 1> {
+    using S = State<T, 1>;
+    static HWY_INLINE S of(Vec<T> x, const Context<T>& /*context*/) { return {x}; }
+    static HWY_INLINE S merge(S a, S b) { return {bound_of<kSmallest, T>(a[0], b[0])}; }
+  };
+
   static std::array<Exact, 2> definition(Reduction::Values values, int64_t count,
                                          double /*unused*/) {
     int64_t best = 0;
@@ -55,27 +53,30 @@ struct Bounds : Reducer<T, 2> {
   using S = State<T, 2>;
   static HWY_INLINE S of(Vec<T> x, const Context<T>& /*context*/) { return {x, x}; }
   static HWY_INLINE S merge(S a, S b) {
-    return {hn::IfThenElse(beats<true, T>(b[0], a[0]), b[0], a[0]),
-            hn::IfThenElse(beats<false, T>(b[1], a[1]), b[1], a[1])};
+    return {bound_of<true, T>(a[0], b[0]), bound_of<false, T>(a[1], b[1])};
   }
 };
 
 template <template <class> class R>
 void prepare_extrema(reduce::Job& job) {
-  const DType dtype = job.input.dtype;
-  if (is_float(dtype))
-    job.kernels = size_of(dtype) == 8 ? kernels_of<R, double>() : kernels_of<R, float>();
-  if (dtype == DType::kUInt8 || dtype == DType::kInt32) job.kernels = kernels_of<R, int32_t>();
-  if (dtype == DType::kInt64) job.kernels = kernels_of<R, int64_t>();
+  job.kernels = any_kernels<R>(job.input.dtype);
 }
 
 template <bool kSmallest>
 constexpr Reduction extreme(const char* name, std::array<int, 2> returns) {
   return {name, returns, 0.3, &prepare_extrema<Extreme<kSmallest>::template Of>,
+          &Extreme<kSmallest>::definition, Reduction::Gives::kPosition};
+}
+
+template <bool kSmallest>
+constexpr Reduction bound(const char* name) {
+  return {name, Reduction::kOne, 0.2, &prepare_extrema<Extreme<kSmallest>::template Bound>,
           &Extreme<kSmallest>::definition};
 }
 
 constexpr Reduction kExtrema[] = {
+    bound<false>("amax"),
+    bound<true>("amin"),
     extreme<false>("argmax", {1, Reduction::kNone}),
     extreme<true>("argmin", {1, Reduction::kNone}),
     extreme<false>("max", {0, 1}),

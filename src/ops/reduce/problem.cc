@@ -14,12 +14,21 @@ reduce::Job job_of(const ReduceProblem& p) {
 }
 
 DType dtype_of_output(const ReduceProblem& p, int output) {
-  return p.function->returns[output] == 1 && job_of(p).kernels.is_indexed ? DType::kInt64
-                                                                          : p.input.dtype;
+  using enum Reduction::Gives;
+  const Reduction::Gives gives = p.function->gives;
+  const DType input = p.input.dtype;
+  if (gives == kCount || (gives == kPosition && p.function->returns[output] == 1))
+    return DType::kInt64;
+  if (gives == kTruth) return input == DType::kUInt8 ? input : DType::kBool;
+  return p.dtype.value_or(gives == kTotal && !is_float(input) ? DType::kInt64 : input);
 }
 
 Refusal invalid(const ReduceProblem& p) {
   if (p.dims == 0 || p.dims >> p.input.rank != 0) return "the input has no such dimension";
+  // The host converts the input first.
+  const DType from = p.input.dtype, to = p.dtype.value_or(from);
+  if (to != from && (is_half(to) || to == DType::kBool || (is_float(from) && !is_float(to))))
+    return "converting to the result's dtype would round";
   if (job_of(p).kernels.fields == 0) return "there is no kernel for this dtype";
   for (int i = 0; i < 2; ++i) {
     const View& output = p.outputs[i];
@@ -45,6 +54,9 @@ void describe(const ReduceProblem& p, Key& key) {
       .shape(" x=", p.input, steady ? ~p.dims : Key::kAll)
       .numbers(" dim=", {dims.data(), count})
       .word(" layout=", layout_class(p.input));
+  if (p.dtype.value_or(p.input.dtype) != p.input.dtype) key.word(" to=", name_of(*p.dtype));
+  if (p.function->name == std::string_view("norm"))
+    key.word(" order=", p.parameter == 1 ? "1" : p.parameter == 2 ? "2" : std::isinf(p.parameter) ? "inf" : "other");
 }
 
 }  // namespace cliffless::reduction

@@ -4,17 +4,28 @@
 namespace cliffless::reduction {
 namespace {
 
-Exact value_at(const ReduceProblem& p, int output, int64_t place) {
+// With `sizes`, of the values' absolute values.
+Exact value_at(const ReduceProblem& p, int output, int64_t place, bool sizes = false) {
   const View kept = reduce::first_of(p.input, p.dims);
-  const View values = reduce::first_of(p.input, ~p.dims).shifted(offset_of(kept, place));
-  return p.function->definition([&](int64_t i) { return read_exact(values, offset_of(values, i)); },
-                                values.elements(), p.parameter)[p.function->returns[output]];
+  const View values = merged(reduce::first_of(p.input, ~p.dims).shifted(offset_of(kept, place)));
+  const auto at = [&](int64_t i) {
+    const Exact value = read_exact(values, offset_of(values, i));
+    return sizes ? std::fabs(value) : value;
+  };
+  if (!is_float(p.outputs[0].dtype) && p.function->of_integers != nullptr)
+    return p.function->of_integers(at, values.elements());
+  return p.function->definition(at, values.elements(), p.parameter)[p.function->returns[output]];
 }
 
 }  // namespace
 
 Terms exact(const ReduceProblem& p, int output, int64_t place) {
-  return Terms::of(static_cast<double>(value_at(p, output, place)));
+  Terms terms = Terms::of(static_cast<double>(value_at(p, output, place)));
+  if (p.function->cancels && is_float(p.outputs[0].dtype)) {
+    const int64_t count = reduce::first_of(p.input, ~p.dims).elements();
+    terms.squares += Terms::of(static_cast<double>(value_at(p, output, place, true))).squares / real(count);
+  }
+  return terms;
 }
 
 void reference(const ReduceProblem& p) {

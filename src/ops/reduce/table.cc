@@ -1,5 +1,6 @@
 #include "ops/ops.h"
 #include "ops/reduce/problem.h"
+#include "ops/tables.h"
 #include "simd/machine.h"
 
 namespace cliffless {
@@ -11,7 +12,9 @@ Op<ReduceProblem>* make_op(const char* name, std::span<const Reduction> function
       "rows",
       [](const ReduceProblem& p) -> Refusal {
         const bool is_long = reduce::first_of(p.input, ~p.dims).elements() > INT32_MAX - 64;
-        return is_long && job_of(p).kernels.is_indexed ? "an index could need 32 bits" : nullptr;
+        if (!is_long) return nullptr;
+        const reduce::Kernels kernels = job_of(p).kernels;
+        return kernels.is_indexed || kernels.counts ? "an index could need 32 bits" : nullptr;
       },
       [](const ReduceProblem& p) { return 1e-6 + threaded(reduce::seconds(job_of(p))); },
       [](const ReduceProblem& p) { reduce::run(job_of(p)); }};
@@ -27,18 +30,15 @@ Op<ReduceProblem>& extremum_op() {
 }
 
 Op<ReduceProblem>& reduce_op() {
-  static auto* const op = make_op("reduce", reduction::statistics());
+  using namespace reduction;
+  static auto* const op = make_op("reduce", joined({totals(), moments(), norms()}));
   return *op;
 }
 
 std::pair<const Reduction*, Op<ReduceProblem>*> find_reduction(std::string_view name) {
   using namespace reduction;
-  for (const auto& [functions, op] :
-       {std::pair(extrema(), &extremum_op()), {statistics(), &reduce_op()}}) {
-    for (const Reduction& function : functions) {
-      if (function.name == name) return {&function, op};
-    }
-  }
+  if (const Reduction* row = find_row(name, {extrema()})) return {row, &extremum_op()};
+  if (const Reduction* row = find_row(name, {totals(), moments(), norms()})) return {row, &reduce_op()};
   return {};
 }
 

@@ -1,4 +1,4 @@
-// The functions of the op `reduce`.
+// Variances: functions of the op `reduce`.
 #include "engines/reduce/kernels-inl.h"
 #include "ops/reduce/problem.h"
 
@@ -40,9 +40,18 @@ struct Variance : Reducer<T, 2> {
   }
 };
 
+template <class T>
+struct Deviation {
+  static HWY_INLINE State<T, 2> finish(State<T, 2> sums, const Context<T>& context, Vec<T> count) {
+    const State<T, 2> both = Variance<T>::finish(sums, context, count);
+    return {hn::Sqrt(both[0]), both[1]};
+  }
+};
+
 // In float64, narrower values cannot overflow, and any of them is close enough to be the center.
+template <template <class> class Ending>
 void prepare_variance(reduce::Job& job) {
-  if (is_float(job.input.dtype)) job.kernels = kernels_of<Variance, double>();
+  if (is_float(job.input.dtype)) job.kernels = kernels_of<Variance, double, Ending>();
   if (job.input.dtype == DType::kFloat64) job.center = kernels_of<Mean, double>();
 }
 
@@ -54,18 +63,26 @@ std::array<Exact, 2> variance(Reduction::Values values, int64_t count, double co
   return {squares / (static_cast<Exact>(count) - correction), mean};
 }
 
-constexpr Reduction kStatistics[] = {
-    {"var", {0, Reduction::kNone}, 0.3, &prepare_variance, &variance},
+std::array<Exact, 2> deviation(Reduction::Values values, int64_t count, double correction) {
+  const auto [squared, mean] = variance(values, count, correction);
+  return {std::sqrt(squared), mean};
+}
+
+constexpr Reduction kRows[] = {
+    {"var", Reduction::kOne, 0.3, &prepare_variance<Variance>, &variance},
+    {"std", Reduction::kOne, 0.3, &prepare_variance<Deviation>, &deviation},
+    {"var_mean", {0, 1}, 0.3, &prepare_variance<Variance>, &variance},
+    {"std_mean", {0, 1}, 0.3, &prepare_variance<Deviation>, &deviation},
 };
 
 }  // namespace
 
-std::span<const Reduction> statistic_rows() { return kStatistics; }
+std::span<const Reduction> moments_rows() { return kRows; }
 
 CLIFFLESS_END_TARGET
 
 #if HWY_ONCE
-std::span<const cliffless::Reduction> cliffless::reduction::statistics() {
-  return CLIFFLESS_DISPATCH(statistic_rows);
+std::span<const cliffless::Reduction> cliffless::reduction::moments() {
+  return CLIFFLESS_DISPATCH(moments_rows);
 }
 #endif

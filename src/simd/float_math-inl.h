@@ -1,0 +1,190 @@
+// Maths on vectors of float alone, which gets its last bits from fitted polynomials or from double.
+#include "simd/per_target.h"
+
+#if defined(CLIFFLESS_SIMD_FLOAT_MATH_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef CLIFFLESS_SIMD_FLOAT_MATH_INL_H_
+#undef CLIFFLESS_SIMD_FLOAT_MATH_INL_H_
+#else
+#define CLIFFLESS_SIMD_FLOAT_MATH_INL_H_
+#endif
+
+#include "simd/fits.h"
+#include "simd/math-inl.h"
+
+CLIFFLESS_BEGIN_TARGET
+
+using Floats = Vec<float>;
+using Doubles = Vec<double>;
+
+// The lanes of a vector of float, as doubles.
+struct Wide {
+  using Half = hn::Half<Tag<float>>;
+  Doubles half[2];
+
+  static HWY_INLINE Wide of(Floats x) {
+    return {hn::PromoteTo(Tag<double>(), hn::LowerHalf(Half(), x)),
+            hn::PromoteTo(Tag<double>(), hn::UpperHalf(Half(), x))};
+  }
+  HWY_INLINE Floats rounded() const {
+    return hn::Combine(Tag<float>(), hn::DemoteTo(Half(), half[1]), hn::DemoteTo(Half(), half[0]));
+  }
+};
+
+// Computes a function in double.
+template <class Body, class... Rest>
+HWY_INLINE Floats widened(const Body& body, Floats x, Rest... rest) {
+  return Wide{body(Wide::of(x).half[0], Wide::of(rest).half[0]...),
+              body(Wide::of(x).half[1], Wide::of(rest).half[1]...)}
+      .rounded();
+}
+
+// For the rare lanes that are not `served`, replaces the result by a scalar function's.
+inline HWY_NOINLINE Floats patched(Floats result, Floats served, Floats x, Floats y,
+                                   double (*function)(double, double)) {
+  float lanes[4][kLanes<float>];
+  store(result, lanes[0]), store(served, lanes[1]), store(x, lanes[2]), store(y, lanes[3]);
+  for (int i = 0; i < kLanes<float>; ++i) {
+    if (lanes[1][i] == 0) lanes[0][i] = static_cast<float>(function(lanes[2][i], lanes[3][i]));
+  }
+  return load(lanes[0]);
+}
+
+HWY_INLINE Floats unless_rare(Floats result, Mask<float> served, Floats x, Floats y,
+                              double (*function)(double, double)) {
+  if (HWY_LIKELY(all(served))) return result;
+  return patched(result, hn::IfThenElseZero(served, splat(1.0F)), x, y, function);
+}
+
+template <size_t kCount>
+HWY_INLINE Floats odd_function(Floats x, const double (&coefficients)[kCount]) {
+  const Floats z = x * x;
+  return hn::MulAdd(x * z, polynomial(z, coefficients), x);
+}
+
+HWY_INLINE Floats sign_of(Floats x) { return hn::And(x, splat(-0.0F)); }
+
+// x^y for x > 0, from x's logarithm. The product of that and y needs 10 bits more than a float has.
+HWY_INLINE Floats power_of(const Logarithm<Floats>& x, Floats y) {
+  using std::numbers::log2e;
+  static constexpr double kAtanh[] = {2 * log2e,     2 * log2e / 3, 2 * log2e / 5,
+                                      2 * log2e / 7, 2 * log2e / 9, 2 * log2e / 11};
+  const Wide exponent = Wide::of(x.exponent), rest = Wide::of(x.rest), factor = Wide::of(y);
+  Wide whole, fraction;
+  CLIFFLESS_UNROLL
+  for (int i = 0; i < 2; ++i) {
+    const Doubles s = rest.half[i] / (rest.half[i] + splat(2.0));
+    const Doubles product =
+        factor.half[i] * hn::MulAdd(s, polynomial(s * s, kAtanh), exponent.half[i]);
+    whole.half[i] = hn::Round(product);
+    fraction.half[i] = (product - whole.half[i]) * splat(std::numbers::ln2);
+  }
+  using E = Exponential<Floats>;
+  const Floats n = hn::Min(hn::Max(whole.rounded(), splat(-180.0F)), splat(180.0F));
+  const Mask<float> small = n < zeros<float>();
+  const Floats power = E::power_of(
+      n + hn::IfThenElse(small, constant(n, E::kShifter + 64), constant(n, E::kShifter - 64)));
+  return hn::MulAdd(power, E::rest_of(fraction.rounded()), power) *
+         hn::IfThenElse(small, splat(0x1p-64F), splat(0x1p64F));
+}
+
+inline HWY_NOINLINE Floats power_of_any(Floats x, Floats y) {
+  const Floats zero = zeros<float>(), inf = splat(INFINITY), size = hn::Abs(x);
+  const Floats halved = y * splat(0.5F);
+  const Mask<float> whole = hn::Round(y) == y, odd = hn::And(whole, hn::Round(halved) != halved);
+  const Mask<float> is_zero = x == zero;
+  Floats result = power_of(Logarithm<Floats>(hn::IfThenElse(is_zero, splat(1.0F), size)), y);
+  result = hn::IfThenElse(hn::And(is_zero, y != zero), hn::IfThenElseZero(y < zero, inf), result);
+  result = hn::IfThenElse(hn::AndNot(whole, x < zero), splat(NAN),
+                          hn::Or(result, hn::IfThenElseZero(odd, sign_of(x))));
+  const Mask<float> usual = hn::Or(is_zero, hn::And(size >= splat(0x1p-126F), size < inf));
+  return unless_rare(result, hn::And(usual, hn::Abs(y) < inf), x, y,
+                     [](double a, double b) { return std::pow(a, b); });
+}
+
+HWY_INLINE Floats power(Floats x, Floats y) {
+  if (!all_ordinary(x) || !all(hn::Abs(y) < splat(INFINITY))) return power_of_any(x, y);
+  return power_of(Logarithm<Floats>(x), y);
+}
+
+// sin(x + kTurn * pi / 2)
+template <int kTurn>
+HWY_INLINE Floats sine(Floats x) {
+  // The first part of pi has so few bits that its products are exact.
+  constexpr double kShort = 0x1.921fb544p1, kRest = 0x1.0b4611a626331p-33, kShifter = 0x1.8p52;
+  const Floats size = hn::Abs(x);
+  Wide rest = Wide::of(size);
+  Floats turns[2];
+  CLIFFLESS_UNROLL
+  for (int i = 0; i < 2; ++i) {
+    const Doubles shifted =
+        hn::MulAdd(rest.half[i], splat(std::numbers::inv_pi), splat(kTurn * 0.5)) + splat(kShifter);
+    Doubles n = shifted - splat(kShifter);
+    if constexpr (kTurn != 0) n = n - splat(0.5);
+    rest.half[i] = hn::NegMulAdd(n, splat(kRest), hn::NegMulAdd(n, splat(kShort), rest.half[i]));
+    turns[i] = hn::BitCast(Tag<float>(), shifted);
+  }
+  Floats sign = hn::BitCast(
+      Tag<float>(), hn::ShiftLeft<31>(bits_of(hn::ConcatEven(Tag<float>(), turns[1], turns[0]))));
+  if constexpr (kTurn == 0) sign = hn::Xor(sign, sign_of(x));
+  return unless_rare(hn::Xor(odd_function(rest.rounded(), fits::kSin), sign),
+                     size < splat(0x1p20F), x, x,
+                     [](double a, double) { return kTurn == 0 ? std::sin(a) : std::cos(a); });
+}
+
+// quarters * pi / 2 + angle, with the bits of pi that a float lacks.
+HWY_INLINE Floats turned(Floats quarters, Floats angle) {
+  constexpr double kQuarter = std::numbers::pi / 2;
+  constexpr auto kHigh = static_cast<float>(kQuarter);
+  return hn::MulAdd(quarters, splat(kHigh),
+                    hn::MulAdd(quarters, constant(angle, kQuarter - kHigh), angle));
+}
+
+// asin(|x|) where that is `near` 0, and otherwise acos(|x|) / 2.
+struct Arc {
+  Mask<float> near;
+  Floats angle;
+
+  HWY_INLINE explicit Arc(Floats x) : near(hn::Abs(x) <= splat(0.5F)) {
+    const Floats size = hn::Abs(x);
+    const Floats z = hn::IfThenElse(near, x * x, hn::NegMulAdd(size, splat(0.5F), splat(0.5F)));
+    const Floats s = hn::IfThenElse(near, size, hn::Sqrt(z));
+    angle = hn::MulAdd(s * z, polynomial(z, fits::kAsin), s);
+  }
+};
+
+HWY_INLINE Floats arc_tangent(Floats y, Floats x) {
+  const Floats height = hn::Abs(y), width = hn::Abs(x), larger = hn::Max(height, width);
+  const Mask<float> steep = height > width;
+  const Floats ratio = hn::Min(height, width) / hn::Max(larger, splat(0x1p-149F));
+  const Floats backwards = hn::BitCast(
+      Tag<float>(), hn::ShiftRight<31>(hn::BitCast(Tag<int32_t>(), x)));
+  const Floats flip = sign_of(hn::Xor(hn::VecFromMask(Tag<float>(), steep), x));
+  const Floats angle = turned(hn::IfThenElse(steep, splat(1.0F), hn::And(backwards, splat(2.0F))),
+                              hn::Xor(odd_function(ratio, fits::kAtan), flip));
+  return unless_rare(hn::CopySign(angle, y), height + width < splat(INFINITY), y, x,
+                     [](double a, double b) { return std::atan2(a, b); });
+}
+
+// erf(x) where x is `near` 0, and elsewhere erfc(|x|), which is good to erf's last bit.
+struct ErrorFunction {
+  Mask<float> near;
+  Floats value, tail;
+
+  HWY_INLINE explicit ErrorFunction(Floats x) : near(hn::Not(hn::Abs(x) >= splat(1.0F))) {
+    const Floats size = hn::Abs(x);
+    value = hn::MulAdd(x, polynomial(x * x, fits::kErf), x);
+    const Floats exponent = polynomial(size - splat(1.0F), fits::kErfc);
+    tail = hn::IfThenElseZero(size < splat(4.0F), Exponential<Floats>(exponent).value());
+  }
+};
+
+// Twice the standard normal distribution's share below x.
+HWY_INLINE Floats twice_normal_share(Floats x) {
+  const ErrorFunction erf(x * constant(x, std::numbers::sqrt2 / 2));
+  return hn::IfThenElse(erf.near, erf.value + splat(1.0F),
+                        hn::IfThenElse(x < zeros<float>(), erf.tail, splat(2.0F) - erf.tail));
+}
+
+CLIFFLESS_END_TARGET
+
+#endif
