@@ -32,6 +32,16 @@ std::vector<View> views_of(const std::tuple<Tensors...>& result) {
                     result);
 }
 
+// Values and indices. Where any of several equal elements may be named, only values are compared.
+struct Ranked {
+  Pair pair;
+  bool has_one_answer = false;
+};
+
+inline std::vector<View> views_of(const Ranked& result) {
+  return result.has_one_answer ? views_of(result.pair) : views_of(std::get<0>(result.pair));
+}
+
 inline std::vector<Sample> samples_of(const std::vector<View>& views, int64_t size) {
   std::vector<Sample> samples;
   samples.reserve(views.size());

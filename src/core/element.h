@@ -26,6 +26,20 @@ constexpr DType compute_dtype(DType dtype) {
   return dtype == DType::kFloat64 ? dtype : DType::kFloat32;
 }
 
+// The same for kernels that take integers too, which have at least 32 bits there.
+constexpr DType widened_dtype(DType dtype) {
+  return is_float(dtype) ? compute_dtype(dtype) : dtype == DType::kInt64 ? dtype : DType::kInt32;
+}
+
+// Calls `body` with a value of the type of widened_dtype().
+template <class Body>
+__attribute__((always_inline)) inline void with_widened(DType dtype, const Body& body) {
+  dtype == DType::kFloat64 ? body(double{})
+  : is_float(dtype)        ? body(float{})
+  : dtype == DType::kInt64 ? body(int64_t{})
+                           : body(int32_t{});
+}
+
 float half_to_float(uint16_t bits, DType dtype);
 // Rounds to nearest, ties to even.
 uint16_t float_to_half(float value, DType dtype);

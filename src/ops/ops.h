@@ -37,7 +37,13 @@ namespace cliffless {
   OP(activation, ElementwiseProblem)                  \
   OP(extremum, ReduceProblem)                         \
   OP(gather, GatherProblem)                           \
-  OP(reduce, ReduceProblem)
+  OP(sort, SortProblem) \
+  OP(unique, UniqueProblem) \
+  OP(search, SearchProblem) \
+  OP(histogram, HistogramProblem) \
+  OP(reduce, ReduceProblem) \
+  OP(normalize, NormalizeProblem) \
+  OP(scan, ScanProblem)
 
 #define CLIFFLESS_DECLARE_OP(name, Problem) Op<struct Problem>& name##_op();
 CLIFFLESS_OPS(CLIFFLESS_DECLARE_OP)

@@ -62,9 +62,12 @@ struct Exponential {
   V shifted, rest;
 
   // `n` is kept within the exponents of normal numbers, or `beyond` outside them.
-  HWY_INLINE explicit Exponential(V x, int beyond = 0) {
-    using std::numbers::ln2;
-    x = hn::Min(hn::Max(x, constant(x, -(kBias + beyond) * ln2)), constant(x, (kBias + 1.4) * ln2));
+  HWY_INLINE explicit Exponential(V x, int beyond = 0)
+      : Exponential(hn::Min(hn::Max(x, constant(x, -(kBias + beyond) * std::numbers::ln2)),
+                            constant(x, (kBias + 1.4) * std::numbers::ln2)), InRange()) {}
+
+  struct InRange {};
+  HWY_INLINE Exponential(V x, InRange /*tag*/) {
     shifted = hn::MulAdd(x, constant(x, std::numbers::log2e), constant(x, kShifter));
     // The first part of ln 2 has so few bits that its product is exact.
     constexpr double kShort = sizeof(T) == 4 ? 355.0 / 512 : 0x1.62e42feep-1;
@@ -103,6 +106,14 @@ template <class V>
 HWY_INLINE V decay(V x) {
   const Exponential<V> e(hn::Neg(hn::Abs(x)), 60);
   return hn::MulAdd(e.power(64), e.rest, e.power(64)) * constant(x, 0x1p-64);
+}
+
+// For x up to 0. It is 0 in place of a denormal, and NaN for a NaN.
+template <class V>
+HWY_INLINE V exponential_of_negative(V x) {
+  const V lowest = constant(x, -Exponential<V>::kBias * std::numbers::ln2);
+  const Exponential<V> e(hn::IfThenElse(x < lowest, lowest, x), typename Exponential<V>::InRange());
+  return hn::MulAdd(e.power(), e.rest, e.power());
 }
 
 // From 0 through the denormals to inf.
