@@ -41,6 +41,7 @@ namespace cliffless {
   OP(unique, UniqueProblem) \
   OP(search, SearchProblem) \
   OP(histogram, HistogramProblem) \
+  OP(random, RandomProblem) \
   OP(reduce, ReduceProblem) \
   OP(normalize, NormalizeProblem) \
   OP(scan, ScanProblem)
