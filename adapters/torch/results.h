@@ -42,6 +42,20 @@ inline std::vector<View> views_of(const Ranked& result) {
   return result.has_one_answer ? views_of(result.pair) : views_of(std::get<0>(result.pair));
 }
 
+// Results of which only the first is compared. Rounding may change the others a great deal.
+template <class... Tensors>
+struct Leading {
+  std::tuple<Tensors...> all;
+};
+
+template <class... Tensors>
+Leading(std::tuple<Tensors...>) -> Leading<Tensors...>;
+
+template <class... Tensors>
+std::vector<View> views_of(const Leading<Tensors...>& result) {
+  return views_of(std::get<0>(result.all));
+}
+
 inline std::vector<Sample> samples_of(const std::vector<View>& views, int64_t size) {
   std::vector<Sample> samples;
   samples.reserve(views.size());

@@ -147,6 +147,7 @@ struct MaxPoolProblem {
   View output;
   View indices;  // int64, with the output's shape; the backward pass reads it
   PoolWindow window;
+  bool adaptive = false;  // the windows follow from the two shapes, as in AvgPoolProblem
 };
 void max_pool(const MaxPoolProblem& problem);
 void max_pool_backward(const MaxPoolProblem& problem);

@@ -42,6 +42,10 @@ namespace cliffless {
   OP(search, SearchProblem) \
   OP(histogram, HistogramProblem) \
   OP(random, RandomProblem) \
+  OP(scatter, ScatterProblem) \
+  OP(rearrange, RearrangeProblem) \
+  OP(distance, DistanceProblem) \
+  OP(solve, SolveProblem) \
   OP(reduce, ReduceProblem) \
   OP(normalize, NormalizeProblem) \
   OP(scan, ScanProblem)

@@ -9,6 +9,7 @@
 
 #include "cliffless/error.h"
 #include "core/terms.h"
+#include "core/unavailable.h"
 #include "select/key.h"
 
 namespace cliffless {
@@ -29,12 +30,7 @@ using Candidates = uint32_t;
 // The first two serve CPU tensors.
 enum class RunsOn : uint8_t { kCpu, kOpenCl, kCuda, kOtherDevices };
 
-// An algorithm throws this if its device fails it. It has changed no input, so stock can take over.
-class Unavailable : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
-// It may well work at a later call.
+// The algorithm may well work at a later call.
 class NotReady : public Unavailable {
  public:
   NotReady() : Unavailable("its kernel is being compiled") {}

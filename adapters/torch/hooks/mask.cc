@@ -89,15 +89,11 @@ struct MaskIndexHook {
 // Other kinds of index are not counted, and stock's `nonzero` is served.
 at::Tensor index_by_one(const at::Tensor& input, const c10::List<OptionalTensor>& indices) {
   const auto stock = [&] { return at::cpu::index(input, indices); };
-  at::Tensor index;
-  int dim = 0, given = 0;
-  for (size_t i = 0; serving() && i < indices.size() && given < 2; ++i) {
-    const OptionalTensor entry = indices[i];
-    if (entry && entry->defined()) ++given, index = *entry, dim = static_cast<int>(i);
-  }
-  if (given != 1 || std::ssize(indices) > input.dim()) return stock();
-  if (index.scalar_type() == at::kLong || index.scalar_type() == at::kInt)
-    return index_by_positions(input, dim, index, stock);
+  if (!serving()) return stock();
+  const SoleIndex sole(input, indices);
+  const auto& [index, dim] = sole;
+  if (sole.has_positions()) return index_by_positions(input, dim, index, stock);
+  if (!index.defined()) return stock();
   if (index.scalar_type() != at::kBool || std::ssize(indices) - 1 + index.dim() > input.dim())
     return stock();
   return serve(MaskIndexHook{input, indices, index, dim});

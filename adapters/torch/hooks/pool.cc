@@ -99,16 +99,29 @@ double window_taps(const PoolWindow& w) {
 struct MaxPoolHook {
   FunctionRef<Pair()> kernel;
   PoolArguments arguments;
+  bool adaptive = false;
 
   static Op<MaxPoolProblem>& op() { return max_pool_op(); }
-  Fingerprint fingerprint() const { return arguments.fingerprint(); }
+  Fingerprint fingerprint() const { return Fingerprint(arguments.fingerprint(), adaptive); }
   Pair stock(Purpose /*purpose*/) const { return kernel(); }
 
   Refusal describe(MaxPoolProblem& p) const {
-    const Refusal reason = arguments.describe(p);
+    const Refusal reason = adaptive ? describe_adaptive(p) : arguments.describe(p);
     p.indices = p.output;
     p.indices.dtype = DType::kInt64;
     return reason;
+  }
+
+  // Small windows that divide the input evenly are plain ones.
+  Refusal describe_adaptive(MaxPoolProblem& p) const {
+    if (const Refusal reason = arguments.borrow_input(p.input)) return reason;
+    if (arguments.size.size() != 2 || std::min(arguments.size[0], arguments.size[1]) < 1) return "the output's size is unusual";
+    p.output = planned_like(p.input, arguments.size, arguments.format());
+    for (int i = 0; i < 2; ++i) {
+      p.window.size[i] = p.window.stride[i] = ceil_div(p.input.size[i + 2], arguments.size[i]);
+      p.adaptive |= p.input.size[i + 2] % arguments.size[i] != 0 || p.window.size[i] > 4;
+    }
+    return nullptr;
   }
 
   Pair allocate(MaxPoolProblem& p, Purpose /*purpose*/) const {
@@ -248,6 +261,8 @@ struct Pools {
 const Hooks pool_hooks([](torch::Library& aten) {
   CLIFFLESS_HOOK_POOL(Pools<2>::max, max_pool2d_with_indices);
   CLIFFLESS_HOOK_POOL(Pools<3>::max, max_pool3d_with_indices);
+  hook_cpu(aten, "adaptive_max_pool2d", &at::cpu::adaptive_max_pool2d,
+           [](const auto& stock, const at::Tensor& input, const at::IntArrayRef& size) { return MaxPoolHook{stock, {input, 2, size}, true}; });
   CLIFFLESS_HOOK_POOL(Pools<2>::average, avg_pool2d);
   CLIFFLESS_HOOK_POOL(Pools<3>::average, avg_pool3d);
   CLIFFLESS_HOOK_POOL(Pools<2>::adaptive, _adaptive_avg_pool2d);

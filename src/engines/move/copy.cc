@@ -78,6 +78,16 @@ struct Copier {
     }
   }
 
+  static void reversed(To* to, const From* from, Panel p) {
+    const Whole<T> all;
+    for (int64_t r = 0; r < p.rows; ++r, to += p.to_row, from += p.from_row) {
+      for (int64_t next = 0; next < p.cols; next += kN) {
+        const int64_t c = std::min(next, p.cols - kN);
+        store_as(all, hn::Reverse(Tag<T>(), load_as(all, from - c - (kN - 1))), to + c);
+      }
+    }
+  }
+
   static void every_other(To* to, const From* from, Panel p) {
     // The last vector is partial even if full, as its second load would pass the last element.
     const int64_t body = (p.cols - 1) / kN * kN;
@@ -238,6 +248,7 @@ struct Copier {
       if (sizeof(To) < 4 && p.from_col == 1 && p.cols >= 64) return &whole_rows;
     }
     if (p.from_col == 0) return &fill;
+    if (p.from_col == -1 && p.cols >= kN) return &reversed;
     if (p.from_col == 1) {
       if constexpr (std::is_same_v<To, T>) {
         if (stores == Stores::kStreaming && p.cols >= 128) return &streamed_rows;
@@ -342,7 +353,7 @@ double copy_seconds(const View& to, const View& from) {
   const double lines = real(nest.iterations(1));
   const double vectors = real(ceil_div(cols, lanes));
   double cycles = lines * (3 + 1.2 * real(cols));
-  if (step[0] == 1 && (step[1] == 0 || step[1] == 1)) {
+  if (step[0] == 1 && std::abs(step[1]) <= 1) {
     cycles = lines * (2.5 + 2 * vectors);
   } else if (step[0] == 1) {
     if (step[1] == 2) cycles = lines * (3 + 3 * vectors);

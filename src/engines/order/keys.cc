@@ -8,7 +8,7 @@
 CLIFFLESS_BEGIN_TARGET
 
 void make_keys(int64_t* keys, const View& values, bool descending) {
-  with_widened(values.dtype, [&]<class T>(T) CLIFFLESS_BODY {
+  with_widened(values.dtype, [&]<class T>(T) HWY_ATTR {
     HWY_ALIGN T widened[1024];
     const Split pieces{values.elements(), std::ssize(widened)};
     const order::KeyOf<T> flip = descending ? -1 : 0;

@@ -31,6 +31,4 @@ void describe(const GatherProblem& p, Key& key) {
       .flag(" indexing", p.from_end);
 }
 
-void throw_out_of_range() { throw Unavailable("an index is out of range"); }
-
 }  // namespace cliffless::gathering

@@ -23,9 +23,9 @@ void describe(const GatherProblem& problem, Key& key);
 
 // The input with the output's shape, at index 0 along `dim`.
 View origins_of(const GatherProblem& problem);
-[[noreturn]] void throw_out_of_range();
 
 Algorithm<GatherProblem> rows();
+Algorithm<GatherProblem> slices();
 void reference(const GatherProblem& problem);
 
 }  // namespace gathering

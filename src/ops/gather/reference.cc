@@ -1,5 +1,6 @@
 #include "core/element.h"
 #include "core/layout.h"
+#include "engines/move/indices.h"
 #include "ops/gather/problem.h"
 
 namespace cliffless::gathering {

@@ -2,6 +2,7 @@
 // step. All outputs that choose from one stretch of the input are done together.
 #include "core/element.h"
 #include "core/parallel.h"
+#include "engines/move/indices.h"
 #include "engines/move/stage.h"
 #include "ops/gather/problem.h"
 #include "simd/machine.h"
@@ -9,19 +10,6 @@
 
 CLIFFLESS_BEGIN_TARGET
 namespace {
-
-// Whether any index is negative. Throws if one is out of range.
-HWY_INLINE bool check_indices(const GatherProblem& p, const int64_t* indices, int64_t count) {
-  const int64_t size = p.input.size[p.dim], lowest = p.from_end ? -size : 0;
-  uint64_t outside = 0, negative = 0;
-  _Pragma("omp simd reduction(| : outside, negative)") for (int64_t i = 0; i < count; ++i) {
-    const auto index = static_cast<uint64_t>(indices[i]);
-    outside |= (index - lowest) | (size - 1 - index);
-    negative |= index;
-  }
-  if (outside >> 63 != 0) gathering::throw_out_of_range();
-  return negative >> 63 != 0;
-}
 
 // Hardware gathers are no faster than these loads on AMD's cores, nor on Intel's with their
 // patches.
@@ -43,7 +31,7 @@ HWY_NOINLINE void look_up(Word* HWY_RESTRICT to, const Word* from, int64_t step,
 // `to` and `indices` are dense, with the shape of `origins`.
 void gather_tile(const GatherProblem& p, void* to, const View& origins, const int64_t* indices) {
   const int64_t count = origins.elements(), length = origins.size[origins.rank - 1];
-  const int64_t wrap = check_indices(p, indices, count) ? p.input.size[p.dim] : 0;
+  const int64_t wrap = check_indices(indices, count, p.input.size[p.dim], p.from_end) ? p.input.size[p.dim] : 0;
   with_word(p.input.dtype, [&]<class Word>(Word) {
     for (int64_t i = 0; i < count; i += length) {
       look_up(static_cast<Word*>(to) + i, origins.as<Word>() + offset_of(origins, i),

@@ -7,7 +7,7 @@ Op<GatherProblem>& gather_op() {
   using namespace gathering;
   static auto* const op = new Op<GatherProblem>(
       {.name = "gather", .serves = "gather", .serves_in_part = "index", .is_cheap = true}, &invalid,
-      &describe, {rows(), reference_algorithm(&reference)});
+      &describe, {rows(), slices(), reference_algorithm(&reference)});
   return *op;
 }
 

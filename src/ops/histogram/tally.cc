@@ -13,7 +13,7 @@ CLIFFLESS_BEGIN_TARGET
 
 // `copies` is a power of two.
 void find_bins(const HistogramProblem& p, const void* values, int32_t* HWY_RESTRICT slots, int32_t count, int32_t copies) {
-  with_widened(p.input.dtype, [&]<class T>(T) CLIFFLESS_BODY {
+  with_widened(p.input.dtype, [&]<class T>(T) HWY_ATTR {
     const T *const from = static_cast<const T*>(values), low = static_cast<T>(p.low), high = static_cast<T>(p.high);
     const auto bins = static_cast<int32_t>(p.output.size[0]), end = count, ways = copies;
     CLIFFLESS_SIMD_LOOP

@@ -14,9 +14,15 @@ MatmulProblem batched(const MatmulProblem& problem);
 // The batched problem that gives the same output, read as its transpose.
 MatmulProblem transposed(const MatmulProblem& problem);
 
+inline Refusal refuse_integers(const MatmulProblem& problem) {
+ return is_float(problem.a.dtype) ? nullptr : "the factors are integers";
+}
+
 Algorithm<MatmulProblem> packed();
 Algorithm<MatmulProblem> packed_transposed();
 Algorithm<MatmulProblem> dots();
+Algorithm<MatmulProblem> lanes();
+Algorithm<MatmulProblem> integers();
 Terms exact(const MatmulProblem& problem, int output, int64_t place);
 void reference(const MatmulProblem& problem);
 

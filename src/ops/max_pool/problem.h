@@ -10,12 +10,15 @@ void describe(const MaxPoolProblem& problem, Key& key);
 
 struct Axis {
   int64_t inputs = 1, taps = 1, stride = 1, padding = 0, dilation = 1;
+  int64_t adaptive_outputs = 0;  // if the windows are adaptive
 
   // Where an output's window starts; negative in the padding.
-  int64_t start(int64_t output) const { return output * stride - padding; }
+  int64_t start(int64_t output) const {
+ return adaptive_outputs > 0 ? output * inputs / adaptive_outputs : output * stride - padding; }
   // The window's taps that lie in the input. A dilated one may have none.
   Range inside(int64_t output) const {
     const int64_t at = start(output);
+    if (adaptive_outputs > 0) return {0, ceil_div((output + 1) * inputs, adaptive_outputs) - at};
     if (at >= 0 && at + (taps - 1) * dilation < inputs) return {0, taps};
     const int64_t first = std::max<int64_t>(ceil_div(-at, dilation), 0);
     return {first, std::max<int64_t>(std::min(taps, ceil_div(inputs - at, dilation)) - first, 0)};
@@ -42,6 +45,7 @@ struct Pooling {
 
 Algorithm<MaxPoolProblem> rows();
 Algorithm<MaxPoolProblem> channels();
+Algorithm<MaxPoolProblem> bands();
 void reference(const MaxPoolProblem& problem);
 
 Algorithm<MaxPoolProblem> scatter();
