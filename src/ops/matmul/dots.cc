@@ -162,6 +162,7 @@ MatmulProblem oriented(const MatmulProblem& p) {
 }
 
 Refusal refuse(const MatmulProblem& p) {
+  if (const Refusal reason = refuse_integers(p)) return reason;
   const int rows = p.a.rank - 2;
   const int cols = rows + 1;
   if (std::min(p.a.size[rows], p.b.size[cols]) > kMostRows) return "both factors are large";

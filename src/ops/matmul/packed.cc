@@ -269,7 +269,7 @@ void run_as(const MatmulProblem& p) {
 
 template <MatmulProblem (*kForm)(const MatmulProblem&)>
 Algorithm<MatmulProblem> row(const char* name) {
-  return {name, &accept_all<MatmulProblem>,
+  return {name, &refuse_integers,
           [](const MatmulProblem& problem) {
             const MatmulProblem p = kForm(problem);
             return Plan(p).seconds(p);

@@ -259,6 +259,7 @@ Algorithm<MaxPoolProblem> algorithm(const char* name) {
   return {
       name,
       [](const MaxPoolProblem& problem) -> Refusal {
+        if (problem.adaptive) return "the windows are adaptive";
         const Pooling p(problem);
         double padded = 1;
         for (int i = 0; i < 3; ++i)
