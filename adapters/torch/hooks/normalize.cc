@@ -1,6 +1,8 @@
 // Softmax, layer norm and RMS norm, and their gradients.
 #include <ATen/CompositeImplicitAutogradFunctions.h>
 
+#include <cfloat>
+
 #include "composite.h"
 #include "core/layout.h"
 #include "ops/normalize/problem.h"

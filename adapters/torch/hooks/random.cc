@@ -5,7 +5,9 @@
 
 #include <cstring>
 #include <numeric>
+#include <unordered_map>
 
+#include "core/element.h"
 #include "core/layout.h"
 #include "ops/random/problem.h"
 #include "simple_hook.h"
@@ -89,7 +91,7 @@ bool is_proven(const RandomProblem& p, StockDraw stock) {
                                     p.first == 0, p.second == 1, reinterpret_cast<intptr_t>(machine().simd)).value();
   thread_local std::unordered_map<uint64_t, bool> known;
   const auto found = known.find(kind);
-  return found != known.end() ? found->second : known[kind] = draws_as_stock(p, stock);
+  return found != known.end() ? found->second : known.emplace(kind, draws_as_stock(p, stock)).first->second;
 }
 
 struct RandomHook {
