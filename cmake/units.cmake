@@ -9,3 +9,11 @@ foreach(source ${core_sources})
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
   endif()
 endforeach()
+
+# Vector maths has long chains of dependent steps. GCC interleaves them only when it schedules before
+# it allocates registers, which makes these kernels a fifth to a third faster on Zen 3.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
+  set(maths_sources ${core_sources})
+  list(FILTER maths_sources INCLUDE REGEX "/(activation|elementary|special|norms|normalize/(rows|columns)|random/transform)[.]cc$")
+  set_source_files_properties(${maths_sources} PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
+endif()

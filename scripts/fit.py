@@ -68,6 +68,30 @@ FITS = [
         lambda u: mp.log(mp.erfc(u + 1)),
         lambda u: mp.erfc(u + 1),
     ),
+    Fit(
+        "kNormalTail",
+        "erfc(a / sqrt(2)) / 2 = 2^(a P(a) - 1); the error is relative to 1/2",
+        8,
+        (0, 6.5),
+        lambda a: mp.log(mp.erfc(a / mp.sqrt(2)), 2) / a,
+        lambda a: a * mp.log(2) * mp.erfc(a / mp.sqrt(2)) * (1 + a) ** 3,
+    ),
+    Fit(
+        "kExp2",
+        "2^f = 1 + f P(f)",
+        6,
+        (-0.5, 0.5),
+        lambda f: mp.expm1(f * mp.log(2)) / f,
+        lambda f: f / 2**f,
+    ),
+    Fit(
+        "kLog1p",
+        "log(1 + e) = e + e^2 P(e)",
+        9,
+        (0, 1),
+        lambda e: (mp.log1p(e) - e) / e**2,
+        lambda e: e**2 / mp.log1p(e),
+    ),
     relative(
         "kErfinv", "erfinv(x) = x P(w), for w = -log(1 - x^2)", 10, (0, 5), erfinv_ratio
     ),

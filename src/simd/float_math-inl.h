@@ -108,7 +108,7 @@ HWY_INLINE Floats power(Floats x, Floats y) {
 
 // sin(x + kTurn * pi / 2)
 template <int kTurn>
-HWY_INLINE Floats sine(Floats x) {
+HWY_NOINLINE Floats sine_of_large(Floats x) {
   // The first part of pi has so few bits that its products are exact.
   constexpr double kShort = 0x1.921fb544p1, kRest = 0x1.0b4611a626331p-33, kShifter = 0x1.8p52;
   const Floats size = hn::Abs(x);
@@ -131,6 +131,23 @@ HWY_INLINE Floats sine(Floats x) {
                      [](double a, double) { return kTurn == 0 ? std::sin(a) : std::cos(a); });
 }
 
+// The same. Each part of pi has so few bits that its products with a small number are exact.
+template <int kTurn>
+HWY_INLINE Floats sine(Floats x) {
+  const Floats size = hn::Abs(x), shifter = splat(0x1.8p23F);
+  if (!all(size < splat(200.0F))) return sine_of_large<kTurn>(x);
+  const Floats shifted = hn::MulAdd(size, constant(x, std::numbers::inv_pi), splat(kTurn * 0.5F)) + shifter;
+  Floats n = shifted - shifter;
+  if constexpr (kTurn != 0) n = n - splat(0.5F);
+  const Floats rough = hn::NegMulAdd(n, splat(0x1.921ep1F), size);
+  const Floats middle = n * splat(0x1.b544p-15F), rest = rough - middle;
+  const Floats lost = hn::NegMulAdd(n, splat(0x1.0b4612p-33F), rough - rest - middle);
+  const Floats z = rest * rest;
+  const Floats value = rest + hn::MulAdd(rest * z, polynomial(z, fits::kSin), hn::NegMulAdd(z * splat(0.4F), lost, lost));
+  const Floats sign = hn::BitCast(Tag<float>(), hn::ShiftLeft<31>(bits_of(shifted)));
+  return hn::Xor(value, kTurn == 0 ? hn::Xor(sign, sign_of(x)) : sign);
+}
+
 // quarters * pi / 2 + angle, with the bits of pi that a float lacks.
 HWY_INLINE Floats turned(Floats quarters, Floats angle) {
   constexpr double kQuarter = std::numbers::pi / 2;
@@ -142,13 +159,13 @@ HWY_INLINE Floats turned(Floats quarters, Floats angle) {
 // asin(|x|) where that is `near` 0, and otherwise acos(|x|) / 2.
 struct Arc {
   Mask<float> near;
-  Floats angle;
+  Floats sine, rest;  // the angle is their sum
 
   HWY_INLINE explicit Arc(Floats x) : near(hn::Abs(x) <= splat(0.5F)) {
     const Floats size = hn::Abs(x);
     const Floats z = hn::IfThenElse(near, x * x, hn::NegMulAdd(size, splat(0.5F), splat(0.5F)));
-    const Floats s = hn::IfThenElse(near, size, hn::Sqrt(z));
-    angle = hn::MulAdd(s * z, polynomial(z, fits::kAsin), s);
+    sine = hn::IfThenElse(near, size, hn::Sqrt(z));
+    rest = sine * z * polynomial(z, fits::kAsin);
   }
 };
 
@@ -165,24 +182,30 @@ HWY_INLINE Floats arc_tangent(Floats y, Floats x) {
                      [](double a, double b) { return std::atan2(a, b); });
 }
 
-// erf(x) where x is `near` 0, and elsewhere erfc(|x|), which is good to erf's last bit.
-struct ErrorFunction {
-  Mask<float> near;
-  Floats value, tail;
+HWY_INLINE Floats error_function(Floats x) {
+  const Floats size = hn::Abs(x), near = hn::MulAdd(x, polynomial(x * x, fits::kErf), x);
+  const Mask<float> far = size >= splat(1.0F);
+  if (hn::AllFalse(Tag<float>(), far)) return near;
+  const Floats exponent = polynomial(hn::Min(size, splat(4.0F)) - splat(1.0F), fits::kErfc);
+  return hn::IfThenElse(far, hn::CopySign(splat(1.0F) - exponential_of_negative(exponent), x), near);
+}
 
-  HWY_INLINE explicit ErrorFunction(Floats x) : near(hn::Not(hn::Abs(x) >= splat(1.0F))) {
-    const Floats size = hn::Abs(x);
-    value = hn::MulAdd(x, polynomial(x * x, fits::kErf), x);
-    const Floats exponent = polynomial(size - splat(1.0F), fits::kErfc);
-    tail = hn::IfThenElseZero(size < splat(4.0F), Exponential<Floats>(exponent).value());
-  }
-};
+// The standard normal distribution's share below x, to the last bit of 1/2. A NaN gives any value.
+HWY_INLINE Floats normal_share(Floats x) {
+  using E = Exponential<Floats>;
+  const Floats size = hn::Abs(x), slope = polynomial(size, fits::kNormalTail);
+  const Floats shifter = constant(x, E::kShifter - 1), shifted = hn::MulAdd(size, slope, shifter);
+  const Floats fraction = hn::MulAdd(size, slope, shifter - shifted), power = E::power_of(shifted);
+  const Floats tail = hn::IfThenElseZero(size < splat(6.5F), hn::MulAdd(power * fraction, polynomial(fraction, fits::kExp2), power));
+  return hn::IfThenElse(x < zeros<float>(), tail, splat(1.0F) - tail);
+}
 
-// Twice the standard normal distribution's share below x.
-HWY_INLINE Floats twice_normal_share(Floats x) {
-  const ErrorFunction erf(x * constant(x, std::numbers::sqrt2 / 2));
-  return hn::IfThenElse(erf.near, erf.value + splat(1.0F),
-                        hn::IfThenElse(x < zeros<float>(), erf.tail, splat(2.0F) - erf.tail));
+// log(1 + e^-|x|)
+template <class V>
+HWY_INLINE V softened(V x) {
+  const V e = decay(x);
+  if constexpr (sizeof(LaneOf<V>) == 4) return hn::MulAdd(e * e, polynomial(e, fits::kLog1p), e);
+  return log1p_inside(e);
 }
 
 CLIFFLESS_END_TARGET

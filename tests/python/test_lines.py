@@ -35,7 +35,7 @@ def test_layer_norm(gradients):
         parameters = [random.choice([None, any_tensor([x.dtype], shape, odd=())]) for _ in "wb"]
         return F.layer_norm, x, shape, *parameters, 1e-2
 
-    fuzz("normalize", draw, gradients=gradients)
+    fuzz("normalize", draw, expected=["rows"], gradients=gradients)
 
 
 def test_layer_norm_does_not_cancel():
@@ -49,7 +49,7 @@ def test_rms_norm():
         weight = random.choice([None, any_tensor([x.dtype], x.shape[-1:], odd=())])
         return F.rms_norm, x, x.shape[-1:], weight, 1e-3
 
-    fuzz("normalize", draw)
+    fuzz("normalize", draw, expected=["rows"])
 
 
 @pytest.mark.parametrize("name", ["cumsum", "cumprod", "cummax", "cummin", "logcumsumexp"])

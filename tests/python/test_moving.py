@@ -77,6 +77,14 @@ def test_scatters(name):
     fuzz("scatter", lambda: (getattr(torch.Tensor, name), *any_scatter(ALL, [float("nan")])))
 
 
+def test_a_scatter_of_one_value():
+    def draw():
+        method = random.choice([torch.Tensor.scatter, torch.Tensor.scatter_])
+        return method, *any_scatter(ALL, ())[:3], random.choice([0, 1, 2.5, -1, 1e6])
+
+    fuzz("scatter", draw, rounds=200, exactly=True)
+
+
 @pytest.mark.parametrize("reduction", ["sum", "prod", "mean", "amax", "amin"])
 def test_scatter_reduce(reduction):
     def draw():

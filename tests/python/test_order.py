@@ -17,6 +17,12 @@ def test_sorts_keep_stocks_order_of_ties_and_nan():
     fuzz("sort", draw, rounds=200, expected=["network", "radix"], exactly=True)
 
 
+def test_ties_in_a_line_that_drives_quicksort_to_its_fallback():
+    rising = torch.arange(3000.0) // 2
+    for x in (torch.cat([rising, rising.flip(0)]), torch.arange(6000.0) % 64, torch.zeros(500)):
+        assert agrees("sort", torch.sort, x, exactly=True)
+
+
 def named_values(x, dim, found):
     """Any of several equal elements may be named, but none twice."""
     order = found.indices.sort(dim).values
@@ -48,21 +54,26 @@ def test_kthvalue():
 
 def test_median():
     def draw():
-        x = any_tensor()
+        x = any_tensor().clone()  # stock misreads lines whose stride is 0
         return random.choice([(torch.median, x), (torch.median, x, any_dim(x), random.random() < 0.5)])
 
     fuzz("sort", draw, rounds=200, expected=["network", "select"], exactly=True)
 
 
 def test_quantile():
-    x = torch.randn(300, 40)
-    assert agrees("sort", torch.quantile, x, torch.tensor([0.1, 0.5]), 1, exactly=True)
+    def draw():
+        x = any_tensor([torch.float32, torch.float64], odd=[math.nan])
+        shares = random.choice([0.5, 0.1, 1, 1.5, torch.rand(random.choice([[], [2], [5]]), dtype=x.dtype)])
+        return torch.quantile, x, shares, random.choice([None, any_dim(x)]), random.random() < 0.5
+
+    fuzz("sort", draw)
 
 
 def test_unique():
     def draw():
-        x = any_tensor(odd=[math.inf, -0.0, math.nan])
-        return torch.unique, x, True, random.random() < 0.5, random.random() < 0.5
+        inverse = random.random() < 0.5  # stock numbers its NaNs in any order
+        x = any_tensor(odd=[math.inf, -0.0, 0.0 if inverse else math.nan])
+        return torch.unique, x, True, inverse, random.random() < 0.5
 
     fuzz("unique", draw, exactly=True)
 

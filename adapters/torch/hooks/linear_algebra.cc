@@ -72,17 +72,21 @@ auto solve_systems(const at::Tensor& matrices, const at::Tensor& sides, bool lef
   const auto stock = [&] { return at::cpu::_linalg_solve_ex(matrices, sides, left, check_errors); };
   if (!left) return stock();
   const bool vectors = sides.dim() == matrices.dim() - 1 && sides.sizes() == matrices.sizes().slice(0, sides.dim());
+  View result;
   return serve_solve(
       SolveProblem::kSolve, matrices, stock,
       [&](SolveProblem& p, Borrower& borrow) {
         static const bool transposes = factors_transposes([](const at::Tensor& probe) { return std::get<1>(at::cpu::_linalg_solve_ex(probe, probe)); });
         p.factors_transposed = transposes && matrices.is_contiguous();
         p.sides = borrow(sides);
-        if (vectors) p.sides.size[p.sides.rank++] = 1;
-        if (p.sides.rank >= 2) p.output = planned_columns(p.sides);
+        if (p.sides.rank < 2) return;
+        p.output = result = planned_columns(p.sides);
+        if (vectors) p.sides.size[p.sides.rank++] = p.output.size[p.output.rank++] = 1;
       },
       [&](SolveProblem& p) {
-        return std::tuple{vectors ? allocate_as(p.output, sides.sizes()) : allocate(p.output), allocate(p.factors),
+        const at::Tensor solution = allocate(result);
+        p.output.data = result.data;
+        return std::tuple{solution, allocate(p.factors),
                           allocate(p.pivots), no_errors(matrices)};
       });
 }

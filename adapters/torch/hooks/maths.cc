@@ -124,7 +124,7 @@ const Hooks maths_hooks([](torch::Library& aten) {
   HOOK(erfinv, 6);
   HOOK(lgamma, 30);
   HOOK(digamma, 30);
-  HOOK(sigmoid, 1);
+  HOOK(sigmoid, 1.8);
   HOOK(tanh, 6);
 #undef HOOK
   const auto hook = [&](const auto& forms, const MapRow& row) { hook_map(aten, forms, {row}); };

@@ -85,7 +85,7 @@ struct MatmulHook {
 
   StockWork stock_work(const MatmulProblem& p) const {
     const double count = real(p.output.elements()) * real(p.a.size[rank - 1]);
-    if (!is_float(p.a.dtype)) return {.cycles = 0.5 * count + 4 * real(p.output.elements())};
+    if (!is_float(p.a.dtype)) return {.cycles = 0.6 * count + 4 * real(p.output.elements())};
     const double speed = stock_product_speed(p.a.dtype, /*convolution=*/false);
     // A batch of tiny matrices goes through a scalar loop, and larger ones pay for a call each.
     const double matrices = rank == 3 ? real(p.a.size[0]) : 0;

@@ -59,6 +59,7 @@ at::Tensor pad(const at::Tensor& input, at::IntArrayRef padding) {
   return rearrange(kFunction, input, 0.6, [&] { return kStock(input, padding); }, [&](Rearrangement& p) {
     const int rank = p.input.rank;
     if (std::ssize(padding) != 2 * kAxes || rank < kAxes + 1 || rank > kAxes + 2 || p.input.dtype == DType::kBool) return View{};
+    if (kAxes == 3 && rank == 4 && !input.is_contiguous()) return View{};
     c10::DimVector sizes(input.sizes());
     Extents before{};
     for (int i = 0; i < 2 * kAxes; ++i) {

@@ -68,6 +68,7 @@ struct ReduceHook {
     if (borrow.refusal() != nullptr) return borrow.refusal();
     if (names_none && (function.gives == Reduction::Gives::kTruth || function.name == std::string_view("logsumexp")))
       return "the list of dimensions is empty";
+    if (p.input.dtype == DType::kBool && function.returns[0] == 1) return "bools have no argmax or argmin";
     if (type && !(p.dtype = dtype_of(*type))) return "the dtype is not a plain real one";
     if (type && parameter && size_of(*p.dtype) < size_of(p.input.dtype))
       return "a norm's dtype is narrower than the input's";
@@ -125,8 +126,10 @@ struct ReduceHook {
     const auto row_of_input = LoopNest<1>({&p.input}).loops[0];
     const int fastest = std::max(fastest_dim(p.input), 0);
     const bool is_power = parameter && p.parameter != 1 && p.parameter != 2;
+    // Its result is contiguous, whatever the layout of the input.
+    const bool in_order = (p.dims >> fastest & 1) != 0 || fastest == fastest_dim(p.outputs[0]);
     const bool has_vectors = is_float(p.input.dtype) && p.input.dtype == p.outputs[0].dtype &&
-                             row_of_input.stride[0] == 1 && !is_power &&
+                             row_of_input.stride[0] == 1 && !is_power && in_order &&
                              (p.input.size[fastest] >= kLongRow || kept.elements() == 1);
     return {real(p.input.elements()) * (has_vectors ? row.vector_cycles : row.stock_cycles), bytes_of(p.input)};
   }

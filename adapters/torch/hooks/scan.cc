@@ -33,7 +33,7 @@ const Hooks scan_hooks([](torch::Library& aten) {
                          Tensor (*stock)(const Tensor&, int64_t, std::optional<at::ScalarType>)) {
     aten.impl(name, [=](const Tensor& input, int64_t dim, std::optional<at::ScalarType> type) {
       const at::ScalarType usual = at::isIntegralType(input.scalar_type(), true) ? at::kLong : input.scalar_type();
-      return serve_scan(function, input, dim, type.value_or(usual), 3, [&] { return stock(input, dim, type); });
+      return serve_scan(function, input, dim, type.value_or(usual), 4, [&] { return stock(input, dim, type); });
     });
   };
   const auto plain = [&]<class Result>(const char* name, ScanProblem::Function function, double cycles,

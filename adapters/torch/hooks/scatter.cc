@@ -12,8 +12,9 @@ namespace {
 // Stock has a call for each slice, or a scalar loop.
 StockWork scattering_work(const ScatterProblem& p) {
   const double count = real(p.indices.elements());
-  const bool runs = name_slices(p.indices, p.dim) && fastest_dim(p.source) != p.dim && !p.from_end;
-  return {runs ? 100 * real(p.indices.size[p.dim]) + 0.5 * count : 4 * count, bytes_of(p.source) + bytes_of(p.output), 1.5};
+  const bool runs = name_slices(p.indices, p.dim) && fastest_dim(p.source) != p.dim && p.dim < p.source.rank - 1 &&
+ !p.from_end && is_float(p.source.dtype) && p.function != ScatterProblem::kAssign;
+  return {runs ? 100 * real(p.indices.size[p.dim]) + count : 8 * count, bytes_of(p.source) + bytes_of(p.output), 1.5};
 }
 
 struct ScatterHook {
@@ -112,6 +113,18 @@ decltype(auto) scatter(Self& self, int64_t dim, const at::Tensor& index, const a
                       [&](Self& to) -> decltype(auto) { return kStock(to, dim, index, source); });
 }
 
+// The source is one slice that repeats.
+template <class Self, std::conditional_t<std::is_const_v<Self>, at::Tensor, at::Tensor&> (*kStock)(Self&, int64_t, const at::Tensor&, const at::Scalar&)>
+decltype(auto) scatter_value(Self& self, int64_t dim, const at::Tensor& index, const at::Scalar& value) {
+  const auto stock = [&](Self& to) -> decltype(auto) { return kStock(to, dim, index, value); };
+  const bool is_usual = !value.isComplex() && value.toDouble() >= 0 && value.toDouble() < 128;
+  if (!is_worth_serving(index) || !is_usual || wrapped_dim(dim, index) < 0 || index.size(dim) < kLongRow || !dtype_of(self.scalar_type())) return stock(self);
+  c10::DimVector sizes(index.sizes());
+  sizes[wrapped_dim(dim, index)] = 1;
+  at::Tensor slice = at::detail::empty_cpu(sizes, self.scalar_type());
+  return scatter_with(ScatterProblem::kAssign, true, self, dim, index, at::cpu::fill_(slice, value).expand(index.sizes()), stock);
+}
+
 template <class Self, auto kStock>
 decltype(auto) scatter_reduce(Self& self, int64_t dim, const at::Tensor& index, const at::Tensor& source,
                               std::string_view reduction, bool include_self) {
@@ -195,6 +208,8 @@ const Hooks scatter_hooks([](torch::Library& aten) {
   aten.impl("index_add_", &index_add<T, &at::cpu::index_add_>);
   aten.impl("scatter.src", &scatter<const T, kAssign, &at::cpu::scatter>);
   aten.impl("scatter_.src", &scatter<T, kAssign, &at::cpu::scatter_>);
+  aten.impl("scatter.value", &scatter_value<const T, &at::cpu::scatter>);
+  aten.impl("scatter_.value", &scatter_value<T, &at::cpu::scatter_>);
   aten.impl("scatter_add", &scatter<const T, kSum, &at::cpu::scatter_add>);
   aten.impl("scatter_add_", &scatter<T, kSum, &at::cpu::scatter_add_>);
   aten.impl("scatter_reduce.two", &scatter_reduce<const T, &at::cpu::scatter_reduce>);

@@ -13,14 +13,14 @@ struct Ranks {
   SortProblem::Function function;
   int64_t dim;
   Range range;  // a median's is left empty
-  bool descending = false, keeps_dim = true;
+  bool descending = false, keeps_dim = true, is_stable = true;
 };
 
 Pair serve_ranks(const at::Tensor& input, const Ranks& call, FunctionRef<Pair()> stock) {
   using enum SortProblem::Function;
   const bool is_sort = call.function == kSort, one_answer = is_sort || call.function == kMedian;
   const auto describe = [&](SortProblem& p, Borrower& borrow) -> Refusal {
-    p = {.function = call.function, .dim = wrapped_dim(call.dim, input), .input = borrow(input), .descending = call.descending};
+    p = {.function = call.function, .dim = wrapped_dim(call.dim, input), .input = borrow(input), .descending = call.descending, .is_stable = call.is_stable};
     if (p.dim < 0) return "the input has no such dimension";
     const Range ranks = is_sort ? Range{0, p.length()} : call.function == kMedian ? Range{(p.length() - 1) / 2, 1} : call.range;
     if (ranks.count < 1 || ranks.count > p.length()) return "a rank is out of range";
@@ -47,9 +47,36 @@ Pair serve_ranks(const at::Tensor& input, const Ranks& call, FunctionRef<Pair()>
   return serve(sort_op(), input, [&] { return Ranked{stock(), one_answer}; }, describe, results, work).pair;
 }
 
+enum class Ties : uint8_t { kStable, kAsStdSort, kUnknown };
+
+// How this build of PyTorch leaves equal elements if it need not be stable.
+Ties find_order_of_ties() {
+  constexpr int64_t kLength = 200;
+  const at::Tensor probe = at::detail::empty_cpu({kLength}, at::kFloat);
+  for (int64_t i = 0; i < kLength; ++i) probe.mutable_data_ptr<float>()[i] = static_cast<float>(i * i % 11);
+  const at::Tensor stock = std::get<1>(at::cpu::sort(probe, false, 0, false));
+  float values[kLength];
+  int64_t indices[kLength];
+  for (const bool is_stable : {true, false}) {
+    sorting::network().run({.input = Borrower()(probe),
+                            .values = View::contiguous(values, DType::kFloat32, {kLength}),
+                            .indices = View::contiguous(indices, DType::kInt64, {kLength}),
+                            .is_stable = is_stable});
+    if (std::equal(indices, indices + kLength, stock.const_data_ptr<int64_t>())) return is_stable ? Ties::kStable : Ties::kAsStdSort;
+  }
+  return Ties::kUnknown;
+}
+
 Pair sort(const at::Tensor& input, std::optional<bool> stable, int64_t dim, bool descending) {
   const auto stock = [&] { return at::cpu::sort(input, stable, dim, descending); };
-  return stable ? serve_ranks(input, {SortProblem::kSort, dim, {}, descending}, stock) : stock();
+  if (!stable || !is_worth_serving(input)) return stock();
+  if (!*stable) {
+    static const Ties ties = find_order_of_ties();
+    // Some builds have a radix sort for long vectors of integers.
+    if (ties == Ties::kUnknown || (input.dim() == 1 && !input.is_floating_point() && !descending)) return stock();
+    return serve_ranks(input, {SortProblem::kSort, dim, {}, descending, true, ties == Ties::kStable}, stock);
+  }
+  return serve_ranks(input, {SortProblem::kSort, dim, {}, descending}, stock);
 }
 
 Pair topk(const at::Tensor& input, int64_t k, int64_t dim, bool largest, bool sorted) {
@@ -73,7 +100,7 @@ at::Tensor as_vector(const at::Tensor& input) {
 }
 
 at::Tensor median(const at::Tensor& input) {
-  if (!is_worth_serving(input) || is_named(input) || sort_op().excluded) return at::cpu::median(input);
+  if (!is_worth_serving(input) || is_named(input) || input.scalar_type() == at::kBool || sort_op().excluded) return at::cpu::median(input);
   return std::get<0>(median_along(as_vector(input), 0, false));
 }
 

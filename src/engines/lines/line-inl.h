@@ -29,6 +29,10 @@ class Line {
 
     HWY_INLINE Vec<T> operator[](int operand) const { return part.load(line.at(operand, position)); }
     HWY_INLINE void set(int operand, Vec<T> value) const { part.store(value, line.at(operand, position)); }
+    // For a pass that has time to spare: the next blocks mostly follow in memory.
+    HWY_INLINE void fetch_ahead(int operand) const {
+      if constexpr (kAlong) hwy::Prefetch(line.at(operand, position) + 1536);
+    }
     // From an array that has one value for each position of any line.
     HWY_INLINE Vec<T> shared(const T* values) const {
       return kAlong ? part.load(values + position) : splat(values[position]);

@@ -40,7 +40,7 @@ int64_t lines_of_block(const Job& job, int workers) {
   const int64_t bytes = bytes_of_line(job), fair = ceil_div(job.lines(), workers);
   int64_t lines = (side_by_side ? machine().l2_bytes / 3 : machine().l1_bytes) / bytes;
   if (job.takes_pieces && side_by_side) lines = job.most_lines;
-  lines = std::min({lines, job.most_lines, fair});
+  lines = std::min({std::max(lines, job.fewest_lines), job.most_lines, fair});
   if (job.lanes == Lanes::kAcross) return std::max(lines / kPack, int64_t{1}) * kPack;
   // Lines that share cache lines are taken together.
   return std::max(lines, side_by_side ? std::min({kPack, fair, (4 << 20) / bytes + 1}) : 1);
@@ -95,7 +95,10 @@ Plan::Plan(const Job& job)
       shares_(Split::into(tiles_.count(), workers_ == 1 ? 1 : 8 * workers_)) {
   if (!job.takes_pieces) return;
   const int64_t room = machine().l2_bytes / 4 / (bytes_of_line(job) / job.length() * pitch_);
-  pieces_ = Split::even(job.length(), std::max(room, kPack), kPack);
+  // Short pieces would leave transposes half empty.
+  const bool transposes = std::ranges::any_of(job.operands, [&](const Operand& one) { return one.view.present() && runs_along(job, one.view); });
+  const int64_t unit = transposes ? kPack : 2;
+  pieces_ = Split::even(job.length(), std::max(room, unit), unit);
 }
 
 const Block* Blocks::next() {
@@ -131,7 +134,7 @@ void Blocks::fetch(int operand, const View& starts) {
   const View flat = rows.present() ? merged(rows) : View::contiguous(nullptr, dtype, {1});
   staged_[operand] = {};
   if (view.dtype == dtype && flat.rank == 1 && is_contiguous(row) &&
-      (!across || (job.walks_rows && block_.lines % kPack == 0))) {
+      (!across || (job.walks_rows && (job.is_exact || block_.lines % kPack == 0)))) {
     block_.data[operand] = line.data;
     block_.pitch[operand] = flat.stride[0];
     return;
@@ -163,6 +166,14 @@ void Blocks::transfer(const View& staged, const View& own, bool inwards) {
   if (count == own.elements() && is_contiguous(own)) {
     const View flat = View::contiguous(own.data, own.dtype, {count});
     return inwards ? cast(values, flat) : cast(flat, values);
+  }
+  // A view without gaps is moved in the narrower dtype.
+  if (size_of(staged.dtype) < size_of(own.dtype) && !inwards && reach_of(own).count == own.elements()) {
+    View narrow = own;
+    narrow.data = raw_.reserve(own.elements() * size_of(staged.dtype));
+    narrow.dtype = staged.dtype;
+    copy(narrow, staged);
+    return cast(View::contiguous(own.data, own.dtype, {own.elements()}), View::contiguous(narrow.data, narrow.dtype, {own.elements()}));
   }
   View raw = staged;
   raw.data = raw_.reserve(count * size_of(own.dtype));

@@ -38,9 +38,10 @@ struct Job {
   // The kernel walks each row of a kAcross block from end to end, and so takes any pitch. Without
   // this, all matrices of such a block have one pitch.
   bool walks_rows = false;
+  bool is_exact = false;  // such a kernel touches no lane past the last line
   // The kernel takes lines in pieces, one after the other. They all have one dimension and length.
   bool takes_pieces = false;
-  int64_t most_lines = 2048;  // in a block
+  int64_t fewest_lines = 1, most_lines = 2048;  // in a block
 
   int64_t lines() const;
   int64_t length(int operand = 0) const { return operands[operand].view.elements() / lines(); }

@@ -26,10 +26,21 @@ struct Loops<T, Body, std::index_sequence<kOperand...>, std::index_sequence<kPar
     const T* const from[] = {static_cast<const T*>(operands[kOperand])...};
     [[maybe_unused]] const Vec<T> constants[] = {splat(static_cast<T>(parameters[kParameter]))...,
                                                  zeros<T>()};
-    for_each_vector<T>(count, [&](int64_t i, auto lanes) CLIFFLESS_BODY {
-      lanes.store(Body()(lanes.load(from[kOperand] + i)..., constants[kParameter]...),
-                  static_cast<T*>(results) + i);
-    });
+    const auto at = [&](int64_t i, auto lanes) CLIFFLESS_BODY {
+      return Body()(lanes.load(from[kOperand] + i)..., constants[kParameter]...);
+    };
+    T* const to = static_cast<T*>(results);
+    // Vectors that are computed side by side hide each other's latency.
+    constexpr int kTogether = sizeof(T) == 4 ? 3 : 1;
+    int64_t i = 0;
+    for (; i + kTogether * kLanes<T> <= count; i += kTogether * kLanes<T>) {
+      Vec<T> some[kTogether];
+      CLIFFLESS_UNROLL
+      for (int v = 0; v < kTogether; ++v) some[v] = at(i + v * kLanes<T>, Whole<T>());
+      CLIFFLESS_UNROLL
+      for (int v = 0; v < kTogether; ++v) store(some[v], to + i + v * kLanes<T>);
+    }
+    for (; i < count; i += kLanes<T>) Partial<T>(count - i).store(at(i, Partial<T>(count - i)), to + i);
   }
 
   // For a lambda on single values, which the compiler vectorises for integers of any width too.

@@ -27,7 +27,7 @@ lines::Job staged(const Job& job) {
           .operands = {{{lines::line_last(job.to, job.dim), job.dtype, use},
                         {lines::line_last(job.from, job.dim), job.dtype}}},
           .cycles = 0.3 * real(job.slices),
-          .walks_rows = true};
+          .walks_rows = true, .is_exact = true};
 }
 
 }  // namespace

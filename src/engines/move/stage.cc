@@ -21,7 +21,8 @@ Tiles::Tiles(std::initializer_list<const View*> views, int64_t most_elements, in
   // Successive tiles follow this loop, so that its cache lines are used whole.
   int crossing = 0;
   for (int view = 1; view < kMostViews && crossing == 0; ++view) {
-    if (std::abs(loops[0].stride[view]) <= 1) continue;
+    const int inner = loops[0].stride[view] == 0 && loops[0].size <= 4 ? 1 : 0;
+    if (std::abs(loops[inner].stride[view]) <= 1) continue;
     for (int i = 1; i < nest_.depth; ++i) crossing = loops[i].stride[view] == 1 ? i : crossing;
   }
   const int64_t reserved = crossing > 0 ? std::min(loops[crossing].size, across) : 1;
@@ -101,6 +102,32 @@ void Stage::put(const View& tile, Stores stores) {
   copy(tile, raw, stores);
 }
 
+void copy_tile(const View& to, const View& from, Scratch& scratch) {
+  const LoopNest<2> nest({&to, &from});
+  int woven = 0;
+  int64_t group = 1;
+  for (; woven < nest.depth && group * nest.loops[woven].size <= 4 && nest.loops[woven].stride[0] == group; ++woven)
+    group *= nest.loops[woven].size;
+  const auto& next = nest.loops[woven];
+  if (woven == 0 || nest.loops[0].stride[1] == 1 || next.size < 8 || next.stride[0] != group || (woven == 1 && next.stride[1] == 1))
+    return copy(to, from);
+  // The source is first laid out as planes, which are then woven.
+  View target{to.data, to.dtype, nest.depth}, source{from.data, from.dtype, nest.depth};
+  View planes{scratch.reserve(to.elements() * size_of(to.dtype)), to.dtype, nest.depth};
+  const bool repeats = woven == 1 && nest.loops[0].stride[1] == 0;
+  for (int64_t k = 0, stride = 1; k < nest.depth; ++k) {
+    const auto i = (k + woven) % nest.depth;
+    target.size[i] = source.size[i] = planes.size[i] = nest.loops[i].size;
+    target.stride[i] = nest.loops[i].stride[0];
+    source.stride[i] = nest.loops[i].stride[1];
+    planes.stride[i] = repeats && i == 0 ? 0 : stride;
+    stride *= planes.size[i];
+  }
+  const int64_t distinct = repeats ? 1 : planes.size[0];
+  copy(planes.sliced(0, 0, distinct), source.sliced(0, 0, distinct));
+  copy(target, planes);
+}
+
 void convert(const View& to, const View& from, int workers) {
   // A plain copy needs no stage, so its tiles may outgrow L1.
   const bool plain = from.dtype == to.dtype;
@@ -109,11 +136,12 @@ void convert(const View& to, const View& from, int workers) {
   const Tiles tiles({&to, &from}, most, plain ? 32 : 16);
   parallel(tiles.count(), workers, [&](Tasks& tasks) {
     Stage source(from.dtype, most), target(to.dtype, most);
+    Scratch planes;
     for (int64_t task = 0; tasks.next(task);) {
       const Tiles::Tile tile = tiles[task];
       const View output = tile.of(0), input = tile.of(1);
       if (plain) {
-        copy(output, input);
+        copy_tile(output, input, planes);
         continue;
       }
       cast(View::contiguous(target.target(output), to.dtype, {tile.elements()}),

@@ -70,6 +70,10 @@ class Stage {
   View staged_;
 };
 
+// Like copy(), for a tile of one dtype. It is quick too where the innermost 2 to 4 elements of `to`
+// come from places apart, and its next dimension is not the source's fastest.
+void copy_tile(const View& to, const View& from, Scratch& scratch);
+
 // Copies between any two views of one shape and of any dtypes, a tile at a time.
 void convert(const View& to, const View& from, int workers);
 

@@ -12,26 +12,54 @@ CLIFFLESS_BEGIN_TARGET
 namespace {
 
 // A block. Its columns have a pitch that spreads their rows over the cache's sets.
-constexpr int64_t kRows = 128, kColumns = 64, kPitch = 80, kDepth = 64;
+constexpr int64_t kRows = 128, kColumns = 128, kPitch = 144, kDepth = 64;
 
-template <class T, class Step>
+// With kAsFloats, the factors and the tile hold the bits of floats, and the sums are integers.
+template <bool kAsFloats = false, class T, class Step>
 HWY_NOINLINE void pair_block(T* sums, const T* a, const T* b, int64_t rows, int64_t columns, int64_t depth, Step step) {
   constexpr int kTall = 4, kWide = 2, kN = kLanes<T>;
-  for (int64_t row = 0; row < rows; row += kTall) {
-    for (int64_t column = 0; column < columns; column += kWide * kN) {
+  for (int64_t column = 0; column < columns; column += kWide * kN) {
+    for (int64_t row = 0; row < rows; row += kTall) {
       T* const own = sums + row * kPitch + column;
       Vec<T> tile[kTall * kWide];
       CLIFFLESS_UNROLL
-      for (int i = 0; i < kTall * kWide; ++i) tile[i] = load(own + i / kWide * kPitch + i % kWide * kN);
+      for (int i = 0; i < kTall * kWide; ++i) tile[i] = kAsFloats ? zeros<T>() : load(own + i / kWide * kPitch + i % kWide * kN);
       for (int64_t k = 0; k < depth; ++k) {
         CLIFFLESS_UNROLL
         for (int i = 0; i < kTall * kWide; ++i)
           tile[i] = step(tile[i], splat(a[(row + i / kWide) * kDepth + k]), load(b + k * kPitch + column + i % kWide * kN));
       }
       CLIFFLESS_UNROLL
-      for (int i = 0; i < kTall * kWide; ++i) store(tile[i], own + i / kWide * kPitch + i % kWide * kN);
+      for (int i = 0; i < kTall * kWide; ++i) {
+        T* const at = own + i / kWide * kPitch + i % kWide * kN;
+        if constexpr (kAsFloats) tile[i] = load(at) + hn::ConvertTo(Tag<T>(), hn::BitCast(Tag<hwy::MakeFloat<T>>(), tile[i]));
+        store(tile[i], at);
+      }
     }
   }
+}
+
+template <class T>
+HWY_INLINE double largest_size(const T* values, int64_t count) {
+  Vec<T> bits = zeros<T>();
+  for (int64_t i = 0; i < count; i += kLanes<T>) bits = hn::Or(bits, hn::Xor(load(values + i), hn::BroadcastSignBit(load(values + i))));
+  return 1 + static_cast<double>(hn::GetLane(hn::MaxOfLanes(Tag<T>(), bits)));
+}
+
+// Floats multiply and add in one step, and are exact while no sum outgrows their digits. Returns
+// false if one might. It overwrites the factors.
+template <class T, class F = hwy::MakeFloat<T>>
+HWY_NOINLINE bool multiply_as_floats(T* sums, T* a, T* b, int64_t rows, int64_t columns, int64_t depth) {
+  const int64_t tall = round_up(rows, 4);
+  if (largest_size(a, tall * kDepth) * largest_size(b, depth * kPitch) * real(depth) > 1 / std::numeric_limits<F>::epsilon()) return false;
+  const auto as_floats = [](T* values, int64_t count) HWY_ATTR {
+    for (int64_t i = 0; i < count; i += kLanes<T>) store(hn::BitCast(Tag<T>(), hn::ConvertTo(Tag<F>(), load(values + i))), values + i);
+  };
+  as_floats(a, tall * kDepth), as_floats(b, depth * kPitch);
+  pair_block<true>(sums, a, b, rows, columns, depth, [](Vec<T> sum, Vec<T> x, Vec<T> y) CLIFFLESS_BODY {
+    return hn::BitCast(Tag<T>(), hn::MulAdd(hn::BitCast(Tag<F>(), x), hn::BitCast(Tag<F>(), y), hn::BitCast(Tag<F>(), sum)));
+  });
+  return true;
 }
 
 template <class T, class Step, class Finish>
@@ -41,8 +69,6 @@ void pair_all(const pairs::Job& job, Step step, Finish finish) {
   parallel(job.a.size[0] * rows.pieces() * columns.pieces(), workers_for(pairs::seconds(job)), [&](Tasks& tasks) HWY_ATTR {
     const int64_t tall = round_up(rows.step, 4);
     const Workspace<T> a(tall * kDepth), b(kDepth * kPitch), sums(tall * kPitch);
-    std::memset(a.data(), 0, tall * kDepth * sizeof(T));
-    std::memset(b.data(), 0, kDepth * kPitch * sizeof(T));
     for (int64_t task = 0; tasks.next(task);) {
       const Range across = columns.take(task), down = rows.take(task);
       const auto part = [&](const View& view, Range first, Range second) {
@@ -56,8 +82,13 @@ void pair_all(const pairs::Job& job, Step step, Finish finish) {
       if (job.start.present()) convert(block(sums, output, kPitch), part(job.start, down, across), 1);
       for (int64_t i = 0; i < depths.pieces(); ++i) {
         const View left = part(job.a, down, depths[i]), right = part(job.b, depths[i], across);
+        if (down.count < tall || depths[i].count < kDepth) std::memset(a.data(), 0, tall * kDepth * sizeof(T));
+        std::memset(b.data(), 0, depths[i].count * kPitch * sizeof(T));
         convert(block(a, left, kDepth), left, 1);
         convert(block(b, right, kPitch), right, 1);
+        if constexpr (std::is_integral_v<T>) {
+          if (multiply_as_floats(sums.data(), a.data(), b.data(), down.count, across.count, depths[i].count)) continue;
+        }
         pair_block(sums.data(), a.data(), b.data(), down.count, across.count, depths[i].count, step);
       }
       for (int64_t row = 0; row < down.count; ++row) {

@@ -14,7 +14,10 @@
 #define CLIFFLESS_ENGINES_REDUCE_KERNELS_INL_H_
 #endif
 
+#include <algorithm>
+
 #include "core/element.h"
+#include "engines/move/cast.h"
 #include "engines/reduce/reduce.h"
 
 CLIFFLESS_BEGIN_TARGET
@@ -45,6 +48,15 @@ struct State {
   }
 };
 
+template <class T, class Lanes, class Narrow>
+HWY_INLINE Vec<T> promoted(Lanes lanes, const Narrow* from) {
+  const hn::Rebind<Narrow, Tag<T>> d;
+  if (lanes.count() == kLanes<T>) return hn::PromoteTo(Tag<T>(), hn::LoadU(d, from));
+  Narrow some[kLanes<T>] = {};
+  std::copy_n(from, lanes.count(), some);
+  return hn::PromoteTo(Tag<T>(), hn::LoadU(d, some));
+}
+
 template <class T>
 struct Context {
   Vec<T> center, parameter;
@@ -64,7 +76,7 @@ struct Reducer {
   // A reduction may also have append(state, later), for where `later` is known to come later.
 };
 
-template <template <class> class Reduction, class T>
+template <template <class> class Reduction, class T, class Stored>
 struct ReduceLoops {
   using R = Reduction<T>;
   using S = State<T, R::kFields>;
@@ -72,6 +84,17 @@ struct ReduceLoops {
   static constexpr int kN = kLanes<T>;
   // States that are worked on side by side, which hides the latency of merging.
   static constexpr int kChains = kRegisters * 2 >= 16 * (R::kFields + 1) ? 4 : 2;
+
+  template <class Lanes>
+  static HWY_INLINE Vec<T> values_at(Lanes lanes, const Stored* from) {
+    if constexpr (std::is_same_v<Stored, T>) {
+      return lanes.load(from);
+    } else if constexpr (std::is_same_v<Stored, Flag>) {
+      return hn::Min(promoted<T>(lanes, reinterpret_cast<const uint8_t*>(from)), splat<T>(1));
+    } else {
+      return promoted<T>(lanes, from);
+    }
+  }
 
   static HWY_INLINE S append(S state, S later) {
     if constexpr (requires { R::append(state, later); }) {
@@ -88,7 +111,7 @@ struct ReduceLoops {
   template <int kCount, class Lanes>
   static HWY_INLINE void across_some(const reduce::Block& b, int64_t lane, Lanes lanes,
                                      void* states) {
-    const T* from = static_cast<const T*>(b.data) + lane;
+    const Stored* from = static_cast<const Stored*>(b.data) + lane;
     const Vec<T> parameter = splat(static_cast<T>(b.parameter));
     Vec<Index> index = splat(static_cast<Index>(b.first));
     Vec<T> centers[kCount];
@@ -97,7 +120,7 @@ struct ReduceLoops {
     for (int v = 0; v < kCount; ++v) {
       centers[v] =
           R::kCentered ? lanes.load(static_cast<const T*>(b.centers) + lane + v * kN) : zeros<T>();
-      chains[v] = state_of(lanes.load(from + v * kN), centers[v], parameter, index);
+      chains[v] = state_of(values_at(lanes, from + v * kN), centers[v], parameter, index);
     }
     for (int64_t row = 1; row < b.count; ++row) {
       from += b.pitch;
@@ -105,7 +128,7 @@ struct ReduceLoops {
       CLIFFLESS_UNROLL
       for (int v = 0; v < kCount; ++v)
         chains[v] =
-            append(chains[v], state_of(lanes.load(from + v * kN), centers[v], parameter, index));
+            append(chains[v], state_of(values_at(lanes, from + v * kN), centers[v], parameter, index));
     }
     CLIFFLESS_UNROLL
     for (int v = 0; v < kCount; ++v) chains[v].put(states, lane + v * kN);
@@ -122,12 +145,12 @@ struct ReduceLoops {
 
   // The state of each lane over one row.
   static HWY_INLINE S along_row(const reduce::Block& b, int64_t row) {
-    const T* const from = static_cast<const T*>(b.data) + row * b.pitch;
+    const Stored* const from = static_cast<const Stored*>(b.data) + row * b.pitch;
     const Vec<T> center = splat(R::kCentered ? static_cast<const T*>(b.centers)[row] : T{});
     const Vec<T> parameter = splat(static_cast<T>(b.parameter));
     const Vec<Index> first = hn::Iota(Tag<Index>(), 0) + splat(static_cast<Index>(b.first));
     const auto at = [&](int64_t i) CLIFFLESS_BODY {
-      return state_of(load(from + i), center, parameter, first + splat(static_cast<Index>(i)));
+      return state_of(values_at(Whole<T>(), from + i), center, parameter, first + splat(static_cast<Index>(i)));
     };
     S state = at(0);
     int64_t i = kN;
@@ -195,10 +218,10 @@ struct ReduceLoops {
 };
 
 // Reductions that differ in finish() alone share their loops: `Ending` has that member.
-template <template <class> class Reduction, class T, template <class> class Ending = Reduction>
+template <template <class> class Reduction, class T, template <class> class Ending = Reduction, class Stored = T>
 constexpr reduce::Kernels kernels_of() {
-  using L = ReduceLoops<Reduction, T>;
-  return {kDTypeOf<T>, L::R::kFields, L::R::kIndexed, L::R::kCentered, L::R::kCounts,
+  using L = ReduceLoops<Reduction, T, Stored>;
+  return {kDTypeOf<T>, std::is_same_v<Stored, Flag> ? DType::kBool : kDTypeOf<Stored>, L::R::kFields, L::R::kIndexed, L::R::kCentered, L::R::kCounts,
           &L::across,  &L::along,     &L::merge,      &L::template finish<Ending<T>>};
 }
 

@@ -36,8 +36,8 @@ struct Plan {
             (dense_run(outer) < kWidest && values > results && values >= kWidest);
     const int64_t run = dense_run(along ? inner : outer);
     in_place =
-        job.input.dtype == job.kernels.dtype && (run >= 256 || run == (along ? values : results));
-    const int64_t room = kStageBytes / size_of(job.kernels.dtype);
+        job.input.dtype == job.kernels.stored && (run >= 256 || run == (along ? values : results));
+    const int64_t room = kStageBytes / size_of(job.kernels.stored);
     if (along) {
       // Results that lie side by side are taken together, since they share cache lines.
       most_values = std::min(values, room / std::min(dense_run(outer), kWidest));
@@ -83,7 +83,7 @@ class Worker {
         plan_(plan),
         chunks_(chunks),
         dtype_(job.kernels.dtype),
-        values_(dtype_, plan.most_results * plan.most_values),
+        values_(job.kernels.stored, plan.most_results * plan.most_values),
         first_(dtype_, kMostLanes),
         results_{stage_of_result(job.kernels.counts), stage_of_result(job.kernels.is_indexed)} {}
 
@@ -146,7 +146,7 @@ class Worker {
     const bool along = plan_.along && block.count >= kWidest;
     const View rows = merged(along ? kept : values), row = along ? values : kept;
     void* const corner = kept.shifted(chunk.offset(0)).data;
-    if (kept.dtype == dtype_ && rows.rank == 1 && is_contiguous(row)) {
+    if (kept.dtype == kernels.stored && rows.rank == 1 && is_contiguous(row)) {
       block.data = corner;
       block.pitch = rows.stride[0];
     } else {

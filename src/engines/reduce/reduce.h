@@ -12,7 +12,7 @@ namespace cliffless::reduce {
 // The states of up to this many results lie side by side, field after field.
 inline constexpr int64_t kMostLanes = 2048;
 
-// A matrix of values, in the dtype that is computed in.
+// A matrix of values.
 struct Block {
   const void* data;
   int64_t pitch;
@@ -26,6 +26,7 @@ struct Block {
 // States are read and written in whole vectors.
 struct Kernels {
   DType dtype = DType::kFloat32;  // that is computed in
+  DType stored = DType::kFloat32;  // of a block: the same, or a narrower one
   int fields = 0;                 // 0 if there are no kernels
   bool is_indexed = false;        // field 1, and result 1, is an index as wide as `dtype`
   bool is_centered = false;

@@ -11,7 +11,10 @@ constexpr double kGeluCubic = 0.044715;
 // factor * sigmoid(x)
 template <class V>
 HWY_INLINE V gated(V factor, V x) {
-  return factor / (Exponential<V>(hn::Neg(x)).value() + constant(x, 1));
+  // Half of the power is taken, so that it overflows no sooner than its product does.
+  const V most = constant(x, (Exponential<V>::kBias + 1.4) * std::numbers::ln2), two = constant(x, 2);
+  const Exponential<V> e(hn::Min(hn::Max(hn::Neg(x), constant(x, -50)), most), typename Exponential<V>::InRange());
+  return factor / hn::MulAdd(e.power(-1), hn::MulAdd(e.rest, two, two), constant(x, 1));
 }
 
 constexpr Function kActivations[] = {
@@ -26,12 +29,12 @@ constexpr Function kActivations[] = {
         "tanh", 0.7,
         [](auto x) CLIFFLESS_BODY {
           const auto two = constant(x, 2);
-          const auto less_one = Exponential(hn::Min(hn::Abs(x + x), constant(x, 40))).less_one();
-          // Near 1 the quotient's rounding would make the function step back.
+          const auto less_one = Exponential(hn::Min(hn::Abs(x + x), constant(x, 40)), typename Exponential<decltype(x)>::InRange()).less_one();
           const auto large = less_one > two;
           const auto quotient = hn::IfThenElse(large, two, less_one) / (less_one + two);
-          return keeping_nan(
-              x, hn::CopySign(hn::IfThenElse(large, constant(x, 1) - quotient, quotient), x));
+          // The quotient is only a correction, to 1 or to half of its numerator.
+          const auto whole = hn::IfThenElse(large, constant(x, 1), less_one * constant(x, 0.5));
+          return keeping_nan(x, hn::CopySign(hn::NegMulAdd(whole, quotient, whole), x));
         },
         [](Exact x) { return std::tanh(x); }),
     on_vectors(
@@ -43,15 +46,14 @@ constexpr Function kActivations[] = {
         },
         [](Exact x) { return x * std::tanh(std::log1p(std::exp(x))); }),
     on_floats(
-        "gelu", 1.6,
-        [](Floats x) CLIFFLESS_BODY { return x * splat(0.5F) * twice_normal_share(x); },
+        "gelu", 1.1,
+        [](Floats x) CLIFFLESS_BODY { return x * normal_share(x); },
         [](Exact x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<Exact>); }),
     part_of("gelu_backward", on_floats<2>(
         "gelu_backward", 2.4,
         [](Floats gradient, Floats x) CLIFFLESS_BODY {
-          const Floats density = Exponential<Floats>(x * x * splat(-0.5F)).value();
-          return gradient * splat(0.5F) *
-                 hn::MulAdd(x * constant(x, kGeluScale), density, twice_normal_share(x));
+          const Floats density = exponential_of_negative(x * x * splat(-0.5F));
+          return gradient * hn::MulAdd(x * constant(x, kGeluScale / 2), density, normal_share(x));
         },
         [](Exact gradient, Exact x) {
           return gradient / 2 * (std::erfc(-x / std::numbers::sqrt2_v<Exact>) +
@@ -71,7 +73,7 @@ constexpr Function kActivations[] = {
     part_of("log_sigmoid", on_vectors(
         "log_sigmoid", 1.8,
         [](auto x) CLIFFLESS_BODY {
-          return keeping_nan(x, hn::Min(x, constant(x, 0)) - log1p_inside(decay(x)));
+          return keeping_nan(x, hn::Min(x, constant(x, 0)) - softened(x));
         },
         [](Exact x) { return std::min(x, Exact{0}) - std::log1p(std::exp(-std::fabs(x))); })),
     with(&Function::serves, "gelu",
@@ -88,7 +90,7 @@ constexpr Function kActivations[] = {
         "softplus", 1.8,
         [](auto x, auto beta, auto threshold) CLIFFLESS_BODY {
           const auto z = x * beta;
-          const auto smooth = (hn::ZeroIfNegative(z) + log1p_inside(decay(z))) / beta;
+          const auto smooth = (hn::ZeroIfNegative(z) + softened(z)) / beta;
           return keeping_nan(z, hn::IfThenElse(z > threshold, x, smooth));
         },
         [](Exact x, Exact beta, Exact threshold) {

@@ -71,15 +71,18 @@ constexpr Function kRows[] = {
         "asin", 1.2,
         [](Floats x) CLIFFLESS_BODY {
           const Arc arc(x);
-          return hn::CopySign(
-              hn::IfThenElse(arc.near, arc.angle, turned(splat(1.0F), arc.angle * splat(-2.0F))), x);
+          // The large terms cancel exactly, before the small ones are added.
+          constexpr auto kQuarter = static_cast<float>(std::numbers::pi / 2);
+          const Floats far = hn::NegMulAdd(splat(2.0F), arc.sine, splat(kQuarter)) +
+                             hn::NegMulAdd(splat(2.0F), arc.rest, constant(x, std::numbers::pi / 2 - kQuarter));
+          return hn::CopySign(hn::IfThenElse(arc.near, arc.sine + arc.rest, far), x);
         },
         [](Exact x) { return std::asin(x); }),
     on_floats(
         "acos", 1.2,
         [](Floats x) CLIFFLESS_BODY {
           const Arc arc(x);
-          const Floats angle = hn::Xor(arc.angle, sign_of(x));
+          const Floats angle = hn::Xor(arc.sine + arc.rest, sign_of(x));
           return turned(hn::IfThenElse(arc.near, splat(1.0F),
                                        hn::IfThenElseZero(x < zeros<float>(), splat(2.0F))),
                         hn::IfThenElse(arc.near, hn::Neg(angle), angle + angle));

@@ -37,7 +37,8 @@ HWY_INLINE Doubles log_gamma(Doubles x) {
   constexpr double kHalfLogTau = 0.9189385332046728;
   const Doubles series =
       hn::MulAdd(hn::MulAdd(t * t, splat(-1.0 / 360), splat(1.0 / 12)), t, splat(kHalfLogTau));
-  return hn::IfThenElse(high, hn::MulAdd(x - splat(0.5), log, series - x), fitted);
+  // Adding 0 makes the zero at 1 a positive one.
+  return hn::IfThenElse(high, hn::MulAdd(x - splat(0.5), log, series - x), fitted + splat(0.0));
 }
 
 // The factors of 1 / x^2, 1 / x^4... in log(x) - 1 / (2 x) - digamma(x).
@@ -80,10 +81,7 @@ HWY_INLINE void require_probabilities(V x, V y) {
 constexpr Function kRows[] = {
     on_floats(
         "erf", 1.5,
-        [](Floats x) CLIFFLESS_BODY {
-          const ErrorFunction erf(x);
-          return hn::IfThenElse(erf.near, erf.value, hn::CopySign(splat(1.0F) - erf.tail, x));
-        },
+        [](Floats x) CLIFFLESS_BODY { return error_function(x); },
         [](Exact x) { return std::erf(x); }),
     on_floats(
         "erfinv", 1.6, [](Floats x) CLIFFLESS_BODY { return inverse_erf(x); },
@@ -128,7 +126,7 @@ constexpr Function kRows[] = {
         "logaddexp", 2,
         [](auto a, auto b) CLIFFLESS_BODY {
           const auto gap = hn::IfThenZeroElse(a == b, a - b);
-          return keeping_nan(gap, hn::Max(a, b) + log1p_inside(decay(gap)));
+          return keeping_nan(gap, hn::Max(a, b) + softened(gap));
         },
         [](Exact a, Exact b) {
           return std::max(a, b) + std::log1p(std::exp(a == b ? 0 : -std::fabs(a - b)));

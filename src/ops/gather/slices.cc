@@ -1,8 +1,10 @@
 // Copies whole slices, where each index names one.
 #include <cstring>
 
+#include "core/parallel.h"
 #include "engines/move/indices.h"
 #include "engines/move/panels.h"
+#include "engines/move/stage.h"
 #include "ops/gather/problem.h"
 #include "simd/machine.h"
 #include "simd/per_target.h"
@@ -37,13 +39,30 @@ panels::Job job_of(const GatherProblem& p) {
   return {p.output, p.input, p.dim, count, count, /*updates=*/false, p.input.dtype};
 }
 
+// Each slice then has its own runs of memory in both views, along different dimensions.
+bool turns_slices(const GatherProblem& p) {
+  const int from = fastest_dim(p.input), to = fastest_dim(p.output);
+  return from != to && from != p.dim && to != p.dim && p.output.elements() >= 512 * p.output.size[p.dim];
+}
+
+void turn_slices(const GatherProblem& p, const SliceList& list, int workers) {
+  const View output = p.output.sliced(p.dim, 0, 1), input = p.input.sliced(p.dim, 0, 1);
+  const Tiles tiles({&output, &input}, 16384, 32);
+  parallel_each(tiles.count() * p.output.size[p.dim], workers, [&](int64_t task) {
+    const Tiles::Tile tile = tiles[task % tiles.count()];
+    const int64_t j = task / tiles.count();
+    copy(tile.of(0).shifted(j * output.stride[p.dim]), tile.of(1).shifted(list[j] * input.stride[p.dim]));
+  });
+}
+
 Refusal refuse(const GatherProblem& p) {
   if (!name_slices(p.indices, p.dim)) return "the indices do not name whole slices";
-  return panels::can_run(job_of(p)) ? nullptr : "the slices are strided, and too many to stage";
+  return turns_slices(p) || panels::can_run(job_of(p)) ? nullptr : "the slices are strided, and too many to stage";
 }
 
 void run(const GatherProblem& p) {
   const SliceList list(p.indices, p.dim, p.input.size[p.dim], p.from_end);
+  if (turns_slices(p)) return turn_slices(p, list, workers_for(memory_seconds(2 * bytes_of(p.output))));
   panels::run(job_of(p), [&](const panels::Panel& panel) {
     CLIFFLESS_DISPATCH(copy_slices, panel, list, size_of(p.input.dtype));
   });
@@ -52,7 +71,7 @@ void run(const GatherProblem& p) {
 }  // namespace
 
 Algorithm<GatherProblem> slices() {
-  return {"slices", &refuse, [](const GatherProblem& p) { return 1e-6 + threaded(panels::seconds(job_of(p))); }, &run};
+  return {"slices", &refuse, [](const GatherProblem& p) { return 1e-6 + threaded(turns_slices(p) ? memory_seconds(3 * bytes_of(p.output)) : panels::seconds(job_of(p))); }, &run};
 }
 
 }  // namespace cliffless::gathering

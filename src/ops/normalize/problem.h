@@ -39,6 +39,7 @@ namespace normalizing {
 Refusal invalid(const NormalizeProblem& problem);
 void describe(const NormalizeProblem& problem, Key& key);
 Algorithm<NormalizeProblem> rows();
+Algorithm<NormalizeProblem> columns();
 Terms exact(const NormalizeProblem& problem, int output, int64_t place);
 void reference(const NormalizeProblem& problem);
 

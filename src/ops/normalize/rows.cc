@@ -47,6 +47,7 @@ struct Normalizer {
         [](const L& line, V peak, V& total) CLIFFLESS_BODY {
           const V sum = line.sum([=](auto at) CLIFFLESS_BODY {
             const V e = exponential_of_negative(at[kInput] - peak);
+            at.fetch_ahead(kInput), at.fetch_ahead(kOutput);
             if constexpr (!kLog) at.set(kOutput, e);
             return e;
           });

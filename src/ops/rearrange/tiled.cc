@@ -4,7 +4,7 @@
 
 #include "core/layout.h"
 #include "core/parallel.h"
-#include "engines/move/copy.h"
+#include "engines/move/stage.h"
 #include "ops/rearrange/problem.h"
 #include "simd/machine.h"
 
@@ -17,7 +17,7 @@ Tiling tiling_of(const RearrangeProblem& p) {
   const View& values = std::ranges::max_element(p.pieces, {}, [](const auto& piece) { return piece.values.elements(); })->values;
   Tiling tiling{output.rank, output.size};
   tiling.tile.fill(1);
-  int64_t room = (128 << 10) / size_of(output.dtype);
+  int64_t room = (64 << 10) / size_of(output.dtype);
   const auto grow = [&](const View& view, int64_t until_stride, int64_t most) {
     std::array<int, kMaxRank> order{};
     std::iota(order.begin(), order.end(), 0);
@@ -34,7 +34,7 @@ Tiling tiling_of(const RearrangeProblem& p) {
   return tiling;
 }
 
-void copy_part(const View& output, const RearrangeProblem::Piece& piece, const Box& tile) {
+void copy_part(const View& output, const RearrangeProblem::Piece& piece, const Box& tile, Scratch& scratch) {
   View to = output, from = piece.values;
   for (int dim = 0; dim < output.rank; ++dim) {
     const int64_t first = std::max(tile[dim].first, piece.box[dim].first);
@@ -43,7 +43,7 @@ void copy_part(const View& output, const RearrangeProblem::Piece& piece, const B
     to = to.sliced(dim, first, count);
     from = from.sliced(dim, first - piece.box[dim].first, count);
   }
-  copy(to, from);
+  copy_tile(to, from, scratch);
 }
 
 void clear_triangle(const RearrangeProblem& p, const Box& tile) {
@@ -77,7 +77,8 @@ void run(const RearrangeProblem& p) {
   const Tiling tiling = tiling_of(p);
   parallel_each(tiling.count(), workers_for(core_seconds(p)), [&](int64_t task) {
     const Box tile = tiling[task];
-    for (const auto& piece : p.pieces) copy_part(p.output, piece, tile);
+    Scratch scratch;
+    for (const auto& piece : p.pieces) copy_part(p.output, piece, tile, scratch);
     if (p.is_triangle()) clear_triangle(p, tile);
   });
 }

@@ -51,8 +51,12 @@ struct Deviation {
 // In float64, narrower values cannot overflow, and any of them is close enough to be the center.
 template <template <class> class Ending>
 void prepare_variance(reduce::Job& job) {
-  if (is_float(job.input.dtype)) job.kernels = kernels_of<Variance, double, Ending>();
-  if (job.input.dtype == DType::kFloat64) job.center = kernels_of<Mean, double>();
+  if (job.input.dtype == DType::kFloat64) {
+    job.kernels = kernels_of<Variance, double, Ending>();
+    job.center = kernels_of<Mean, double>();
+  } else if (is_float(job.input.dtype)) {
+    job.kernels = kernels_of<Variance, double, Ending, float>();
+  }
 }
 
 std::array<Exact, 2> variance(Reduction::Values values, int64_t count, double correction) {

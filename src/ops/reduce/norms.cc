@@ -24,13 +24,24 @@ struct Euclidean : Summed<T> {
   }
 };
 
+// Of a small, whole order, which is the parameter. That of 0 counts.
+template <class T>
+struct WholeOrder : Summed<T> {
+  static HWY_INLINE State<T, 1> of(Vec<T> x, const Context<T>& context) {
+    const auto order = static_cast<int>(hn::GetLane(context.parameter));
+    if (order == 0) return {hn::IfThenZeroElse(x == zeros<T>(), splat(T{1}))};
+    const Vec<T> square = x * x;
+    Vec<T> power = square * (order % 2 == 0 ? square : hn::Abs(x));
+    for (int rest = order - 4; rest > 0; rest -= 2) power = power * square;
+    return {power};
+  }
+};
+
 // Of any order, which is the parameter. The root takes back what the logarithm loses.
 template <class T>
 struct Minkowski : Summed<T> {
   static HWY_INLINE State<T, 1> of(Vec<T> x, const Context<T>& context) {
-    const Vec<T> size = hn::Abs(x);
-    if (hn::GetLane(context.parameter) == 0) return {hn::IfThenZeroElse(x == zeros<T>(), splat(T{1}))};
-    return {exponential(logarithm(size) * context.parameter)};
+    return {exponential(logarithm(hn::Abs(x)) * context.parameter)};
   }
   static HWY_INLINE State<T, 2> finish(State<T, 1> sum, const Context<T>& context, Vec<T> /*count*/) {
     if (hn::GetLane(context.parameter) == 0) return {sum[0], sum[0]};
@@ -56,9 +67,11 @@ void prepare_norm(reduce::Job& job) {
   } else if (std::isinf(order)) {
     job.kernels = order < 0 ? float_kernels<Chebyshev<true>::Of>(dtype)
                             : float_kernels<Chebyshev<false>::Of>(dtype);
+  } else if (order >= 0 && order <= 16 && order == std::floor(order)) {
+    job.kernels = float_kernels<WholeOrder, Minkowski>(dtype);
   } else {
     job.kernels = float_kernels<Minkowski>(dtype);
-    job.cycles = order == 0 ? 0.2 : 2;
+    job.cycles = 2;
   }
 }
 

@@ -60,8 +60,11 @@ struct Truth {
 void prepare_sum(reduce::Job& job) {
   const DType input = job.input.dtype, result = job.results[0].dtype;
   const int64_t count = reduce::first_of(job.input, ~job.dims).elements();
-  const bool fits = size_of(input) < 4 && count <= INT32_MAX >> (8 * size_of(input));
+  const bool fits = size_of(input) < 4 && count <= INT32_MAX >> (input == DType::kBool ? 0 : 8 * size_of(input));
   job.kernels = any_kernels<Sum>(result == DType::kInt64 && fits ? DType::kInt32 : result);
+  if (job.kernels.dtype != DType::kInt32) return;
+  if (input == DType::kBool) job.kernels = kernels_of<Sum, int32_t, Sum, Flag>();
+  if (input == DType::kUInt8) job.kernels = kernels_of<Sum, int32_t, Sum, uint8_t>();
 }
 
 template <template <class> class R>

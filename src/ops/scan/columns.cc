@@ -141,7 +141,7 @@ lines::Job job_of(const ScanProblem& p) {
           .cycles = real(p.input.size[p.dim]) * cycles / real(machine().lanes(dtype)),
           .walks_rows = true,
           .takes_pieces = true,
-          .most_lines = 1024};
+          .most_lines = fastest_dim(p.input) == p.dim || fastest_dim(p.output) == p.dim ? 1024 : 4096};
 }
 
 }  // namespace

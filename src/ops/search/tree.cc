@@ -1,5 +1,5 @@
-// A binary search without branches. The list is laid out as a tree, level after level, and a tile of
-// elements goes down one level at a time. The top levels are looked up in registers.
+// A binary search without branches. The list is laid out as a tree, level after level, and a few
+// vectors of elements go down it side by side. The top levels are looked up in registers.
 #include <bit>
 
 #include "core/element.h"
@@ -19,7 +19,7 @@ class SearchTree {
 
   explicit SearchTree(const SearchProblem& p)
       : function_(p.function), count_(p.list.size[0]),
-        leaves_(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(count_ + 1)))),
+        leaves_(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(count_, 2))))),
         sorted_(count_), nodes_(leaves_ + kN) {
     T* const list = sorted_.data();
     convert(contiguous_like(p.list, list, kDTypeOf<T>), p.list, 1);
@@ -30,7 +30,7 @@ class SearchTree {
     } else if (std::any_of(list, list + count_, is_nan) || !std::is_sorted(list, list + count_)) {
       throw Unavailable("the list does not ascend");
     }
-    // The last value fills the tree.
+    // The last value fills the tree. What lies beyond it is found by one more comparison.
     std::fill_n(nodes_.data() + leaves_, kN, T{});
     for (int64_t width = 1, step = leaves_; width < leaves_; width *= 2, step /= 2) {
       for (int64_t i = 0; i < width; ++i) nodes_[width + i] = list[std::min(i * step + step / 2, count_) - 1];
@@ -38,53 +38,75 @@ class SearchTree {
   }
 
   void search(const T* from, Index* to, int64_t count) const {
-    std::fill_n(to, count, 0);
-    for (int64_t width = 1; width < leaves_; width *= 2) {
-      const T* const level = &nodes_[width];
-      width <= kN       ? descend<1>(level, from, to, count)
-      : width == 2 * kN ? descend<2>(level, from, to, count)
-      : width == 4 * kN ? descend<4>(level, from, to, count)
-                        : descend<0>(level, from, to, count);
-    }
-    const auto last = static_cast<Index>(count_);
-    if (function_ < SearchProblem::kIsIn) {
-      CLIFFLESS_SIMD_LOOP
-      for (int64_t i = 0; i < count; ++i) to[i] = to[i] < last ? to[i] : last;
-      return;
-    }
+    function_ == SearchProblem::kRight ? descend<true>(from, to, count) : descend<false>(from, to, count);
+    if (function_ < SearchProblem::kIsIn) return;
     const T* const list = sorted_.data();
+    const auto last = static_cast<Index>(count_ - 1);
     const bool wanted = function_ == SearchProblem::kIsIn;
-    for (int64_t i = 0; i < count; ++i) to[i] = (list[std::min<Index>(to[i], last - 1)] == from[i]) == wanted;
+    for (int64_t i = 0; i < count; ++i) to[i] = (list[std::min(to[i], last)] == from[i]) == wanted;
   }
 
  private:
-  static constexpr int kN = kLanes<T>;
+  static constexpr int kN = kLanes<T>, kTogether = 4;
+
+  // All ones where the search ends at or before `probe`.
+  template <bool kPassesEqual>
+  static HWY_INLINE Vec<Index> stops(Vec<T> probe, Vec<T> x) {
+    if constexpr (std::is_integral_v<T> && !kPassesEqual) {
+      return hn::VecFromMask(Tag<T>(), hn::Not(x > probe));
+    } else if constexpr (kPassesEqual) {
+      return hn::BitCast(Tag<Index>(), hn::VecFromMask(Tag<T>(), probe > x));
+    } else {
+      return hn::BitCast(Tag<Index>(), hn::VecFromMask(Tag<T>(), probe >= x));
+    }
+  }
 
   // From a level of kVectors vectors, or a wider one if that is 0.
   template <int kVectors>
-  HWY_NOINLINE void descend(const T* level, const T* from, Index* to, int64_t count) const {
-    const bool passes_equal = function_ == SearchProblem::kRight;
-    const auto step = [&](int64_t i, auto values, auto places) CLIFFLESS_BODY {
-      const Vec<Index> place = places.load(to + i);
-      Vec<T> probe;
-      if constexpr (kVectors == 0) {
-        probe = hn::GatherIndex(Tag<T>(), level, place);
-      } else {
-        const auto lanes = hn::IndicesFromVec(Tag<T>(), hn::And(place, splat<Index>(kN - 1)));
-        probe = hn::TableLookupLanes(load(level), lanes);
-        CLIFFLESS_UNROLL
-        for (int v = 1; v < kVectors; ++v) {
-          probe = hn::IfThenElse(hn::RebindMask(Tag<T>(), place > splat<Index>(v * kN - 1)),
-                                 hn::TableLookupLanes(load(level + v * kN), lanes), probe);
-        }
+  static HWY_INLINE Vec<T> probe_of(const T* level, Vec<Index> place) {
+    if constexpr (kVectors == 0) {
+      return hn::GatherIndex(Tag<T>(), level, place);
+    } else {
+      const auto lanes = hn::IndicesFromVec(Tag<T>(), kVectors == 1 ? place : hn::And(place, splat<Index>(kN - 1)));
+      Vec<T> probe = hn::TableLookupLanes(load(level), lanes);
+      CLIFFLESS_UNROLL
+      for (int v = 1; v < kVectors; ++v) {
+        probe = hn::IfThenElse(hn::RebindMask(Tag<T>(), place > splat<Index>(v * kN - 1)),
+                               hn::TableLookupLanes(load(level + v * kN), lanes), probe);
       }
-      const Vec<T> x = values.load(from + i);
-      const Mask<T> stops = passes_equal ? probe > x : hn::Or(probe > x, probe == x);
-      places.store(place + place + splat<Index>(1) + hn::BitCast(Tag<Index>(), hn::VecFromMask(Tag<T>(), stops)), to + i);
+      return probe;
+    }
+  }
+
+  template <bool kPassesEqual>
+  HWY_NOINLINE void descend(const T* from, Index* to, int64_t count) const {
+    const T* const nodes = nodes_.data();
+    const int64_t leaves = leaves_;
+    const Vec<T> root = splat(nodes[1]), last = splat(sorted_[count_ - 1]);
+    const Vec<Index> one = splat<Index>(1), end = splat(static_cast<Index>(count_));
+    const auto some = [&](int64_t i, auto together, auto values, auto places) CLIFFLESS_BODY {
+      constexpr int kCount = together();
+      Vec<T> x[kCount];
+      Vec<Index> place[kCount];
+      CLIFFLESS_UNROLL
+      for (int v = 0; v < kCount; ++v) x[v] = values.load(from + i + v * kN), place[v] = one + stops<kPassesEqual>(root, x[v]);
+      int64_t width = 2;
+      const auto levels = [&]<int kVectors>(int64_t widest) CLIFFLESS_BODY {
+        for (; width < leaves && width <= widest; width *= 2) {
+          CLIFFLESS_UNROLL
+          for (int v = 0; v < kCount; ++v)
+            place[v] = place[v] + place[v] + one + stops<kPassesEqual>(probe_of<kVectors>(nodes + width, place[v]), x[v]);
+        }
+      };
+      levels.template operator()<1>(kN), levels.template operator()<2>(2 * kN);
+      levels.template operator()<4>(4 * kN), levels.template operator()<0>(leaves);
+      CLIFFLESS_UNROLL
+      for (int v = 0; v < kCount; ++v)
+        places.store(hn::IfThenElse(hn::MaskFromVec(stops<kPassesEqual>(last, x[v])), place[v], end), to + i + v * kN);
     };
     int64_t i = 0;
-    for (; i + kN <= count; i += kN) step(i, Whole<T>(), Whole<Index>());
-    if (i < count) step(i, Partial<T>(count - i), Partial<Index>(count - i));
+    for (; i + kTogether * kN <= count; i += kTogether * kN) some(i, std::integral_constant<int, kTogether>(), Whole<T>(), Whole<Index>());
+    for (; i < count; i += kN) some(i, std::integral_constant<int, 1>(), Partial<T>(count - i), Partial<Index>(count - i));
   }
 
   SearchProblem::Function function_;

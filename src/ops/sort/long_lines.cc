@@ -71,6 +71,7 @@ void run_radix(const SortProblem& p) {
       }
     }
   });
+  reorder_ties(p);
 }
 
 void run_select(const SortProblem& p) {

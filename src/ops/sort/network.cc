@@ -193,6 +193,7 @@ Algorithm<SortProblem> network() {
             const std::vector<order::Exchange> network = order::network_for(p.length(), guarded_ranks(p));
             const lines::Job job = network_job(p);
             lines::run(lines::Plan(job), [&](lines::Blocks& blocks) { CLIFFLESS_DISPATCH(sort_packs, p, network, blocks); });
+            reorder_ties(p);
           }};
 }
 

@@ -14,6 +14,7 @@ Refusal invalid(const SortProblem& p) {
 
 void describe(const SortProblem& p, Key& key) {
   describe_lines(key, SortProblem::kNames[p.function], p.input, p.dim);
+  key.flag(" unstable", !p.is_stable);
   if (p.function == SortProblem::kTopK) key.numbers(" k=", {&p.values.size[p.dim], 1}, Key::kAll);
 }
 

@@ -18,6 +18,7 @@ struct SortProblem {
   View values, indices;  // their size along `dim` is the number of ranks; indices are int64
   int64_t first_rank = 0;
   bool descending = false;
+  bool is_stable = true;  // if not, a sort leaves equal elements as libstdc++'s std::sort does
 
   int64_t length() const { return input.size[dim]; }
   Range ranks() const { return {first_rank, values.size[dim]}; }
@@ -35,6 +36,9 @@ inline Range guarded_ranks(const SortProblem& p) {
   const int64_t first = std::max<int64_t>(p.first_rank - 1, 0);
   return {first, std::min(p.ranks().end() + 1, p.length()) - first};
 }
+
+// Turns the result of a stable sort into the problem's, if that is not stable.
+void reorder_ties(const SortProblem& problem);
 
 Algorithm<SortProblem> network();
 Algorithm<SortProblem> radix();

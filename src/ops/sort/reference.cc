@@ -17,10 +17,11 @@ void reference(const SortProblem& p) {
     if (p.function == SortProblem::kMedian && nan != order.end()) {
       order[p.first_rank] = *nan;
     } else {
-      std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
+      const auto before = [&](int64_t a, int64_t b) {
         if (p.descending) std::swap(a, b);
         return at(a) < at(b) || (!std::isnan(at(a)) && std::isnan(at(b)));
-      });
+      };
+      p.is_stable ? std::stable_sort(order.begin(), order.end(), before) : std::sort(order.begin(), order.end(), before);
     }
     for (int64_t i = 0; i < p.ranks().count; ++i) {
       write_exact(values, i * values.stride[0], at(order[p.first_rank + i]));
