@@ -86,11 +86,11 @@ FITS = [
     ),
     Fit(
         "kLog1p",
-        "log(1 + e) = e + e^2 P(e)",
+        "log(1 + e) = e + e^2 P(u), for u = e - 1",
         9,
-        (0, 1),
-        lambda e: (mp.log1p(e) - e) / e**2,
-        lambda e: e**2 / mp.log1p(e),
+        (-1, 0),
+        lambda u: (mp.log(u + 2) - u - 1) / (u + 1) ** 2,
+        lambda u: (u + 1) ** 2 / mp.log(u + 2),
     ),
     relative(
         "kErfinv", "erfinv(x) = x P(w), for w = -log(1 - x^2)", 10, (0, 5), erfinv_ratio

@@ -63,28 +63,50 @@ HWY_INLINE Floats odd_function(Floats x, const double (&coefficients)[kCount]) {
 
 HWY_INLINE Floats sign_of(Floats x) { return hn::And(x, splat(-0.0F)); }
 
-// x^y for x > 0, from x's logarithm. The product of that and y needs 10 bits more than a float has.
-HWY_INLINE Floats power_of(const Logarithm<Floats>& x, Floats y) {
+// The product of y and log2(x), as a whole number and a fraction. It needs 10 bits more than a float
+// has. A fused multiply-add gives what each step has lost, and without one it is done in double.
+HWY_INLINE Floats exponent_of_power(const Logarithm<Floats>& x, Floats y, Floats& fraction) {
   using std::numbers::log2e;
-  static constexpr double kAtanh[] = {2 * log2e,     2 * log2e / 3, 2 * log2e / 5,
-                                      2 * log2e / 7, 2 * log2e / 9, 2 * log2e / 11};
-  const Wide exponent = Wide::of(x.exponent), rest = Wide::of(x.rest), factor = Wide::of(y);
-  Wide whole, fraction;
-  CLIFFLESS_UNROLL
-  for (int i = 0; i < 2; ++i) {
-    const Doubles s = rest.half[i] / (rest.half[i] + splat(2.0));
-    const Doubles product =
-        factor.half[i] * hn::MulAdd(s, polynomial(s * s, kAtanh), exponent.half[i]);
-    whole.half[i] = hn::Round(product);
-    fraction.half[i] = (product - whole.half[i]) * splat(std::numbers::ln2);
+  if constexpr (HWY_NATIVE_FMA) {
+    static constexpr double kAtanh[] = {2 * log2e / 3, 2 * log2e / 5, 2 * log2e / 7, 2 * log2e / 9, 2 * log2e / 11};
+    constexpr auto kFirst = static_cast<float>(2 * log2e);
+    const Floats two = splat(2.0F), inverse = splat(1.0F) / (x.rest + two), s = x.rest * inverse, z = s * s;
+    const Floats s_lost = hn::NegMulAdd(s, x.rest, hn::NegMulAdd(s, two, x.rest)) * inverse;
+    const Floats high = hn::MulAdd(s, splat(kFirst), x.exponent);
+    Floats low = hn::MulAdd(s, splat(kFirst), x.exponent - high);
+    low = hn::MulAdd(s_lost, hn::MulAdd(z, splat(kFirst), splat(kFirst)), low);
+    low = hn::MulAdd(s, hn::MulAdd(z, polynomial(z, kAtanh), constant(s, 2 * log2e - kFirst)), low);
+    const Floats whole = hn::Round(y * (high + low));
+    fraction = hn::MulAdd(y, low, hn::MulSub(y, high, whole));
+    return whole;
+  } else {
+    static constexpr double kAtanh[] = {2 * log2e,     2 * log2e / 3, 2 * log2e / 5,
+                                        2 * log2e / 7, 2 * log2e / 9, 2 * log2e / 11};
+    const Wide exponent = Wide::of(x.exponent), rest = Wide::of(x.rest), factor = Wide::of(y);
+    Wide whole, part;
+    CLIFFLESS_UNROLL
+    for (int i = 0; i < 2; ++i) {
+      const Doubles s = rest.half[i] / (rest.half[i] + splat(2.0));
+      const Doubles product = factor.half[i] * hn::MulAdd(s, polynomial(s * s, kAtanh), exponent.half[i]);
+      whole.half[i] = hn::Round(product);
+      part.half[i] = product - whole.half[i];
+    }
+    fraction = part.rounded();
+    return whole.rounded();
   }
+}
+
+// x^y for x > 0, from x's logarithm.
+HWY_INLINE Floats power_of(const Logarithm<Floats>& x, Floats y) {
   using E = Exponential<Floats>;
-  const Floats n = hn::Min(hn::Max(whole.rounded(), splat(-180.0F)), splat(180.0F));
+  Floats fraction;
+  const Floats whole = exponent_of_power(x, y, fraction);
+  const auto scaled = [](Floats power, Floats f) CLIFFLESS_BODY { return hn::MulAdd(power, f * polynomial(f, fits::kExp2), power); };
+  if (HWY_LIKELY(all(hn::Abs(whole) < splat(126.0F)))) return scaled(E::power_of(whole + constant(y, E::kShifter)), fraction);
+  const Floats n = hn::Min(hn::Max(whole, splat(-180.0F)), splat(180.0F));
   const Mask<float> small = n < zeros<float>();
-  const Floats power = E::power_of(
-      n + hn::IfThenElse(small, constant(n, E::kShifter + 64), constant(n, E::kShifter - 64)));
-  return hn::MulAdd(power, E::rest_of(fraction.rounded()), power) *
-         hn::IfThenElse(small, splat(0x1p-64F), splat(0x1p64F));
+  const Floats power = E::power_of(n + hn::IfThenElse(small, constant(n, E::kShifter + 64), constant(n, E::kShifter - 64)));
+  return scaled(power, hn::IfThenElseZero(n == whole, fraction)) * hn::IfThenElse(small, splat(0x1p-64F), splat(0x1p64F));
 }
 
 inline HWY_NOINLINE Floats power_of_any(Floats x, Floats y) {
@@ -204,7 +226,7 @@ HWY_INLINE Floats normal_share(Floats x) {
 template <class V>
 HWY_INLINE V softened(V x) {
   const V e = decay(x);
-  if constexpr (sizeof(LaneOf<V>) == 4) return hn::MulAdd(e * e, polynomial(e, fits::kLog1p), e);
+  if constexpr (sizeof(LaneOf<V>) == 4) return hn::MulAdd(e * e, polynomial(e - splat(1.0F), fits::kLog1p), e);
   return log1p_inside(e);
 }
 

@@ -42,7 +42,7 @@ StockWork MapHook::stock_work(const ElementwiseProblem& p) const {
   // The compiler has vectorised its conversions of dense rows to floats.
   const bool widens = function.kind == Function::Kind::kCopy && is_float(p.common) &&
                       strides[0] == 1 && strides[1] == 1;
-  const double each = widens ? 0.2 : row.stock_cycles + row.tail_cycles * tail + (converts ? 1 : 0);
+  const double each = widens ? 0.2 : row.stock_cycles + row.tail_cycles * tail + (converts || is_half(p.common) ? 1 : 0);
   const double elements = real(p.output.elements());
   return {elements * (each + 20 / real(size)), 2 * elements * real(size_of(p.common))};
 }

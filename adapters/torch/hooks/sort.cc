@@ -74,7 +74,9 @@ Pair sort(const at::Tensor& input, std::optional<bool> stable, int64_t dim, bool
     static const Ties ties = find_order_of_ties();
     // Some builds have a radix sort for long vectors of integers.
     if (ties == Ties::kUnknown || (input.dim() == 1 && !input.is_floating_point() && !descending)) return stock();
-    return serve_ranks(input, {SortProblem::kSort, dim, {}, descending, true, ties == Ties::kStable}, stock);
+    // It does not sort a line whose stride is 0.
+    const bool is_stable = ties == Ties::kStable || (wrapped_dim(dim, input) >= 0 && input.stride(dim) == 0);
+    return serve_ranks(input, {SortProblem::kSort, dim, {}, descending, true, is_stable}, stock);
   }
   return serve_ranks(input, {SortProblem::kSort, dim, {}, descending}, stock);
 }

@@ -191,7 +191,7 @@ double seconds(const Job& job) {
   double cycles = job.cycles * real(lines), bytes = 0;
   for (const auto& [view, dtype, use] : job.operands) {
     if (!view.present()) continue;
-    const double each = (runs_along(job, view) == across ? 0.4 : 0.1) + (view.dtype == dtype ? 0 : 0.15);
+    const double each = (runs_along(job, view) == across ? 0.15 * real(std::max<int64_t>(size_of(dtype), 3)) : 0.1) + (view.dtype == dtype ? 0 : 0.15);
     cycles += real(view.elements()) * each;
     bytes += bytes_of(view);
   }

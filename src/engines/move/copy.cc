@@ -137,22 +137,9 @@ struct Copier {
     }
   }
 
-  template <class Element>
-  static HWY_INLINE void fetch_rows(const Element* start, int64_t rows, int64_t pitch, int64_t length) {
-    if (pitch == length) length *= std::exchange(rows, 1);
-    for (int64_t r = 0; r < rows; ++r, start += pitch) {
-      for (int64_t i = 0; i < length; i += 64 / sizeof(Element)) hwy::Prefetch(start + i);
-    }
-  }
-
   // The source is contiguous along rows.
   static void transposed(To* to, const From* from, Panel p) {
     const Whole<T> all;
-    // Tiles jump from line to line in a way that no hardware foresees.
-    if (p.rows * p.cols <= 16384) {
-      fetch_rows(from, p.cols, p.from_col, p.rows);
-      fetch_rows(to, p.rows, p.to_row, p.cols);
-    }
     if (p.rows >= kN && p.cols >= kN) return transpose_tiles(to, from, p, all, all);
     if (p.rows >= kN) return transpose_tiles(to, from, p, all, Partial<T>(p.cols));
     if (p.cols >= kN) return transpose_tiles(to, from, p, Partial<T>(p.rows), all);

@@ -59,7 +59,7 @@ constexpr Function kRows[] = {
         },
         [](Exact x) { return std::log10(x); }),
     on_floats<2>(
-        "pow", 3.5, [](Floats x, Floats y) CLIFFLESS_BODY { return power(x, y); },
+        "pow", 2.2, [](Floats x, Floats y) CLIFFLESS_BODY { return power(x, y); },
         [](Exact x, Exact y) { return std::pow(x, y); }),
     on_floats(
         "sin", 1.5, [](Floats x) CLIFFLESS_BODY { return sine<0>(x); },

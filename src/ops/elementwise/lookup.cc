@@ -34,7 +34,7 @@ Refusal refuse_lookup(const ElementwiseProblem& p) {
 double estimate_lookup(const ElementwiseProblem& p) {
   const View& input = p.operands[0];
   return 2e-6 + threaded(map::seconds(job_of_table(p, nullptr, nullptr))) +
-         threaded(real(p.output.elements()) * kCycle + memory_seconds(bytes_of(p.output)) +
+         threaded(1.4 * real(p.output.elements()) * kCycle + memory_seconds(bytes_of(p.output)) +
                   staging_seconds(p.output, input, input.dtype));
 }
 

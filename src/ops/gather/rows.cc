@@ -21,6 +21,10 @@ HWY_NOINLINE void look_up(Word* HWY_RESTRICT to, const Word* from, int64_t step,
       to[i] = from[i * step + (indices[i] + (indices[i] < 0 ? wrap : 0)) * pitch];
     return;
   }
+  if (step == 0 && pitch == 1) {
+    _Pragma("GCC unroll 8") for (int64_t i = 0; i < count; ++i) to[i] = from[indices[i]];
+    return;
+  }
   _Pragma("GCC unroll 8") for (int64_t i = 0; i < count; ++i, from += step) {
     to[i] = from[indices[i] * pitch];
   }
@@ -53,8 +57,9 @@ constexpr int64_t kTile = 2048;
 constexpr int64_t kMostTogether = 32;
 
 double core_seconds(const GatherProblem& p) {
-  return memory_seconds(bytes_of(p.indices) + 2 * bytes_of(p.output)) +
-         real(p.output.elements()) * 1.5 * kCycle;
+  const bool in_rows = fastest_dim(p.input) == p.dim && fastest_dim(p.output) == p.dim;
+  return memory_seconds((name_slices(p.indices, p.dim) ? 0 : bytes_of(p.indices)) + 2 * bytes_of(p.output)) +
+         real(p.output.elements()) * (in_rows ? 1 : 1.5) * kCycle;
 }
 
 void run(const GatherProblem& p) {

@@ -14,7 +14,7 @@ namespace cliffless::scattering {
 namespace {
 
 template <class T, class Index, class Combine>
-void walk(const ScatterProblem& p, const View& source, const View& indices, const View& origins, Combine combine) {
+void walk(const ScatterProblem& p, const View& source, const View& indices, const View& origins, bool wraps, Combine combine) {
   const LoopNest<3> nest({&source, &indices, &origins});
   const auto [count, step] = nest.loops[0];
   const int64_t size = p.output.size[p.dim], pitch = p.output.stride[p.dim];
@@ -23,6 +23,11 @@ void walk(const ScatterProblem& p, const View& source, const View& indices, cons
     const T* from = source.as<T>() + at[0];
     const Index* index = indices.as<Index>() + at[1];
     T* to = origins.as<T>() + at[2];
+    if (step == LoopNest<3>::Offsets{1, 1, 0} && pitch == 1 && !wraps) {
+#pragma GCC unroll 8
+      for (int64_t i = 0; i < count; ++i) to[index[i]] = combine(to[index[i]], from[i]);
+      continue;
+    }
     for (int64_t i = 0; i < count; ++i, from += step[0], index += step[1], to += step[2]) {
       T& place = to[(*index + (*index < 0 ? size : 0)) * pitch];
       place = combine(place, *from);
@@ -31,13 +36,13 @@ void walk(const ScatterProblem& p, const View& source, const View& indices, cons
 }
 
 template <class T>
-void combine_elements(const ScatterProblem& p, const View& source, const View& indices, const View& origins) {
+void combine_elements(const ScatterProblem& p, const View& source, const View& indices, const View& origins, bool wraps) {
   using enum ScatterProblem::Function;
   // Integers wrap around.
   using Number = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
   const auto each = [&](auto combine) {
-    indices.dtype == DType::kInt64 ? walk<T, int64_t>(p, source, indices, origins, combine)
-                                   : walk<T, int32_t>(p, source, indices, origins, combine);
+    indices.dtype == DType::kInt64 ? walk<T, int64_t>(p, source, indices, origins, wraps, combine)
+                                   : walk<T, int32_t>(p, source, indices, origins, wraps, combine);
   };
   // Any of the values will do as the start of an extreme.
   if (p.function == kAssign || !p.includes_initial) {
@@ -51,7 +56,10 @@ void combine_elements(const ScatterProblem& p, const View& source, const View& i
 }
 
 double core_seconds(const ScatterProblem& p) {
-  return real(p.source.elements()) * (p.includes_initial ? 3 : 5) * kCycle + memory_seconds(2 * bytes_of(p.source) + bytes_of(p.output));
+  const int along = fastest_dim(p.source);
+  const double cycles = along != fastest_dim(p.output) ? 5 : along == p.dim ? 1.1 : 3;
+  return real(p.source.elements()) * cycles * (p.includes_initial ? 1 : 2) * kCycle +
+         memory_seconds(bytes_of(p.source) + bytes_of(p.output) + (name_slices(p.indices, p.dim) ? 0 : bytes_of(p.indices)));
 }
 
 // The dimension whose indices threads share out. Its pieces lie far apart in the output.
@@ -73,7 +81,7 @@ Split split_of(const ScatterProblem& p, int dim) {
 }
 
 void run(const ScatterProblem& p) {
-  check_indices(p.indices, p.output.size[p.dim], p.from_end);
+  const bool wraps = check_indices(p.indices, p.output.size[p.dim], p.from_end);
   start_output(p);
   View origins = p.output;
   origins.size[p.dim] = p.source.size[p.dim];
@@ -82,7 +90,7 @@ void run(const ScatterProblem& p) {
   const Split split = split_of(p, dim);
   parallel_each(split.pieces(), static_cast<int>(split.pieces()), [&](int64_t piece) {
     const auto part = [&](const View& view) { return view.sliced(dim, split[piece].first, split[piece].count); };
-    with_type(p.output.dtype, [&]<class T>(T) { combine_elements<T>(p, part(p.source), part(p.indices), part(origins)); });
+    with_type(p.output.dtype, [&]<class T>(T) { combine_elements<T>(p, part(p.source), part(p.indices), part(origins), wraps); });
   });
 }
 
