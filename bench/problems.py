@@ -199,10 +199,59 @@ class _Draw(random.Random):
         words = f"{self._pick(ANY_DTYPE)} x={_sizes(shape)} dim={dim} layout={self._pick(LAYOUTS)}"
         if op == "extremum":
             return f"{words} function={self.choice(functions(op))}"
-        if op == "reduce":
-            floats = f"{self._pick(FLOATS)} {words.partition(' ')[2]}"
-            return f"{floats} function={self.choice(functions(op))}"
-        return f"{words} count={self._spread(1, shape[dim])}"
+        if op == "gather":
+            indices = self._maybe("index_layout=expanded")
+            return f"{words} count={self._spread(1, shape[dim])} {indices}"
+        function = self.choice(functions(op))
+        if function.startswith(("layer_norm", "rms_norm")):
+            words = words.replace(f"dim={dim}", f"dim={len(shape) - 1}")
+        if function == "topk":
+            words += f" k={self._spread(1, shape[dim])}"
+        if op == "sort" and math.prod(shape) > MOST_VALUES / 16:
+            return None
+        return f"{self._pick(FLOATS)} {words.partition(' ')[2]} function={function}"
+
+    def unique(self, _op: str) -> str:
+        width = self.choice([1, 1, self._spread(2, 16)])
+        return f"{self._pick(ANY_DTYPE)} x={self._spread(10000, 400000 if width == 1 else 20000)}x{width} {self._maybe('inverse')}"
+
+    def search(self, op: str) -> str | None:
+        shape, count = self._shape(), self._spread(2, 2000)
+        words = f"x={_sizes(shape)} layout={self._pick(LAYOUTS)}"
+        if math.prod(shape) > MOST_VALUES / 16:
+            return None
+        if op == "histogram":
+            return f"f32 {words} bins={count}"
+        return f"{self._pick(ANY_DTYPE)} {words} list={count} function={self.choice(functions(op))}"
+
+    def numbers(self, op: str) -> str:
+        function = self.choice(functions(op))
+        return f"{self._pick(FLOATS)} function={function} count={self._spread(10000, 2000000)}"
+
+    def scatter(self, op: str) -> str | None:
+        shape = self._shape()
+        dim = self.randrange(len(shape))
+        count = self._spread(max(shape[dim] // 4, 1), 4 * shape[dim])
+        words = f"y={_sizes(shape)} dim={dim} count={count} {self._maybe('slices', 0.7)}"
+        words += f" source_layout={self._pick(LAYOUTS)} {self._maybe('in_place')}"
+        function = self.choice(["sum", self.choice(functions(op))])
+        return f"{self._pick(FLOATS)} function={function} {words}" if math.prod(shape) <= MOST_VALUES / 8 else None
+
+    def rearrange(self, op: str) -> str | None:
+        n, c, h, w = self._batch(2)
+        x, function = [n, 4 * c, h // 2 * 2, w // 2 * 2], self.choice(functions(op))
+        padded = [*x[:2], *(side + self.randint(1, 5) for side in x[2:])]
+        words = f"y={_sizes(padded)}" if function in ("reflect", "replicate") else self._maybe("backwards")
+        words += f" x={_sizes(x)} layout={self._pick(LAYOUTS)}"
+        return f"{self._pick(FLOATS)} function={function} {words}" if 1e4 <= math.prod(x) <= MOST_VALUES / 16 else None
+
+    def distance(self, _op: str) -> str:
+        width, order = self._spread(2, 128), self.choice(["1", "2", "inf", "other"])
+        return f"f32 a=1x{self._spread(2, 600)}x{width} b=1x{self._spread(2, 600)}x{width} order={order}"
+
+    def solve(self, op: str) -> str:
+        words = f"count={self._spread(1000, 100000)} order={self.randint(2, 4)}"
+        return f"{self.choice(['f32', 'f64'])} function={self.choice(functions(op))} {words}"
 
 
 DRAWS = {
@@ -220,7 +269,14 @@ DRAWS = {
         "nonzero masked_select": _Draw.mask,
         "cat": _Draw.cat,
         "copy elementwise activation": _Draw.elementwise,
-        "extremum gather reduce": _Draw.along_a_dimension,
+        "extremum gather reduce normalize scan sort": _Draw.along_a_dimension,
+        "unique": _Draw.unique,
+        "search histogram": _Draw.search,
+        "random": _Draw.numbers,
+        "scatter": _Draw.scatter,
+        "rearrange": _Draw.rearrange,
+        "distance": _Draw.distance,
+        "solve": _Draw.solve,
     }.items()
     for op in ops.split()
 }

@@ -55,9 +55,9 @@ HWY_INLINE Floats unless_rare(Floats result, Mask<float> served, Floats x, Float
   return patched(result, hn::IfThenElseZero(served, splat(1.0F)), x, y, function);
 }
 
-template <size_t kCount>
-HWY_INLINE Floats odd_function(Floats x, const double (&coefficients)[kCount]) {
-  const Floats z = x * x;
+template <class V, size_t kCount>
+HWY_INLINE V odd_function(V x, const double (&coefficients)[kCount]) {
+  const V z = x * x;
   return hn::MulAdd(x * z, polynomial(z, coefficients), x);
 }
 
@@ -128,11 +128,15 @@ HWY_INLINE Floats power(Floats x, Floats y) {
   return power_of(Logarithm<Floats>(x), y);
 }
 
+// x - n pi. The first part of pi has so few bits that its products are exact, for 2 n up to 2^20.
+HWY_INLINE Doubles less_half_turns(Doubles x, Doubles n) {
+  return hn::NegMulAdd(n, splat(0x1.0b4611a626331p-33), hn::NegMulAdd(n, splat(0x1.921fb544p1), x));
+}
+
 // sin(x + kTurn * pi / 2)
 template <int kTurn>
 HWY_NOINLINE Floats sine_of_large(Floats x) {
-  // The first part of pi has so few bits that its products are exact.
-  constexpr double kShort = 0x1.921fb544p1, kRest = 0x1.0b4611a626331p-33, kShifter = 0x1.8p52;
+  constexpr double kShifter = 0x1.8p52;
   const Floats size = hn::Abs(x);
   Wide rest = Wide::of(size);
   Floats turns[2];
@@ -142,7 +146,7 @@ HWY_NOINLINE Floats sine_of_large(Floats x) {
         hn::MulAdd(rest.half[i], splat(std::numbers::inv_pi), splat(kTurn * 0.5)) + splat(kShifter);
     Doubles n = shifted - splat(kShifter);
     if constexpr (kTurn != 0) n = n - splat(0.5);
-    rest.half[i] = hn::NegMulAdd(n, splat(kRest), hn::NegMulAdd(n, splat(kShort), rest.half[i]));
+    rest.half[i] = less_half_turns(rest.half[i], n);
     turns[i] = hn::BitCast(Tag<float>(), shifted);
   }
   Floats sign = hn::BitCast(

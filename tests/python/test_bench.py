@@ -6,10 +6,12 @@ from pathlib import Path
 
 import pytest
 
+import cliffless
 from cliffless import _core
 from cliffless._bench.race import race
 from cliffless._bench.workloads import BUILDERS, prepared
 from cliffless._cli import main
+from cliffless._coverage import functions
 from support import command, start
 
 CONV = "x=2x8x9x9 w=8x8x3x3 stride=2x1 padding=1x0 dilation=1x2 groups=1"
@@ -51,6 +53,23 @@ CANONICAL = [
     "extremum u8 function=min x=2x3x2000 dim=1 layout=channels_last threads=2",
     "reduce bf16 function=var x=8x3x2000 dim=0x2 layout=contiguous threads=2",
     "gather f32 x=2x9x2000 dim=1 count=3 layout=sliced index_layout=contiguous threads=2",
+    "gather f32 x=900x20 dim=0 count=700 layout=contiguous index_layout=expanded indexing threads=2",
+    "max_pool f32 x=2x3x30x30 adaptive=7x4 layout=contiguous threads=2",
+    "reduce f32 function=norm x=8x3000 dim=1 layout=contiguous order=other threads=2",
+    "normalize f32 function=softmax x=9x5x300 dim=1 layout=sliced threads=2",
+    "normalize f32 function=layer_norm_backward x=900x20 dim=1 layout=contiguous weight threads=2",
+    "scan u8 function=cumsum x=90x200 dim=0 layout=contiguous to=i64 threads=2",
+    "sort f32 function=topk x=90x200 dim=1 layout=contiguous k=5 threads=2",
+    "unique i64 x=5000x2 inverse threads=2",
+    "search f32 function=right x=90x200 list=33 layout=strided threads=2",
+    "histogram f32 x=90x200 bins=64 layout=contiguous threads=2",
+    "random f32 function=normal count=20000 words=2 pairs threads=2",
+    "scatter f32 function=amax y=50x40 dim=0 count=600 layout=contiguous source_layout=contiguous "
+    "slices threads=2 in_place",
+    "rearrange f32 function=reflect x=2x3x40x50 y=2x3x43x54 layout=contiguous threads=2",
+    "rearrange f32 function=unfold x=2x3x40x50 y=2x3x3x3x20x25 layout=contiguous threads=2",
+    "distance f32 a=1x90x20 b=1x70x20 order=1 threads=2",
+    "solve f64 function=solve count=1000 order=3 columns=2 threads=2",
 ]
 QUICK = ["bench", "--seconds", "0.01"]
 SMALL = "conv x=1x8x9x9 w=8x8x3x3"
@@ -67,6 +86,34 @@ def test_a_logged_problem_string_makes_the_same_problem(text):
     assert result.problem == text
     assert result.floor > 0
     assert any(entry.times for entry in result.entries[1:])
+
+
+@pytest.mark.parametrize(
+    ("op", "words"),
+    [
+        ("elementwise", "size=9000"),
+        ("activation", "size=9000"),
+        ("reduce", "x=90x100 dim=1"),
+        ("extremum", "x=90x100 dim=1"),
+        ("normalize", "x=90x100 dim=1"),
+        ("scan", "x=90x100 dim=1"),
+        ("sort", "x=90x100 dim=1"),
+        ("search", "x=9000 list=9"),
+        ("random", "count=9000"),
+        ("scatter", "y=90x100 dim=0 count=100 slices"),
+        ("rearrange", "x=2x4x40x40"),
+        ("solve", "count=1000"),
+    ],
+)
+def test_every_function_has_a_workload(op, words):
+    for function in functions(op):
+        dtype = "f16" if function in ("clamp", "square") else "f32"
+        mixed = "a_dtype=u8" if function in ("add", "mul", "div") else ""
+        with prepared(f"{op} {dtype} function={function} {words} {mixed}") as workload:
+            cliffless.reset_stats()
+            with cliffless.enabled():
+                workload.call()
+        assert any(f"function={function} " in row.problem for row in cliffless.stats()), function
 
 
 def test_the_table_has_time_ratio_and_share(capsys):

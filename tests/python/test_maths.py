@@ -7,20 +7,21 @@ import torch
 import torch.nn.functional as F
 
 import cliffless
-from fuzz import ALL, any_shape, any_tensor, fuzz
-from support import algorithms, calls
+from fuzz import ALL, FLOATS, any_shape, any_tensor, fuzz
+from support import algorithms, calls, evaluate
 
-UNARY = """sqrt rsqrt exp expm1 log log1p log2 log10 sin cos asin acos atan sinh cosh asinh acosh
+UNARY = """sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan sinh cosh asinh acosh
     atanh erf erfinv lgamma digamma logit isfinite"""
 FUNCTIONS = {name: ("elementwise", getattr(torch, name)) for name in UNARY.split()} | {
     "pow": ("elementwise", lambda x: x.pow(2.25)),
     "odd power": ("elementwise", lambda x: x.pow(-5)),
+    "entr": ("elementwise", torch.special.entr),
     "elu": ("activation", F.elu),
     "log_sigmoid": ("activation", F.logsigmoid),
     "tanh": ("activation", torch.tanh),
     "sigmoid": ("activation", torch.sigmoid),
 }
-BINARY = [torch.pow, torch.atan2, torch.xlogy, torch.floor_divide]
+BINARY = [torch.pow, torch.atan2, torch.xlogy, torch.floor_divide, torch.hypot, lambda a, b: a.div(b, rounding_mode="floor")]
 EDGES = [0.0, 0.5, 1, 2, 3, math.inf, math.nan, math.pi, 88.7, 89.4, 103.9, 1e-45, 3e38]
 
 
@@ -89,6 +90,26 @@ def test_any_layout_and_dtype(name):
     op, function = FUNCTIONS[name]
     dtypes = [dtype for dtype in ALL if dtype.itemsize >= 4 or name not in ("logit", "exp", "expm1")]
     fuzz(op, lambda: (function, any_tensor(dtypes, any_shape(elements=3000))), 25, ["tiled"])
+
+
+@pytest.mark.parametrize("function", [torch.fmax, torch.fmin])
+def test_extremes_that_pass_over_nan(function):
+    def draw():
+        x = any_tensor()
+        return function, x, any_tensor([x.dtype], list(x.shape))
+
+    fuzz("elementwise", draw, 40, ["tiled"], exactly=True)
+
+
+@pytest.mark.parametrize("function", [F.silu, F.mish, F.gelu, lambda x: F.gelu(x, approximate="tanh")])
+def test_gradients_of_activations(function):
+    x = torch.cat([torch.linspace(-120, 120, 100_001), torch.tensor([math.nan, 1e10, -1e10])])
+    exact = evaluate(function, [x.double()], gradients=True)[1]
+    with cliffless.force("activation", "tiled"):
+        found = evaluate(function, [x], gradients=True)[1]
+    assert calls("activation", "tiled") == 2
+    torch.testing.assert_close(found.double(), exact, rtol=1e-6, atol=1e-6, equal_nan=True)
+    fuzz("activation", lambda: (function, any_tensor(FLOATS, odd=())), 20, ["tiled"], gradients=True)
 
 
 @pytest.mark.parametrize("reduction", ["none", "mean", "sum"])

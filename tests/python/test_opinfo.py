@@ -18,7 +18,10 @@ from support import algorithms, assert_same, assert_same_strides, twin
 pytestmark = [pytest.mark.ci, pytest.mark.filterwarnings("ignore")]
 
 CONV = "conv conv_backward_input conv_backward_weight"
-ELEMENTWISE = "add sub rsub mul div fmod remainder eq ne lt le gt ge where masked_fill log1p"
+ELEMENTWISE = """add sub rsub mul div fmod remainder floor_divide eq ne lt le gt ge where masked_fill
+    clamp square isfinite fmax fmin sqrt rsqrt exp expm1 log log1p log2 log10 pow sin cos tan asin
+    acos atan atan2 hypot sinh cosh asinh acosh atanh erf erfinv lgamma digamma logit xlogy
+    logaddexp special.entr binary_cross_entropy"""
 # Our ops, and the names in PyTorch's database that reach them.
 FAMILIES = {
     CONV: "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d",
@@ -30,16 +33,28 @@ FAMILIES = {
     "_upsample_bilinear2d_aa",
     "avg_pool avg_pool_backward": "avg_pool1d avg_pool2d avg_pool3d adaptive_avg_pool1d "
     "adaptive_avg_pool2d adaptive_avg_pool3d",
-    "max_pool max_pool_backward": "max_pool1d max_pool2d max_pool3d",
+    "max_pool max_pool_backward": "max_pool1d max_pool2d max_pool3d adaptive_max_pool2d",
     "nonzero": "nonzero argwhere",
     "masked_select": "masked_select __getitem__",
     "cat": "cat stack",
     "copy": "contiguous clone to float double byte int long",
     "elementwise": ELEMENTWISE,
-    "activation": "sigmoid silu tanh mish gelu softplus",
-    "extremum": "max min argmax argmin aminmax",
-    "reduce": "var",
-    "gather": "gather __getitem__",
+    "activation": "sigmoid silu tanh mish gelu softplus elu selu logsigmoid",
+    "extremum": "max min argmax argmin aminmax amax amin",
+    "reduce": "var std var_mean std_mean sum mean nansum nanmean prod count_nonzero any all "
+    "logsumexp norm linalg.vector_norm",
+    "normalize": "softmax log_softmax layer_norm native_layer_norm rms_norm",
+    "scan": "cumsum cumprod cummax cummin logcumsumexp",
+    "sort": "sort argsort topk kthvalue median nanmedian quantile",
+    "unique": "unique",
+    "search": "bucketize searchsorted isin",
+    "histogram": "histc bincount",
+    "random": "uniform normal exponential bernoulli rand_like randn_like randint_like dropout multinomial",
+    "gather": "gather index_select __getitem__ repeat_interleave embedding",
+    "scatter": "index_add index_put scatter scatter_add scatter_reduce embedding embedding_bag",
+    "rearrange": "flip tril triu pad pixel_shuffle pixel_unshuffle unfold",
+    "distance": "cdist",
+    "solve": "linalg.inv linalg.inv_ex linalg.det linalg.solve linalg.solve_ex",
 }
 NOT_IN_THE_DATABASE = "affine_grid warp_affine roi_align roi_align_backward nms"
 # Its samples have too few channels, taps or pixels for these. Their own tests have larger ones.

@@ -55,7 +55,8 @@ def test_kthvalue():
 def test_median():
     def draw():
         x = any_tensor().clone()  # stock misreads lines whose stride is 0
-        return random.choice([(torch.median, x), (torch.median, x, any_dim(x), random.random() < 0.5)])
+        median = random.choice([torch.median, torch.nanmedian])
+        return random.choice([(median, x), (median, x, any_dim(x), random.random() < 0.5)])
 
     fuzz("sort", draw, rounds=200, expected=["network", "select"], exactly=True)
 

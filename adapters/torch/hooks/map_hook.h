@@ -43,6 +43,7 @@ struct MapHook {
     template <class Number>
     explicit Argument(const std::optional<Number>& value) : number(value), is_none(!value) {}
     explicit Argument(std::string_view value) : word(value) {}
+    explicit Argument(std::optional<std::string_view> value) : word(value.value_or("")) {}
     explicit Argument(bool /*flag*/) {}
   };
   static constexpr size_t kMostArguments = 5;

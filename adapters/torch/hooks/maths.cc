@@ -111,6 +111,7 @@ const Hooks maths_hooks([](torch::Library& aten) {
   HOOK(log10, 3.5);
   HOOK(sin, 3);
   HOOK(cos, 3);
+  HOOK(tan, 7);
   HOOK(asin, 3);
   HOOK(acos, 3);
   HOOK(atan, 3);
@@ -146,8 +147,15 @@ const Hooks maths_hooks([](torch::Library& aten) {
   hook_map(aten, CLIFFLESS_FORMS_AND_IN_PLACE(gelu),
            {{.function = "gelu", .stock_cycles = 2.5, .leaves = &is_not_exact<1>},
             {.function = "gelu_tanh", .stock_cycles = 6, .tail_cycles = 8, .leaves = &is_not_tanh<1>}});
-  hook(CLIFFLESS_FORMS(gelu_backward),
-       {.function = "gelu_backward", .stock_cycles = 3.5, .leaves = &is_not_exact<2>});
+  hook_map(aten, CLIFFLESS_FORMS(gelu_backward),
+           {{.function = "gelu_backward", .stock_cycles = 3.5, .leaves = &is_not_exact<2>},
+            {.function = "gelu_tanh_backward", .stock_cycles = 8, .leaves = &is_not_tanh<2>}});
+  hook(CLIFFLESS_FORMS(silu_backward), {"silu_backward", 2.5, 8});
+  hook_map(aten, "mish_backward", &at::cpu::mish_backward, {{"mish_backward", 15}});
+  hook(CLIFFLESS_FORMS(hypot), {"hypot", 5});
+  hook(CLIFFLESS_FORMS(fmax), {"fmax", 8});
+  hook(CLIFFLESS_FORMS(fmin), {"fmin", 8});
+  hook(CLIFFLESS_FORMS(special_entr), real_function("entr", 12));
   hook_losses(aten);
 });
 

@@ -106,6 +106,12 @@ at::Tensor median(const at::Tensor& input) {
   return std::get<0>(median_along(as_vector(input), 0, false));
 }
 
+// Without a NaN, the two medians are one.
+bool has_plain_median(const at::Tensor& input) {
+  return is_worth_serving(input) && !sort_op().excluded && input.scalar_type() != at::kBool && !is_named(input) &&
+         !(input.is_floating_point() && input.amax().isnan().item<bool>());
+}
+
 using Distinct = std::tuple<at::Tensor, at::Tensor, at::Tensor>;
 
 // `rows` is contiguous, and its first dimension numbers them.
@@ -159,6 +165,10 @@ const Hooks sort_hooks([](torch::Library& aten) {
   aten.impl("kthvalue", TORCH_FN(kthvalue));
   aten.impl("median", TORCH_FN(median));
   aten.impl("median.dim", TORCH_FN(median_along));
+  aten.impl("nanmedian", [](const at::Tensor& input) { return has_plain_median(input) ? median(input) : at::cpu::nanmedian(input); });
+  aten.impl("nanmedian.dim", [](const at::Tensor& input, int64_t dim, bool keep) {
+    return has_plain_median(input) && wrapped_dim(dim, input) >= 0 ? median_along(input, dim, keep) : at::compositeexplicitautograd::nanmedian(input, dim, keep);
+  });
   aten.impl("_unique2", TORCH_FN(unique));
   aten.impl("unique_dim", TORCH_FN(unique_along));
   aten.impl("_unique", [](const at::Tensor& input, bool sorted, bool inverse) {

@@ -9,6 +9,10 @@ from .inputs import LAYOUTS, Workload, random
 from .problem import DTYPES, Problem, ProblemError
 
 GAPS = ("contiguous", "sliced", "strided")
+ATEN_NAMES = {"gelu_tanh": "gelu", "gelu_tanh_backward": "gelu_backward", "entr": "special_entr"}
+# Normal values would lie outside their domains.
+ON_FRACTIONS = """sqrt rsqrt log log2 log10 pow asin acos atanh erfinv lgamma digamma logit xlogy entr
+    binary_cross_entropy binary_cross_entropy_backward""".split()
 
 
 def _operand(problem: Problem, name: str, sizes: list[int], dtype: str) -> torch.Tensor:
@@ -34,20 +38,21 @@ def _copy(problem: Problem) -> Workload:
 def _elementwise(problem: Problem) -> Workload:
     sizes, name = problem.sizes("size"), problem.choice("function", functions(problem.op))
     problem.choice("layout", GAPS)  # of a result that was written in place
-    options = {"approximate": "tanh"} if name == "gelu_tanh" else {}
-    packet = getattr(torch.ops.aten, name.removesuffix("_tanh"))
-    schema = getattr(packet, "Tensor" if "Tensor" in packet.overloads() else "default")._schema
-    required = [str(each.type) for each in schema.arguments if not each.has_default_value()]
-    operands = "ab"[: 2 if name == "where" else required.count("Tensor")]
+    options = {"approximate": "tanh"} if "gelu_tanh" in name else {}
+    packet = getattr(torch.ops.aten, ATEN_NAMES.get(name, name))
+    overload = next(each for each in ("Tensor", "Tensor_Tensor", "default") if each in packet.overloads())
+    required = [str(each.type) for each in getattr(packet, overload)._schema.arguments if not each.has_default_value()]
+    operands = ["a", "b", "if"][: 2 if name == "where" else required.count("Tensor")]
     inputs = [_operand(problem, operand, sizes, problem.dtype) for operand in operands]
-    if name in ("fmod", "remainder") and not inputs[0].is_floating_point():
+    if name in ("fmod", "remainder", "floor_divide") and not inputs[0].is_floating_point():
         inputs[1] = torch.tensor(6)
     if name == "where":
         inputs.insert(0, _operand(problem, "if", sizes, "bool"))
-    parameters = [1] * required.count("number")
-    function = getattr(torch, packet.__name__, None) or getattr(
-        torch._C._nn, packet.__name__, packet
-    )
+    for each in inputs:
+        if name in ON_FRACTIONS and each.is_floating_point():
+            each.new_empty(0).set_(each.untyped_storage()).sigmoid_()
+    parameters = [0, 1] if name == "clamp" else [1] * required.count("number")
+    function = packet if "cross_entropy" in name else getattr(torch, packet.__name__, None) or getattr(torch._C._nn, packet.__name__, packet)
     return Workload(partial(function, *inputs, *parameters, **options), inputs)
 
 

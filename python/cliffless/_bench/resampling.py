@@ -102,6 +102,9 @@ def _resize(problem: Problem) -> Workload:
 
 
 def _pool(problem: Problem) -> Workload:
+    if problem.op == "max_pool" and problem.has("adaptive"):
+        x = input_of(problem)
+        return Workload(partial(F.adaptive_max_pool2d, x, per_axis(problem, "adaptive", 2)), [x])
     x, axes = _spatial_input(problem)
     kind = problem.op[:3]
     if kind == "avg" and problem.has("size"):

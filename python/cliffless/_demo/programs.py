@@ -39,6 +39,16 @@ def flip() -> Call:
     return call
 
 
+def median() -> Call:
+    frames = torch.rand(11, 500, 1000)
+    return lambda: frames.median(0).values
+
+
+def broadcast_product() -> Call:
+    matrices, vectors = torch.randn(3, 64, 64), torch.randn(2048, 3, 64, 1)
+    return lambda: matrices @ vectors
+
+
 def tiny_network() -> Call:
     layers: list[torch.nn.Module] = [torch.nn.Flatten()]
     for inputs, outputs in [(600, 128), (128, 64), (64, 32), (32, 10)]:
@@ -68,6 +78,8 @@ def programs() -> list[Program]:
         Program("batch norm of x[5:]", partial(batch_norm, lambda x: x[5:])),
         Program("batch norm of x.mT", partial(batch_norm, lambda x: x.mT)),
         Program("flip of 768 images", flip, 1e-4),
+        Program("median of 11 frames", median),
+        Program("broadcast matmul", broadcast_product),
         Program("tiny network", tiny_network),
     ]
     if importlib.util.find_spec("torchvision"):

@@ -17,11 +17,52 @@ HWY_INLINE V gated(V factor, V x) {
   return factor / hn::MulAdd(e.power(-1), hn::MulAdd(e.rest, two, two), constant(x, 1));
 }
 
+// sigmoid(x), and its product with sigmoid(-x). A NaN gives NaN.
+template <class V>
+HWY_INLINE V logistic(V x, V& slope) {
+  const V e = exponential_of_negative(hn::Neg(hn::Abs(x))), large = constant(x, 1) / (constant(x, 1) + e);
+  slope = e * large * large;
+  return hn::IfThenElse(x < constant(x, 0), e * large, large);
+}
+
+Exact plain_logistic(Exact x) { return 1 / (1 + std::exp(-x)); }
+
 constexpr Function kActivations[] = {
+    on_vectors<2>(
+        "silu_backward", 0.9,
+        [](auto gradient, auto x) CLIFFLESS_BODY {
+          auto slope = x;
+          const auto gate = logistic(x, slope);
+          return gradient * hn::MulAdd(x, slope, gate);
+        },
+        [](Exact gradient, Exact x) { return gradient * plain_logistic(x) * (1 + x * plain_logistic(-x)); }),
+    on_vectors<2>(
+        "mish_backward", 1.1,
+        [](auto gradient, auto x) CLIFFLESS_BODY {
+          const auto e = Exponential(hn::Min(x, constant(x, 30))).value(), two = constant(x, 2);
+          const auto above = e * (e + two), share = constant(x, 1) / (above + two);
+          return gradient * hn::MulAdd(x, hn::MulAdd(e, e, e) * share * share * constant(x, 4), above * share);
+        },
+        [](Exact gradient, Exact x) {
+          const Exact t = std::tanh(std::log1p(std::exp(std::min<Exact>(x, 100))));
+          return gradient * (t + x * plain_logistic(x) * (1 - t * t));
+        }),
+    with(&Function::serves, "gelu_backward", on_vectors<2>(
+        "gelu_tanh_backward", 1.1,
+        [](auto gradient, auto x) CLIFFLESS_BODY {
+          const auto first = constant(x, 2 * kGeluScale), third = x * x * constant(x, 2 * kGeluScale * kGeluCubic);
+          auto slope = x;
+          const auto gate = logistic(x * (first + third), slope);
+          return gradient * hn::MulAdd(x * slope, hn::MulAdd(third, constant(x, 3), first), gate);
+        },
+        [](Exact gradient, Exact x) {
+          const Exact third = kGeluCubic * x * x, z = 2 * kGeluScale * x * (1 + third);
+          return gradient * plain_logistic(z) * (1 + x * plain_logistic(-z) * 2 * kGeluScale * (1 + 3 * third));
+        })),
     on_vectors(
         "sigmoid", 0.7,
         [](auto x) CLIFFLESS_BODY { return keeping_nan(x, gated(constant(x, 1), x)); },
-        [](Exact x) { return 1 / (1 + std::exp(-x)); }),
+        [](Exact x) { return plain_logistic(x); }),
     on_vectors(
         "silu", 0.7, [](auto x) CLIFFLESS_BODY { return gated(x, x); },
         [](Exact x) { return x / (1 + std::exp(-x)); }),

@@ -143,6 +143,10 @@ constexpr Function kArithmetic[] = {
       if constexpr (std::is_integral_v<decltype(a)>) return true;
       else return std::fabs(a) < INFINITY;
     }),
+    on_vectors<2>("fmax", 0.2, [](auto a, auto b) CLIFFLESS_BODY { return hn::IfThenElse(hn::Or(b > a, hn::IsNaN(a)), b, a); },
+                  [](Exact a, Exact b) { return std::fmax(a, b); }),
+    on_vectors<2>("fmin", 0.2, [](auto a, auto b) CLIFFLESS_BODY { return hn::IfThenElse(hn::Or(b < a, hn::IsNaN(a)), b, a); },
+                  [](Exact a, Exact b) { return std::fmin(a, b); }),
     choice(),
     on_values<2>("eq", 0.2, std::equal_to()),
     on_values<2>("ne", 0.2, std::not_equal_to()),

@@ -68,6 +68,25 @@ constexpr Function kRows[] = {
         "cos", 1.5, [](Floats x) CLIFFLESS_BODY { return sine<1>(x); },
         [](Exact x) { return std::cos(x); }),
     on_floats(
+        "tan", 3,
+        [](Floats x) CLIFFLESS_BODY {
+          const Floats result = widened([](Doubles a) CLIFFLESS_BODY {
+            const Doubles n = hn::Round(a * splat(std::numbers::inv_pi));
+            const Doubles turned = n + hn::CopySign(splat(0.5), hn::NegMulAdd(n, splat(std::numbers::pi), a));
+            const Doubles cosine = hn::Abs(odd_function(less_half_turns(a, turned), fits::kSin));
+            return odd_function(less_half_turns(a, n), fits::kSin) / cosine;
+          }, x);
+          return unless_rare(hn::IfThenElse(x == zeros<float>(), x, result), hn::Abs(x) < splat(0x1p19F), x, x, [](double a, double) { return std::tan(a); });
+        },
+        [](Exact x) { return std::tan(x); }),
+    on_floats<2>(
+        "hypot", 2,
+        [](Floats x, Floats y) CLIFFLESS_BODY {
+          const Floats result = widened([](Doubles a, Doubles b) CLIFFLESS_BODY { return hn::Sqrt(hn::MulAdd(a, a, b * b)); }, x, y);
+          return hn::IfThenElse(hn::Or(hn::IsInf(x), hn::IsInf(y)), splat(INFINITY), result);
+        },
+        [](Exact x, Exact y) { return std::hypot(x, y); }),
+    on_floats(
         "asin", 1.2,
         [](Floats x) CLIFFLESS_BODY {
           const Arc arc(x);

@@ -122,6 +122,13 @@ constexpr Function kRows[] = {
           return keeping_nan(y, hn::IfThenZeroElse(x == constant(x, 0), x * logarithm(y)));
         },
         [](Exact x, Exact y) { return x == 0 && !std::isnan(y) ? 0 : x * std::log(y); }),
+    with(&Function::serves, "special_entr", on_vectors(
+        "entr", 1.1,
+        [](auto x) CLIFFLESS_BODY {
+          const auto zero = constant(x, 0), inside = hn::IfThenZeroElse(x == zero, hn::Neg(x) * logarithm(x));
+          return hn::IfThenElse(x < zero, constant(x, -INFINITY), inside);
+        },
+        [](Exact x) { return x < 0 ? -INFINITY : x == 0 ? 0 : -x * std::log(x); })),
     on_vectors<2>(
         "logaddexp", 2,
         [](auto a, auto b) CLIFFLESS_BODY {

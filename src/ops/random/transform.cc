@@ -206,8 +206,7 @@ HWY_NOINLINE void pairs(const RandomProblem& p, double* values, const uint32_t* 
   for (int64_t i = 0; i < count; i += 2 * kN) {
     const Doubles unit = load(values + i), length = load(values + i + kN);
     const Doubles shifted = hn::MulAdd(unit, splat(4.0), splat(kShifter)), n = shifted - splat(kShifter);
-    const Doubles angle = hn::NegMulAdd(n, splat(0x1.0b4611a626331p-34),
-        hn::NegMulAdd(n, splat(0x1.921fb544p0), unit * splat(2 * std::numbers::pi)));
+    const Doubles angle = less_half_turns(unit * splat(2 * std::numbers::pi), n * splat(0.5));
     Doubles x = taylor<0>(angle * angle), y = angle * taylor<1>(angle * angle);
     turn_by_quarters(x, y, bits_of(shifted));
     x = hn::MulAdd(length * x, deviation, mean), y = hn::MulAdd(length * y, deviation, mean);
