@@ -8,38 +8,12 @@
 #include "ops/gather/problem.h"
 #include "ops/ops.h"
 #include "ops/reduce/problem.h"
-#include "support.h"
+#include "values.h"
 
 namespace cliffless::test {
 
-class ElementwiseTest : public KernelTest {
+class ElementwiseTest : public ValuesTest {
  protected:
-  // From a few elements to several tiles.
-  Sizes any_sizes() {
-    Sizes sizes(between(1, 4));
-    for (int64_t& size : sizes) size = between(1, 4);
-    sizes[between(0, std::ssize(sizes) - 1)] = near_edge(40);
-    sizes[between(0, std::ssize(sizes) - 1)] =
-        coin() ? near_edge(70) : between(1, 2400 >> sizes.size());
-    return sizes;
-  }
-
-  template <class Row>
-  const Row* any_of(std::span<const Row> rows) {
-    return &rows[between(0, std::ssize(rows) - 1)];
-  }
-
-  DType any_computable() { return static_cast<DType>(one_of({0, 0, 0, 1, 5, 8, 9})); }
-
-  View values(const Sizes& sizes, DType dtype) {
-    const View view = random(sizes, dtype, any_layout(), 0, one_of({1, 100}));
-    for (int64_t k = 0; k < view.elements() && dtype == DType::kBool; ++k)
-      set_element(view, k, coin() ? 1 : 0);
-    for (int k = 0; k < 3 && is_float(dtype) && coin(); ++k)
-      set_element(view, between(0, view.elements() - 1), one_of({kNaN, kInf, -kInf, 0.0, 3e9}));
-    return view;
-  }
-
   void check(const Op<ElementwiseProblem>& op, ElementwiseProblem& p) {
     p.output = blank(sizes_of(p.operands[0]), p.dtype_of_output(), any_writable_layout());
     check_against_reference(op, p, &ElementwiseProblem::output);
@@ -47,10 +21,10 @@ class ElementwiseTest : public KernelTest {
   }
 
   // Over any set of dimensions. Each output is checked in turn.
-  void check(const Op<ReduceProblem>& op, const Reduction* function, const View& input) {
+  void check(const Op<ReduceProblem>& op, const Reduction* function, const View& input, std::optional<double> parameter = {}) {
     ReduceProblem p{function, input, static_cast<uint32_t>(between(1, (1 << input.rank) - 1))};
     const View kept = reduce::first_of(input, p.dims);
-    p.parameter = kept.elements() < input.elements() && coin() ? 1 : 0;
+    p.parameter = parameter.value_or(kept.elements() < input.elements() && coin() ? 1 : 0);
     ReduceProblem expected = p;
     for (int i = 0; i < 2 && function->returns[i] != Reduction::kNone; ++i) {
       const DType dtype = reduction::dtype_of_output(p, i);
@@ -82,7 +56,7 @@ TEST_P(ElementwiseTest, FunctionsMatchTheReference) {
       p.operands[1] = random({1}, p.common, Layout::kContiguous, 20, 10);
       broadcast_to(p.operands[1], p.operands[0]);
     }
-    p.parameters[0] = one_of({1, -1, 2});
+    p.parameters = {one_of({1.0, -1.0, 2.0}), 3};
     check(elementwise_op(), p);
   }
   EXPECT_EQ(times_run("tiled"), 700);
@@ -92,14 +66,33 @@ TEST_P(ElementwiseTest, ActivationsMatchTheReference) {
   for (int i = 0; i < 300; ++i) {
     const Sizes sizes = any_sizes();
     ElementwiseProblem p{any_of(elementwise::activations()), any_float()};
+    if (p.function->kernels[static_cast<int>(compute_dtype(p.common))] == nullptr) p.common = DType::kFloat32;
     // An infinite gradient times a slope that underflows is NaN, as in PyTorch, and not inf.
     const int x = p.function->operands - 1;
     for (int k = 0; k <= x; ++k)
       p.operands[k] = k == x ? values(sizes, p.common) : random(sizes, p.common, any_layout());
-    p.parameters = {one_of({1.0, 0.5, -2.0}), one_of({20.0, 2.0})};
+    p.parameters = {one_of({1.0, 0.5, -2.0}), one_of({20.0, 2.0}), 1};
     check(activation_op(), p);
   }
   EXPECT_EQ(times_run("tiled"), 300);
+}
+
+TEST_P(ElementwiseTest, MathsMatchesTheReference) {
+  int64_t count = 0;
+  for (const auto table : {elementwise::elementary(), elementwise::special()}) {
+    for (const Function& function : table) {
+      for (const DType dtype : {DType::kFloat32, DType::kFloat64, DType::kBFloat16}) {
+        if (function.kernels[static_cast<int>(compute_dtype(dtype))] == nullptr) continue;
+        const Sizes sizes = any_sizes();
+        ElementwiseProblem p{&function, dtype};
+        for (int k = 0; k < function.operands; ++k) p.operands[k] = random(sizes, dtype, any_layout(), 0.5, 0.08);
+        check(elementwise_op(), p);
+        ++count;
+      }
+    }
+  }
+  EXPECT_EQ(times_run("tiled"), count);
+  EXPECT_GT(times_run("lookup"), 20);
 }
 
 TEST_P(ElementwiseTest, CopiesMatchTheReference) {
@@ -145,10 +138,21 @@ TEST_P(ElementwiseTest, StatisticsMatchTheReference) {
   for (int i = 0; i < 300; ++i) {
     const DType dtype = any_float();
     const Sizes sizes = i < 20 ? Sizes{one_of({1, 2, 5}), between(20000, 90000)} : any_sizes();
-    check(reduce_op(), any_of(reduction::statistics()),
+    check(reduce_op(), any_of(reduction::moments()),
           coin() ? values(sizes, dtype) : random(sizes, dtype, any_layout(), 1000, 4));
   }
   EXPECT_EQ(times_run("rows"), 300);
+}
+
+TEST_P(ElementwiseTest, TotalsAndNormsMatchTheReference) {
+  for (int i = 0; i < 400; ++i) {
+    const Reduction* const function = any_of(coin() ? reduction::totals() : reduction::norms());
+    const bool any = function->gives != Reduction{}.gives;
+    const DType dtype = any && coin() ? one_of({DType::kBool, DType::kUInt8, DType::kInt32}) : any_dtype();
+    check(reduce_op(), function, is_float(dtype) ? random(any_sizes(), dtype, any_layout(), 1, 1e-3) : values(any_sizes(), dtype),
+          one_of({0.0, 1.0, 2.0, 3.0, 2.5, kInf}));
+  }
+  EXPECT_EQ(times_run("rows"), 400);
 }
 
 TEST_P(ElementwiseTest, GatherMatchesTheReferenceAndChecksItsIndices) {

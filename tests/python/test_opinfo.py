@@ -83,8 +83,11 @@ def results_of(entry, sample, exact=False):
 
     arguments = tree_map(copy, (sample.input, sample.args, sample.kwargs))
     try:
+        torch.default_generator.manual_seed(0)
         results = entry.op(arguments[0], *arguments[1], **arguments[2])
         results = [x for x in tree_leaves(results) if torch.is_tensor(x)]
+        if entry.name in ("topk", "kthvalue"):  # any of several equal elements may be named
+            return [results[0].detach()]
         leaves = [x for x in tree_leaves(arguments) if torch.is_tensor(x) and x.requires_grad]
         if leaves and results and results[0].requires_grad:
             first = results[0]

@@ -165,7 +165,7 @@ const Hooks sort_hooks([](torch::Library& aten) {
   aten.impl("kthvalue", TORCH_FN(kthvalue));
   aten.impl("median", TORCH_FN(median));
   aten.impl("median.dim", TORCH_FN(median_along));
-  aten.impl("nanmedian", [](const at::Tensor& input) { return has_plain_median(input) ? median(input) : at::cpu::nanmedian(input); });
+  aten.impl("nanmedian", [](const at::Tensor& input) { return has_plain_median(input) ? adapter::median(input) : at::cpu::nanmedian(input); });
   aten.impl("nanmedian.dim", [](const at::Tensor& input, int64_t dim, bool keep) {
     return has_plain_median(input) && wrapped_dim(dim, input) >= 0 ? median_along(input, dim, keep) : at::compositeexplicitautograd::nanmedian(input, dim, keep);
   });
