@@ -69,7 +69,10 @@ OPS: dict[str, Function] = {
 RANDOM, COUNT = np.random.default_rng(0), 1_000_000
 # PyTorch's call, and NumPy's nearest one. They take a million random floats.
 RACES: dict[str, tuple[Function, Function]] = {
-    "stable sort with indices": (lambda x: x.sort(stable=True), lambda x: np.argsort(x.numpy(), kind="stable")),
+    "stable sort with indices": (
+        lambda x: x.sort(stable=True),
+        lambda x: np.argsort(x.numpy(), kind="stable"),
+    ),
     "sort; NumPy's gives no indices": (torch.sort, lambda x: np.sort(x.numpy())),
     "stable sort of rows of 32": (
         lambda x: x.view(-1, 32).sort(stable=True),
@@ -139,7 +142,9 @@ def plot(grids: dict[str, Grid], path: Path) -> None:
     figure, sides = pyplot.subplots(1, 2, figsize=(8.6, 5.6), sharey=True, layout="constrained")
     for axes, (title, grid) in zip(sides, grids.items(), strict=True):
         cells = np.array(list(grid.values()))
-        axes.pcolormesh(cells, cmap="YlOrRd", norm=colors.LogNorm(2, 500), edgecolors="white", linewidth=0.5)
+        axes.pcolormesh(
+            cells, cmap="YlOrRd", norm=colors.LogNorm(2, 500), edgecolors="white", linewidth=0.5
+        )
         for (row, column), copies in np.ndenumerate(cells):
             if not math.isnan(copies):
                 text, ink = f"{copies:.{int(copies < 3)}f}", "white" if copies > 80 else "black"
@@ -181,7 +186,13 @@ def main() -> None:
     ):
         grids = dict(zip(("PyTorch", "Cliffless"), measure(stock, ours), strict=True))
         tables = summary(grids), numpy_table(stock, ours)
-    page.publish("atlas", *tables, program=parser.prog, write=options.write, versions=[f"NumPy {np.__version__}"])
+    page.publish(
+        "atlas",
+        *tables,
+        program=parser.prog,
+        write=options.write,
+        versions=[f"NumPy {np.__version__}"],
+    )
     if options.plot:
         plot(grids, options.plot)
 

@@ -64,6 +64,28 @@ SHORT_ROWS = "conv f32 x=3300x16x30 w=20x16x5"
 WIDE_3X3 = "conv f32 x=1x256x200x200 w=256x256x3x3 padding=1"
 BICUBIC = "resize f32 x=32x3x500x375 size=224 mode=cubic"
 
+
+def message_passing() -> Callable[[], object]:
+    """Two layers on 20,000 nodes with 64 features. One sums its messages, and one takes maxima."""
+    x, (sources, targets) = torch.randn(20_000, 64), torch.randint(20_000, (2, 200_000))
+    layers = torch.nn.ModuleList(torch.nn.Linear(64, 64) for _ in range(2))
+    optimizer = torch.optim.Adam(layers.parameters())
+
+    def step() -> None:
+        optimizer.zero_grad()
+        with torch.enable_grad():  # type: ignore[no-untyped-call, unused-ignore]
+            sums = torch.zeros_like(x).index_add(0, targets, layers[0](x)[sources])
+            messages = layers[1](F.dropout(sums.relu(), 0.1))[sources]
+            places = targets[:, None].expand_as(messages)
+            maxima = torch.zeros_like(x).scatter_reduce(
+                0, places, messages, "amax", include_self=False
+            )
+            torch.autograd.backward(maxima.square().mean())
+        optimizer.step()
+
+    return step
+
+
 TABLES: dict[str, dict[str, Program]] = {
     "cliffs": {
         "conv1d, 3300x16x30 by 20x16x5": SHORT_ROWS,
@@ -138,6 +160,20 @@ TABLES: dict[str, dict[str, Program]] = {
         "`log1p` of 4 million values": lambda: torch.rand(4_000_000).log1p,
         "`softplus` with its gradient, 4 million values": with_gradients(F.softplus, (4_000_000,)),
         "`var` over the channels of 16x64x56x56": on_random(lambda x: x.var(1), (16, 64, 56, 56)),
+    },
+    "long-tail": {
+        "sums of 2 million pairs": "reduce f32 function=sum x=2000000x2 dim=1",
+        "counting a mask of 10 million": "reduce bool function=sum x=10000000 dim=0",
+        "softmax over the middle of 1x3072x2048": "normalize f32 x=1x3072x2048 dim=1",
+        "layer norm of 500,000 rows of 8": "normalize f32 function=layer_norm x=500000x8 dim=1",
+        "the median of 11 frames of 500x1000": "sort f32 function=median x=11x500x1000 dim=0",
+        "distinct rows of 15000x2": "unique i64 x=15000x2",
+        "dropout of 4 million values": on_random(F.dropout, (4_000_000,)),
+        "an int32 product of 512x512": "matmul i32 a=512x512 b=512x512",
+        "3x64x64 times 2048x3x64x1": on_random(torch.matmul, (3, 64, 64), (2048, 3, 64, 1)),
+        "50,000 inverses of 3x3": "solve f32 function=inv count=50000 order=3",
+        "Manhattan distances of 1000x64": "distance f32 a=1x1000x64 b=1x1000x64 order=1",
+        "a message-passing training step, 200,000 edges": message_passing,
     },
 }
 

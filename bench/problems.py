@@ -235,15 +235,27 @@ class _Draw(random.Random):
         words = f"y={_sizes(shape)} dim={dim} count={count} {self._maybe('slices', 0.7)}"
         words += f" source_layout={self._pick(LAYOUTS)} {self._maybe('in_place')}"
         function = self.choice(["sum", self.choice(functions(op))])
-        return f"{self._pick(FLOATS)} function={function} {words}" if math.prod(shape) <= MOST_VALUES / 8 else None
+        return (
+            f"{self._pick(FLOATS)} function={function} {words}"
+            if math.prod(shape) <= MOST_VALUES / 8
+            else None
+        )
 
     def rearrange(self, op: str) -> str | None:
         n, c, h, w = self._batch(2)
         x, function = [n, 4 * c, h // 2 * 2, w // 2 * 2], self.choice(functions(op))
         padded = [*x[:2], *(side + self.randint(1, 5) for side in x[2:])]
-        words = f"y={_sizes(padded)}" if function in ("reflect", "replicate") else self._maybe("backwards")
+        words = (
+            f"y={_sizes(padded)}"
+            if function in ("reflect", "replicate")
+            else self._maybe("backwards")
+        )
         words += f" x={_sizes(x)} layout={self._pick(LAYOUTS)}"
-        return f"{self._pick(FLOATS)} function={function} {words}" if 1e4 <= math.prod(x) <= MOST_VALUES / 16 else None
+        return (
+            f"{self._pick(FLOATS)} function={function} {words}"
+            if 1e4 <= math.prod(x) <= MOST_VALUES / 16
+            else None
+        )
 
     def distance(self, _op: str) -> str:
         width, order = self._spread(2, 128), self.choice(["1", "2", "inf", "other"])

@@ -92,9 +92,7 @@ FITS = [
         lambda u: (mp.log(u + 2) - u - 1) / (u + 1) ** 2,
         lambda u: (u + 1) ** 2 / mp.log(u + 2),
     ),
-    relative(
-        "kErfinv", "erfinv(x) = x P(w), for w = -log(1 - x^2)", 10, (0, 5), erfinv_ratio
-    ),
+    relative("kErfinv", "erfinv(x) = x P(w), for w = -log(1 - x^2)", 10, (0, 5), erfinv_ratio),
     relative(
         "kErfinvTail",
         "erfinv(x) = x P(u), for u = sqrt(w) - 3",

@@ -20,7 +20,8 @@ inline View planned_in_order_of(const at::Tensor& tensor, DType dtype) {
   if (tensor.is_non_overlapping_and_dense()) {
     std::ranges::copy(tensor.strides(), view.stride.begin());
   } else {
-    std::ranges::copy(at::infer_dense_strides(tensor.sizes(), tensor.strides()), view.stride.begin());
+    std::ranges::copy(at::infer_dense_strides(tensor.sizes(), tensor.strides()),
+                      view.stride.begin());
   }
   return view;
 }

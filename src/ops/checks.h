@@ -65,8 +65,11 @@ inline bool same_lines(const View& a, const View& b, int dim) {
 
 // The line along `dim` that has row-major position `index` among the lines.
 inline View line_of(const View& view, int dim, int64_t index) {
-  return {view.shifted(offset_of(view.sliced(dim, 0, 1), index)).data, view.dtype, 1,
-          {view.size[dim]}, {view.stride[dim]}};
+  return {view.shifted(offset_of(view.sliced(dim, 0, 1), index)).data,
+          view.dtype,
+          1,
+          {view.size[dim]},
+          {view.stride[dim]}};
 }
 
 // The line, and the position in it, of the element with row-major position `place`.

@@ -37,17 +37,17 @@ namespace cliffless {
   OP(activation, ElementwiseProblem)                  \
   OP(extremum, ReduceProblem)                         \
   OP(gather, GatherProblem)                           \
-  OP(sort, SortProblem) \
-  OP(unique, UniqueProblem) \
-  OP(search, SearchProblem) \
-  OP(histogram, HistogramProblem) \
-  OP(random, RandomProblem) \
-  OP(scatter, ScatterProblem) \
-  OP(rearrange, RearrangeProblem) \
-  OP(distance, DistanceProblem) \
-  OP(solve, SolveProblem) \
-  OP(reduce, ReduceProblem) \
-  OP(normalize, NormalizeProblem) \
+  OP(sort, SortProblem)                               \
+  OP(unique, UniqueProblem)                           \
+  OP(search, SearchProblem)                           \
+  OP(histogram, HistogramProblem)                     \
+  OP(random, RandomProblem)                           \
+  OP(scatter, ScatterProblem)                         \
+  OP(rearrange, RearrangeProblem)                     \
+  OP(distance, DistanceProblem)                       \
+  OP(solve, SolveProblem)                             \
+  OP(reduce, ReduceProblem)                           \
+  OP(normalize, NormalizeProblem)                     \
   OP(scan, ScanProblem)
 
 #define CLIFFLESS_DECLARE_OP(name, Problem) Op<struct Problem>& name##_op();

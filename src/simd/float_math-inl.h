@@ -63,14 +63,17 @@ HWY_INLINE V odd_function(V x, const double (&coefficients)[kCount]) {
 
 HWY_INLINE Floats sign_of(Floats x) { return hn::And(x, splat(-0.0F)); }
 
-// The product of y and log2(x), as a whole number and a fraction. It needs 10 bits more than a float
-// has. A fused multiply-add gives what each step has lost, and without one it is done in double.
+// The product of y and log2(x), as a whole number and a fraction. It needs 10 bits more than a
+// float has. A fused multiply-add gives what each step has lost, and without one it is done in
+// double.
 HWY_INLINE Floats exponent_of_power(const Logarithm<Floats>& x, Floats y, Floats& fraction) {
   using std::numbers::log2e;
   if constexpr (HWY_NATIVE_FMA) {
-    static constexpr double kAtanh[] = {2 * log2e / 3, 2 * log2e / 5, 2 * log2e / 7, 2 * log2e / 9, 2 * log2e / 11};
+    static constexpr double kAtanh[] = {2 * log2e / 3, 2 * log2e / 5, 2 * log2e / 7, 2 * log2e / 9,
+                                        2 * log2e / 11};
     constexpr auto kFirst = static_cast<float>(2 * log2e);
-    const Floats two = splat(2.0F), inverse = splat(1.0F) / (x.rest + two), s = x.rest * inverse, z = s * s;
+    const Floats two = splat(2.0F), inverse = splat(1.0F) / (x.rest + two), s = x.rest * inverse,
+                 z = s * s;
     const Floats s_lost = hn::NegMulAdd(s, x.rest, hn::NegMulAdd(s, two, x.rest)) * inverse;
     const Floats high = hn::MulAdd(s, splat(kFirst), x.exponent);
     Floats low = hn::MulAdd(s, splat(kFirst), x.exponent - high);
@@ -87,7 +90,8 @@ HWY_INLINE Floats exponent_of_power(const Logarithm<Floats>& x, Floats y, Floats
     CLIFFLESS_UNROLL
     for (int i = 0; i < 2; ++i) {
       const Doubles s = rest.half[i] / (rest.half[i] + splat(2.0));
-      const Doubles product = factor.half[i] * hn::MulAdd(s, polynomial(s * s, kAtanh), exponent.half[i]);
+      const Doubles product =
+          factor.half[i] * hn::MulAdd(s, polynomial(s * s, kAtanh), exponent.half[i]);
       whole.half[i] = hn::Round(product);
       part.half[i] = product - whole.half[i];
     }
@@ -101,12 +105,17 @@ HWY_INLINE Floats power_of(const Logarithm<Floats>& x, Floats y) {
   using E = Exponential<Floats>;
   Floats fraction;
   const Floats whole = exponent_of_power(x, y, fraction);
-  const auto scaled = [](Floats power, Floats f) CLIFFLESS_BODY { return hn::MulAdd(power, f * polynomial(f, fits::kExp2), power); };
-  if (HWY_LIKELY(all(hn::Abs(whole) < splat(126.0F)))) return scaled(E::power_of(whole + constant(y, E::kShifter)), fraction);
+  const auto scaled = [](Floats power, Floats f) CLIFFLESS_BODY {
+    return hn::MulAdd(power, f * polynomial(f, fits::kExp2), power);
+  };
+  if (HWY_LIKELY(all(hn::Abs(whole) < splat(126.0F))))
+    return scaled(E::power_of(whole + constant(y, E::kShifter)), fraction);
   const Floats n = hn::Min(hn::Max(whole, splat(-180.0F)), splat(180.0F));
   const Mask<float> small = n < zeros<float>();
-  const Floats power = E::power_of(n + hn::IfThenElse(small, constant(n, E::kShifter + 64), constant(n, E::kShifter - 64)));
-  return scaled(power, hn::IfThenElseZero(n == whole, fraction)) * hn::IfThenElse(small, splat(0x1p-64F), splat(0x1p64F));
+  const Floats power = E::power_of(
+      n + hn::IfThenElse(small, constant(n, E::kShifter + 64), constant(n, E::kShifter - 64)));
+  return scaled(power, hn::IfThenElseZero(n == whole, fraction)) *
+         hn::IfThenElse(small, splat(0x1p-64F), splat(0x1p64F));
 }
 
 inline HWY_NOINLINE Floats power_of_any(Floats x, Floats y) {
@@ -152,9 +161,8 @@ HWY_NOINLINE Floats sine_of_large(Floats x) {
   Floats sign = hn::BitCast(
       Tag<float>(), hn::ShiftLeft<31>(bits_of(hn::ConcatEven(Tag<float>(), turns[1], turns[0]))));
   if constexpr (kTurn == 0) sign = hn::Xor(sign, sign_of(x));
-  return unless_rare(hn::Xor(odd_function(rest.rounded(), fits::kSin), sign),
-                     size < splat(0x1p20F), x, x,
-                     [](double a, double) { return kTurn == 0 ? std::sin(a) : std::cos(a); });
+  return unless_rare(hn::Xor(odd_function(rest.rounded(), fits::kSin), sign), size < splat(0x1p20F),
+                     x, x, [](double a, double) { return kTurn == 0 ? std::sin(a) : std::cos(a); });
 }
 
 // The same. Each part of pi has so few bits that its products with a small number are exact.
@@ -162,14 +170,16 @@ template <int kTurn>
 HWY_INLINE Floats sine(Floats x) {
   const Floats size = hn::Abs(x), shifter = splat(0x1.8p23F);
   if (!all(size < splat(200.0F))) return sine_of_large<kTurn>(x);
-  const Floats shifted = hn::MulAdd(size, constant(x, std::numbers::inv_pi), splat(kTurn * 0.5F)) + shifter;
+  const Floats shifted =
+      hn::MulAdd(size, constant(x, std::numbers::inv_pi), splat(kTurn * 0.5F)) + shifter;
   Floats n = shifted - shifter;
   if constexpr (kTurn != 0) n = n - splat(0.5F);
   const Floats rough = hn::NegMulAdd(n, splat(0x1.921ep1F), size);
   const Floats middle = n * splat(0x1.b544p-15F), rest = rough - middle;
   const Floats lost = hn::NegMulAdd(n, splat(0x1.0b4612p-33F), rough - rest - middle);
   const Floats z = rest * rest;
-  const Floats value = rest + hn::MulAdd(rest * z, polynomial(z, fits::kSin), hn::NegMulAdd(z * splat(0.4F), lost, lost));
+  const Floats value = rest + hn::MulAdd(rest * z, polynomial(z, fits::kSin),
+                                         hn::NegMulAdd(z * splat(0.4F), lost, lost));
   const Floats sign = hn::BitCast(Tag<float>(), hn::ShiftLeft<31>(bits_of(shifted)));
   return hn::Xor(value, kTurn == 0 ? hn::Xor(sign, sign_of(x)) : sign);
 }
@@ -199,8 +209,8 @@ HWY_INLINE Floats arc_tangent(Floats y, Floats x) {
   const Floats height = hn::Abs(y), width = hn::Abs(x), larger = hn::Max(height, width);
   const Mask<float> steep = height > width;
   const Floats ratio = hn::Min(height, width) / hn::Max(larger, splat(0x1p-149F));
-  const Floats backwards = hn::BitCast(
-      Tag<float>(), hn::ShiftRight<31>(hn::BitCast(Tag<int32_t>(), x)));
+  const Floats backwards =
+      hn::BitCast(Tag<float>(), hn::ShiftRight<31>(hn::BitCast(Tag<int32_t>(), x)));
   const Floats flip = sign_of(hn::Xor(hn::VecFromMask(Tag<float>(), steep), x));
   const Floats angle = turned(hn::IfThenElse(steep, splat(1.0F), hn::And(backwards, splat(2.0F))),
                               hn::Xor(odd_function(ratio, fits::kAtan), flip));
@@ -213,7 +223,8 @@ HWY_INLINE Floats error_function(Floats x) {
   const Mask<float> far = size >= splat(1.0F);
   if (hn::AllFalse(Tag<float>(), far)) return near;
   const Floats exponent = polynomial(hn::Min(size, splat(4.0F)) - splat(1.0F), fits::kErfc);
-  return hn::IfThenElse(far, hn::CopySign(splat(1.0F) - exponential_of_negative(exponent), x), near);
+  return hn::IfThenElse(far, hn::CopySign(splat(1.0F) - exponential_of_negative(exponent), x),
+                        near);
 }
 
 // The standard normal distribution's share below x, to the last bit of 1/2. A NaN gives any value.
@@ -222,7 +233,8 @@ HWY_INLINE Floats normal_share(Floats x) {
   const Floats size = hn::Abs(x), slope = polynomial(size, fits::kNormalTail);
   const Floats shifter = constant(x, E::kShifter - 1), shifted = hn::MulAdd(size, slope, shifter);
   const Floats fraction = hn::MulAdd(size, slope, shifter - shifted), power = E::power_of(shifted);
-  const Floats tail = hn::IfThenElseZero(size < splat(6.5F), hn::MulAdd(power * fraction, polynomial(fraction, fits::kExp2), power));
+  const Floats tail = hn::IfThenElseZero(
+      size < splat(6.5F), hn::MulAdd(power * fraction, polynomial(fraction, fits::kExp2), power));
   return hn::IfThenElse(x < zeros<float>(), tail, splat(1.0F) - tail);
 }
 
@@ -230,7 +242,8 @@ HWY_INLINE Floats normal_share(Floats x) {
 template <class V>
 HWY_INLINE V softened(V x) {
   const V e = decay(x);
-  if constexpr (sizeof(LaneOf<V>) == 4) return hn::MulAdd(e * e, polynomial(e - splat(1.0F), fits::kLog1p), e);
+  if constexpr (sizeof(LaneOf<V>) == 4)
+    return hn::MulAdd(e * e, polynomial(e - splat(1.0F), fits::kLog1p), e);
   return log1p_inside(e);
 }
 

@@ -7,8 +7,8 @@
 #define CLIFFLESS_SIMD_MATH_INL_H_
 #endif
 
-#include <cmath>
 #include <bit>
+#include <cmath>
 #include <limits>
 #include <numbers>
 
@@ -64,7 +64,8 @@ struct Exponential {
   // `n` is kept within the exponents of normal numbers, or `beyond` outside them.
   HWY_INLINE explicit Exponential(V x, int beyond = 0)
       : Exponential(hn::Min(hn::Max(x, constant(x, -(kBias + beyond) * std::numbers::ln2)),
-                            constant(x, (kBias + 1.4) * std::numbers::ln2)), InRange()) {}
+                            constant(x, (kBias + 1.4) * std::numbers::ln2)),
+                    InRange()) {}
 
   struct InRange {};
   HWY_INLINE Exponential(V x, InRange /*tag*/) {
@@ -190,7 +191,8 @@ HWY_INLINE V logarithm(V x, const Of& of) {
   Logarithm<V> parts(hn::IfThenElse(tiny, x * constant(x, 0x1p64), x));
   parts.exponent = parts.exponent - hn::IfThenElseZero(tiny, constant(x, 64));
   const V zero = constant(x, 0), inf = constant(x, INFINITY);
-  const V outside = hn::IfThenElse(x == zero, hn::Neg(inf), hn::IfThenElse(x < zero, constant(x, NAN), x));
+  const V outside =
+      hn::IfThenElse(x == zero, hn::Neg(inf), hn::IfThenElse(x < zero, constant(x, NAN), x));
   return hn::IfThenElse(hn::And(x > zero, x < inf), of(parts), outside);
 }
 

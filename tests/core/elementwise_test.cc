@@ -21,7 +21,8 @@ class ElementwiseTest : public ValuesTest {
   }
 
   // Over any set of dimensions. Each output is checked in turn.
-  void check(const Op<ReduceProblem>& op, const Reduction* function, const View& input, std::optional<double> parameter = {}) {
+  void check(const Op<ReduceProblem>& op, const Reduction* function, const View& input,
+             std::optional<double> parameter = {}) {
     ReduceProblem p{function, input, static_cast<uint32_t>(between(1, (1 << input.rank) - 1))};
     const View kept = reduce::first_of(input, p.dims);
     p.parameter = parameter.value_or(kept.elements() < input.elements() && coin() ? 1 : 0);
@@ -66,7 +67,8 @@ TEST_P(ElementwiseTest, ActivationsMatchTheReference) {
   for (int i = 0; i < 300; ++i) {
     const Sizes sizes = any_sizes();
     ElementwiseProblem p{any_of(elementwise::activations()), any_float()};
-    if (p.function->kernels[static_cast<int>(compute_dtype(p.common))] == nullptr) p.common = DType::kFloat32;
+    if (p.function->kernels[static_cast<int>(compute_dtype(p.common))] == nullptr)
+      p.common = DType::kFloat32;
     // An infinite gradient times a slope that underflows is NaN, as in PyTorch, and not inf.
     const int x = p.function->operands - 1;
     for (int k = 0; k <= x; ++k)
@@ -85,7 +87,8 @@ TEST_P(ElementwiseTest, MathsMatchesTheReference) {
         if (function.kernels[static_cast<int>(compute_dtype(dtype))] == nullptr) continue;
         const Sizes sizes = any_sizes();
         ElementwiseProblem p{&function, dtype};
-        for (int k = 0; k < function.operands; ++k) p.operands[k] = random(sizes, dtype, any_layout(), 0.5, 0.08);
+        for (int k = 0; k < function.operands; ++k)
+          p.operands[k] = random(sizes, dtype, any_layout(), 0.5, 0.08);
         check(elementwise_op(), p);
         ++count;
       }
@@ -148,8 +151,11 @@ TEST_P(ElementwiseTest, TotalsAndNormsMatchTheReference) {
   for (int i = 0; i < 400; ++i) {
     const Reduction* const function = any_of(coin() ? reduction::totals() : reduction::norms());
     const bool any = function->gives != Reduction{}.gives;
-    const DType dtype = any && coin() ? one_of({DType::kBool, DType::kUInt8, DType::kInt32}) : any_dtype();
-    check(reduce_op(), function, is_float(dtype) ? random(any_sizes(), dtype, any_layout(), 1, 1e-3) : values(any_sizes(), dtype),
+    const DType dtype =
+        any && coin() ? one_of({DType::kBool, DType::kUInt8, DType::kInt32}) : any_dtype();
+    check(reduce_op(), function,
+          is_float(dtype) ? random(any_sizes(), dtype, any_layout(), 1, 1e-3)
+                          : values(any_sizes(), dtype),
           one_of({0.0, 1.0, 2.0, 3.0, 2.5, kInf}));
   }
   EXPECT_EQ(times_run("rows"), 400);

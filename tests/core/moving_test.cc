@@ -20,7 +20,8 @@ class MovingTest : public ValuesTest {
     Sizes distinct = of_slices ? Sizes(sizes.size(), 1) : sizes;
     distinct[dim] = sizes[dim];
     View indices = blank(distinct, coin() ? DType::kInt32 : DType::kInt64, any_writable_layout());
-    for (int64_t k = 0; k < indices.elements(); ++k) set_element(indices, k, real(between(0, size - 1)));
+    for (int64_t k = 0; k < indices.elements(); ++k)
+      set_element(indices, k, real(between(0, size - 1)));
     View shape{nullptr, indices.dtype, indices.rank};
     std::ranges::copy(sizes, shape.size.begin());
     broadcast_to(indices, shape);
@@ -42,7 +43,8 @@ TEST_P(MovingTest, SlicesAreGatheredAndScatteredAsInTheReference) {
     p.output = blank(table, dtype, any_writable_layout());
     p.includes_initial = coin();
     check_against_reference(scatter_op(), p, &ScatterProblem::output);
-    const GatherProblem back{random(table, dtype, any_layout()), p.indices, blank(sizes, dtype, any_writable_layout()), p.dim};
+    const GatherProblem back{random(table, dtype, any_layout()), p.indices,
+                             blank(sizes, dtype, any_writable_layout()), p.dim};
     check_against_reference(gather_op(), back, &GatherProblem::output);
     set_element(p.indices, 0, real(table[p.dim]));
     EXPECT_THROW(scatter_op().run(p), Unavailable);
@@ -59,8 +61,10 @@ TEST_P(MovingTest, PadsAndTrianglesMatchTheReference) {
     RearrangeProblem p{one_of({kReflect, kReplicate, kLower, kUpper}), values(sizes, any_real())};
     Extents before{};
     for (size_t dim = sizes.size() - 2; dim < sizes.size() && !p.is_triangle(); ++dim)
-      before[dim] = between(0, sizes[dim] - 1), sizes[dim] += before[dim] + between(0, sizes[dim] - 1);
-    p.output = blank(sizes, p.input.dtype, p.is_triangle() ? Layout::kContiguous : any_writable_layout());
+      before[dim] = between(0, sizes[dim] - 1),
+      sizes[dim] += before[dim] + between(0, sizes[dim] - 1);
+    p.output =
+        blank(sizes, p.input.dtype, p.is_triangle() ? Layout::kContiguous : any_writable_layout());
     p.diagonal = between(-3, 3);
     rearranging::take_padded(p, before);
     check_against_reference(rearrange_op(), p, &RearrangeProblem::output);
@@ -77,7 +81,8 @@ TEST_P(MovingTest, AdaptiveMaximaMatchTheReference) {
     p.output = blank(sizes, p.input.dtype, any_writable_layout());
     p.indices = blank(sizes, DType::kInt64);
     p.adaptive = true;
-    check_against_reference(max_pool_op(), p, coin() ? &MaxPoolProblem::output : &MaxPoolProblem::indices);
+    check_against_reference(max_pool_op(), p,
+                            coin() ? &MaxPoolProblem::output : &MaxPoolProblem::indices);
     release();
   }
   EXPECT_EQ(times_run("bands"), 100);
@@ -87,12 +92,16 @@ TEST_P(MovingTest, DistancesAndProductsOfIntegersMatchTheReference) {
   for (int i = 0; i < 60; ++i) {
     const int64_t batch = one_of({1, 2, 19}), most = batch > 2 ? 6 : 140;
     const int64_t m = near_edge(most), n = near_edge(most), k = near_edge(most / 2);
-    const DistanceProblem p{random({batch, m, k}, DType::kFloat32, any_layout()), random({batch, n, k}, DType::kFloat32, any_layout()),
-                            blank({batch, m, n}, DType::kFloat32), one_of({0.0, 1.0, 2.0, 2.5, kInf})};
+    const DistanceProblem p{random({batch, m, k}, DType::kFloat32, any_layout()),
+                            random({batch, n, k}, DType::kFloat32, any_layout()),
+                            blank({batch, m, n}, DType::kFloat32),
+                            one_of({0.0, 1.0, 2.0, 2.5, kInf})};
     check_against_reference(distance_op(), p, &DistanceProblem::output);
     const DType dtype = one_of({DType::kUInt8, DType::kInt32, DType::kInt64});
     const double size = one_of({10.0, 1e8});
-    const MatmulProblem product{random({batch, m, k}, dtype, any_layout(), 0, size), random({batch, k, n}, dtype, any_layout(), 0, size), {},
+    const MatmulProblem product{random({batch, m, k}, dtype, any_layout(), 0, size),
+                                random({batch, k, n}, dtype, any_layout(), 0, size),
+                                {},
                                 blank({batch, m, n}, dtype, any_writable_layout())};
     check_against_reference(matmul_op(), product, &MatmulProblem::output);
     release();
@@ -134,14 +143,18 @@ TEST_P(MovingTest, RandomNumbersMatchTheReference) {
   };
   for (int i = 0; i < 150; ++i) {
     Repeating source;
-    for (uint32_t& word : source.start.twister.words) word = static_cast<uint32_t>(between(0, UINT32_MAX));
+    for (uint32_t& word : source.start.twister.words)
+      word = static_cast<uint32_t>(between(0, UINT32_MAX));
     source.start.twister.used = static_cast<int>(between(1, Twister::kWords));
     if (coin()) source.start.spare = 0.5;
-    RandomProblem p{static_cast<RandomProblem::Function>(between(0, 4)), 0.25, 1.25, -3, one_of<uint64_t>({7, 1ULL << 30})};
+    RandomProblem p{static_cast<RandomProblem::Function>(between(0, 4)), 0.25, 1.25, -3,
+                    one_of<uint64_t>({7, 1ULL << 30})};
     const int64_t count = i < 10 ? between(100000, 200000) : between(16, 2100);
     p.output = blank({count}, p.function == RandomProblem::kInteger ? DType::kInt64 : any_float());
-    p.normals = static_cast<RandomProblem::Normals>(between(p.output.dtype == DType::kFloat64 ? 1 : 0, 2));
-    if (p.function == RandomProblem::kBernoulli && coin()) p.chances = random({count}, any_float(), any_layout(), 0.5, 0.05);
+    p.normals =
+        static_cast<RandomProblem::Normals>(between(p.output.dtype == DType::kFloat64 ? 1 : 0, 2));
+    if (p.function == RandomProblem::kBernoulli && coin())
+      p.chances = random({count}, any_float(), any_layout(), 0.5, 0.05);
     if (p.function == RandomProblem::kUniform && is_half(p.output.dtype)) p.first = 0, p.second = 1;
     p.source = &source;
     RandomProblem expected = p;

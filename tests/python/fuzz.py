@@ -74,7 +74,9 @@ def agrees(op, function, *inputs, exactly=False, gradients=False):
                 assert_same_strides(a, b, context)
                 continue
             assert not exactly, f"result {number} of {context}"
-            doubled = [x.double() if torch.is_tensor(x) and x.is_floating_point() else x for x in inputs]
+            doubled = [
+                x.double() if torch.is_tensor(x) and x.is_floating_point() else x for x in inputs
+            ]
             exact = exact or _outcome(function, doubled, gradients, plain_seed=True)
             rounded = exact[number].to(a.dtype).double()
             expected = torch.where(rounded.isfinite(), exact[number].double(), rounded)

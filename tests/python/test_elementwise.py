@@ -240,7 +240,9 @@ def test_a_forced_activation_serves_small_tensors_too():
 
 
 def test_gelu_keeps_its_error_for_an_unknown_form():
-    assert not check("activation", "tiled", partial(F.gelu, approximate="cubic"), torch.randn(10_000))
+    assert not check(
+        "activation", "tiled", partial(F.gelu, approximate="cubic"), torch.randn(10_000)
+    )
 
 
 def test_copies():

@@ -30,7 +30,10 @@ def test_masked_rows_of_softmax():
 @pytest.mark.parametrize("gradients", [False, True])
 def test_layer_norm(gradients):
     def draw():
-        x = any_tensor([torch.float32, torch.float64] if gradients else FLOATS, odd=() if gradients else [math.nan])
+        x = any_tensor(
+            [torch.float32, torch.float64] if gradients else FLOATS,
+            odd=() if gradients else [math.nan],
+        )
         shape = list(x.shape[-random.randint(1, min(2, x.dim())) :])
         parameters = [random.choice([None, any_tensor([x.dtype], shape, odd=())]) for _ in "wb"]
         return F.layer_norm, x, shape, *parameters, 1e-2

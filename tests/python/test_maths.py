@@ -21,7 +21,14 @@ FUNCTIONS = {name: ("elementwise", getattr(torch, name)) for name in UNARY.split
     "tanh": ("activation", torch.tanh),
     "sigmoid": ("activation", torch.sigmoid),
 }
-BINARY = [torch.pow, torch.atan2, torch.xlogy, torch.floor_divide, torch.hypot, lambda a, b: a.div(b, rounding_mode="floor")]
+BINARY = [
+    torch.pow,
+    torch.atan2,
+    torch.xlogy,
+    torch.floor_divide,
+    torch.hypot,
+    lambda a, b: a.div(b, rounding_mode="floor"),
+]
 EDGES = [0.0, 0.5, 1, 2, 3, math.inf, math.nan, math.pi, 88.7, 89.4, 103.9, 1e-45, 3e38]
 
 
@@ -29,7 +36,15 @@ def whole_domain():
     """Any bits, and more values where functions bend."""
     bits = torch.randint(-(2**31), 2**31, (200_000,)).int().view(torch.float32)
     near_one = 1 + torch.arange(-500, 500) * 2.0**-24
-    sizes = torch.cat([torch.rand(50_000), torch.rand(50_000) * 12, torch.rand(20_000) * 110, near_one, torch.tensor(EDGES)])
+    sizes = torch.cat(
+        [
+            torch.rand(50_000),
+            torch.rand(50_000) * 12,
+            torch.rand(20_000) * 110,
+            near_one,
+            torch.tensor(EDGES),
+        ]
+    )
     return torch.cat([bits, sizes, -sizes])
 
 
@@ -75,7 +90,9 @@ def test_every_16_bit_value(name, dtype):
 @pytest.mark.parametrize("function", BINARY)
 def test_two_operands(function):
     x, edges = whole_domain(), torch.tensor([*EDGES, *(-edge for edge in EDGES)])
-    pairs = torch.cat([torch.stack([x, x[torch.randperm(len(x))]], 1), torch.cartesian_prod(edges, edges)])
+    pairs = torch.cat(
+        [torch.stack([x, x[torch.randperm(len(x))]], 1), torch.cartesian_prod(edges, edges)]
+    )
     assert_close_to_stocks_error("elementwise", "tiled", function, *pairs.T.contiguous())
 
 
@@ -88,7 +105,9 @@ def test_functions_whose_terms_cancel_are_good_to_the_size_of_those_terms():
 @pytest.mark.parametrize("name", FUNCTIONS)
 def test_any_layout_and_dtype(name):
     op, function = FUNCTIONS[name]
-    dtypes = [dtype for dtype in ALL if dtype.itemsize >= 4 or name not in ("logit", "exp", "expm1")]
+    dtypes = [
+        dtype for dtype in ALL if dtype.itemsize >= 4 or name not in ("logit", "exp", "expm1")
+    ]
     fuzz(op, lambda: (function, any_tensor(dtypes, any_shape(elements=3000))), 25, ["tiled"])
 
 
@@ -101,15 +120,19 @@ def test_extremes_that_pass_over_nan(function):
     fuzz("elementwise", draw, 40, ["tiled"], exactly=True)
 
 
-@pytest.mark.parametrize("function", [F.silu, F.mish, F.gelu, lambda x: F.gelu(x, approximate="tanh")])
+@pytest.mark.parametrize(
+    "function", [F.silu, F.mish, F.gelu, lambda x: F.gelu(x, approximate="tanh")]
+)
 def test_gradients_of_activations(function):
-    x = torch.cat([torch.linspace(-120, 120, 100_001), torch.tensor([math.nan, 1e10, -1e10])])
+    x = torch.cat([torch.linspace(-120, 120, 100_001), torch.tensor([math.nan, 1e12, -1e12])])
     exact = evaluate(function, [x.double()], gradients=True)[1]
     with cliffless.force("activation", "tiled"):
         found = evaluate(function, [x], gradients=True)[1]
     assert calls("activation", "tiled") == 2
     torch.testing.assert_close(found.double(), exact, rtol=1e-6, atol=1e-6, equal_nan=True)
-    fuzz("activation", lambda: (function, any_tensor(FLOATS, odd=())), 20, ["tiled"], gradients=True)
+    fuzz(
+        "activation", lambda: (function, any_tensor(FLOATS, odd=())), 20, ["tiled"], gradients=True
+    )
 
 
 @pytest.mark.parametrize("reduction", ["none", "mean", "sum"])
@@ -117,12 +140,19 @@ def test_binary_cross_entropy(reduction):
     def draw():
         shape = any_shape()
         x, target, weight = (any_tensor([torch.float32], shape, odd=()).sigmoid() for _ in "xtw")
-        return lambda x, t: F.binary_cross_entropy(x, t, weight.to(x.dtype), reduction=reduction), x, target
+        return (
+            lambda x, t: F.binary_cross_entropy(x, t, weight.to(x.dtype), reduction=reduction),
+            x,
+            target,
+        )
 
     fuzz("elementwise", draw, 20, ["tiled"], gradients=reduction == "none")
 
 
 def test_a_probability_out_of_range_raises_stocks_error():
     x = torch.rand(20_000)
-    with cliffless.force("elementwise", "tiled"), pytest.raises(RuntimeError, match="between 0 and 1"):
+    with (
+        cliffless.force("elementwise", "tiled"),
+        pytest.raises(RuntimeError, match="between 0 and 1"),
+    ):
         F.binary_cross_entropy(x + 0.01, x)

@@ -68,7 +68,9 @@ def any_scatter(dtypes, odd):
     dim = random.randrange(x.dim())
     shape = shape_with(x, dim, random.choice([1, 9, x.shape[dim]]))
     whole = random.random() < 0.4
-    indices = any_indices([n if whole or d == dim else 1 for d, n in enumerate(shape)], x.shape[dim])
+    indices = any_indices(
+        [n if whole or d == dim else 1 for d, n in enumerate(shape)], x.shape[dim]
+    )
     return x, dim, indices.expand(shape), any_tensor([x.dtype], [n + 1 for n in shape], odd=odd)
 
 
@@ -98,7 +100,9 @@ def test_scatter_reduce(reduction):
 
 def test_few_rows_of_a_large_table():
     indices = torch.tensor([7, 9000, 7, 3])
-    assert agrees("scatter", torch.index_add, torch.randn(10_000, 20), 0, indices, torch.randn(4, 20))
+    assert agrees(
+        "scatter", torch.index_add, torch.randn(10_000, 20), 0, indices, torch.randn(4, 20)
+    )
 
 
 def test_a_scatter_repeats_bit_for_bit_on_any_number_of_threads():
@@ -134,7 +138,9 @@ def test_gradients_of_embeddings():
 @pytest.mark.parametrize("mode", ["sum", "mean"])
 def test_gradients_of_bags(mode):
     def bags(indices, table, offsets, weights, padding):
-        return F.embedding_bag(indices, table, offsets, mode=mode, per_sample_weights=weights, padding_idx=padding)
+        return F.embedding_bag(
+            indices, table, offsets, mode=mode, per_sample_weights=weights, padding_idx=padding
+        )
 
     def draw():
         table = any_layout([40, random.choice([16, 70])]).contiguous()
@@ -155,7 +161,11 @@ def test_flip():
 
 @pytest.mark.parametrize("function", [torch.tril, torch.triu])
 def test_triangles(function):
-    fuzz("rearrange", lambda: (function, any_tensor(), random.choice([0, 1, -2, 40, -(10**9)])), exactly=True)
+    fuzz(
+        "rearrange",
+        lambda: (function, any_tensor(), random.choice([0, 1, -2, 40, -(10**9)])),
+        exactly=True,
+    )
 
 
 @pytest.mark.parametrize("mode", ["reflect", "replicate"])

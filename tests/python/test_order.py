@@ -12,7 +12,12 @@ from fuzz import ALL, FLOATS, INTEGERS, agrees, any_dim, any_shape, any_tensor, 
 def test_sorts_keep_stocks_order_of_ties_and_nan():
     def draw():
         x, stable = any_tensor(), random.random() < 0.5
-        return lambda x, d, down: x.sort(dim=d, descending=down, stable=stable), x, any_dim(x), random.random() < 0.5
+        return (
+            lambda x, d, down: x.sort(dim=d, descending=down, stable=stable),
+            x,
+            any_dim(x),
+            random.random() < 0.5,
+        )
 
     fuzz("sort", draw, rounds=200, expected=["network", "radix"], exactly=True)
 
@@ -64,7 +69,9 @@ def test_median():
 def test_quantile():
     def draw():
         x = any_tensor([torch.float32, torch.float64], odd=[math.nan])
-        shares = random.choice([0.5, 0.1, 1, 1.5, torch.rand(random.choice([[], [2], [5]]), dtype=x.dtype)])
+        shares = random.choice(
+            [0.5, 0.1, 1, 1.5, torch.rand(random.choice([[], [2], [5]]), dtype=x.dtype)]
+        )
         return torch.quantile, x, shares, random.choice([None, any_dim(x)]), random.random() < 0.5
 
     fuzz("sort", draw)
@@ -113,7 +120,12 @@ def test_isin():
 def test_histc():
     def draw():
         bounds = random.choice([(0, 0), (0, 1), (-2, 2), (-0.3, 1.7), (1, -1)])
-        return torch.histc, any_tensor([torch.float32, torch.float64]), random.choice([1, 10, 64, 1000]), *bounds
+        return (
+            torch.histc,
+            any_tensor([torch.float32, torch.float64]),
+            random.choice([1, 10, 64, 1000]),
+            *bounds,
+        )
 
     fuzz("histogram", draw, exactly=True)
 

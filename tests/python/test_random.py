@@ -75,7 +75,9 @@ def test_a_chance_for_each_element():
     for _ in range(60):
         shape = any_shape(elements=random.choice([3000, 70_000]))
         chances = any_tensor(FLOATS, [random.choice([1, n, n, n]) for n in shape], odd=()).sigmoid()
-        assert draws_as_stock(lambda x, g, p=chances: x.bernoulli_(p, generator=g), any_tensor(ALL, shape))
+        assert draws_as_stock(
+            lambda x, g, p=chances: x.bernoulli_(p, generator=g), any_tensor(ALL, shape)
+        )
 
 
 @pytest.mark.parametrize(
@@ -123,7 +125,10 @@ def test_trials_leave_a_seeded_run_as_it_is():
         torch.manual_seed(0)
         print([(torch.rand(50_000) + torch.randn(50_000))[-1].item() for _ in range(40)])
     """
-    assert python("-c", program, env={"CLIFFLESS": 1, "CLIFFLESS_TUNE": 1}).stdout == python("-c", program).stdout
+    assert (
+        python("-c", program, env={"CLIFFLESS": 1, "CLIFFLESS_TUNE": 1}).stdout
+        == python("-c", program).stdout
+    )
 
 
 def test_threads_that_share_a_generator_draw_different_numbers():

@@ -26,7 +26,10 @@ def test_totals(name):
 
 def test_totals_in_another_dtype():
     def draw():
-        x, dtype = any_tensor(odd=()), random.choice([torch.float64, torch.int64, torch.int32, torch.bool])
+        x, dtype = (
+            any_tensor(odd=()),
+            random.choice([torch.float64, torch.int64, torch.int32, torch.bool]),
+        )
         return lambda x, dims: x.sum(dims, dtype=dtype), x, any_dims(x)
 
     fuzz("reduce", draw)
@@ -34,7 +37,9 @@ def test_totals_in_another_dtype():
 
 def test_products():
     def draw():
-        x = any_tensor([torch.float32, torch.float64, torch.int32, torch.uint8, torch.bool], odd=[math.nan])
+        x = any_tensor(
+            [torch.float32, torch.float64, torch.int32, torch.uint8, torch.bool], odd=[math.nan]
+        )
         x = x.mul(1e-3).add(1) if x.is_floating_point() else x
         return random.choice([(torch.prod, x), (torch.prod, x, any_dim(x))])
 
@@ -71,7 +76,9 @@ def test_extremes_of_several_dimensions_and_of_all():
     def draw():
         x = any_tensor(ALL)
         whole = random.choice([torch.max, torch.min, torch.argmax, torch.argmin, torch.aminmax])
-        return random.choice([(whole, x), (random.choice([torch.amax, torch.amin]), x, any_dims(x))])
+        return random.choice(
+            [(whole, x), (random.choice([torch.amax, torch.amin]), x, any_dims(x))]
+        )
 
     fuzz("extremum", draw, rounds=200, exactly=True)
 

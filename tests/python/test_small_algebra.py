@@ -17,7 +17,9 @@ def test_products_of_integers_wrap_around():
         m, k, n = (near_edge(150) for _ in "mkn")
         a, b, c = (any_tensor([dtype], [*batch, *sides]) for sides in ([m, k], [k, n], [m, n]))
         a = a * 2**40 if dtype == torch.int64 else a
-        return random.choice([(torch.matmul, a, b), (torch.baddbmm if batch else torch.addmm, c, a, b)])
+        return random.choice(
+            [(torch.matmul, a, b), (torch.baddbmm if batch else torch.addmm, c, a, b)]
+        )
 
     fuzz("matmul", draw, expected=["integers"], exactly=True)
 
@@ -26,8 +28,12 @@ def test_batches_of_tiny_products():
     def draw():
         dtype, batch = random.choice(ALL), random.choice([1, 15, 17, 3000])
         m, k, n = random.choice([[random.randint(1, 5) for _ in "mkn"], [1, 40, 1]])
-        a, b, c = (any_tensor([dtype], [batch, *sides], odd=()) for sides in ([m, k], [k, n], [m, n]))
-        return random.choice([(torch.bmm, a, b), (lambda *all: torch.baddbmm(*all, alpha=2, beta=3), c, a, b)])
+        a, b, c = (
+            any_tensor([dtype], [batch, *sides], odd=()) for sides in ([m, k], [k, n], [m, n])
+        )
+        return random.choice(
+            [(torch.bmm, a, b), (lambda *all: torch.baddbmm(*all, alpha=2, beta=3), c, a, b)]
+        )
 
     fuzz("matmul", draw, expected=["lanes"])
 
@@ -51,7 +57,9 @@ def test_a_broadcast_product_copies_no_factor_for_each_matrix(shapes):
             result = torch.matmul(*inputs)
     assert_same(ours[0], stock[0], exact[0])
     for found, expected in zip(ours[1:], exact[1:], strict=True):
-        assert_same(found, found.new_empty_strided(found.shape, found.stride()).copy_(expected), expected)
+        assert_same(
+            found, found.new_empty_strided(found.shape, found.stride()).copy_(expected), expected
+        )
     largest = max(event.self_cpu_memory_usage for event in profile.events())
     assert 0 < largest <= max(x.nbytes for x in (*inputs, result))
 

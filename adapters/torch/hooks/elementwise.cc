@@ -82,9 +82,13 @@ const Hooks elementwise_hooks([](torch::Library& aten) {
 
   hook_map(aten, "floor_divide", &at::cpu::floor_divide, {{"floor_divide", 6}});
   hook_map(aten, "div.Tensor_mode", static_cast<at::_ops::div_Tensor_mode::schema*>(&at::cpu::div),
-           {{.function = "floor_divide", .stock_cycles = 6, .leaves = [](const MapHook& call) { return call.arguments[2].word != "floor"; }}});
-  hook(CLIFFLESS_FORMS_AND_IN_PLACE(clamp), {.function = "clamp", .stock_cycles = 2, .leaves = &stock_clamps,
-       .absent = {{-INFINITY, INFINITY}}});
+           {{.function = "floor_divide", .stock_cycles = 6, .leaves = [](const MapHook& call) {
+               return call.arguments[2].word != "floor";
+             }}});
+  hook(CLIFFLESS_FORMS_AND_IN_PLACE(clamp), {.function = "clamp",
+                                             .stock_cycles = 2,
+                                             .leaves = &stock_clamps,
+                                             .absent = {{-INFINITY, INFINITY}}});
   // The plain forms of these two are made of the ones that work in place.
   hook_map(aten, "masked_fill_.Scalar",
            static_cast<at::_ops::masked_fill__Scalar::schema*>(&at::cpu::masked_fill_),

@@ -11,7 +11,8 @@ namespace {
 
 // Stock copies slices whole where they lie in runs of memory.
 StockWork gathering_work(const GatherProblem& p, bool copies_slices) {
-  const bool runs = copies_slices && name_slices(p.indices, p.dim) && is_contiguous(p.input) && p.dim < p.input.rank - 1;
+  const bool runs = copies_slices && name_slices(p.indices, p.dim) && is_contiguous(p.input) &&
+                    p.dim < p.input.rank - 1;
   const double count = real(p.output.elements());
   return {runs ? 12 * count / real(p.output.stride[p.dim]) : 4 * count, 2 * bytes_of(p.output)};
 }
@@ -23,7 +24,8 @@ at::Tensor gather(const at::Tensor& input, int64_t dim, const at::Tensor& index,
     return stock();
   const auto describe = [&](GatherProblem& p, Borrower& borrow) -> Refusal {
     p = {.input = borrow(input), .indices = borrow(index), .dim = wrapped_dim(dim, input)};
-    if (p.indices.rank != p.input.rank || p.indices.dtype != DType::kInt64) return "the indices' dimensions or dtype are not the op's";
+    if (p.indices.rank != p.input.rank || p.indices.dtype != DType::kInt64)
+      return "the indices' dimensions or dtype are not the op's";
     for (int d = 0; d < p.input.rank; ++d) {
       if (d != p.dim) p.input.size[d] = std::min(p.input.size[d], p.indices.size[d]);
     }
@@ -38,7 +40,8 @@ at::Tensor gather(const at::Tensor& input, int64_t dim, const at::Tensor& index,
 at::Tensor select_slices(const at::Tensor& input, int dim, const at::Tensor& index, bool indexing,
                          FunctionRef<at::Tensor()> stock) {
   if (dim < 0 || input.numel() == 0 || !serving() ||
-      input.numel() / input.size(dim) * index.numel() < least_elements.load(std::memory_order_relaxed))
+      input.numel() / input.size(dim) * index.numel() <
+          least_elements.load(std::memory_order_relaxed))
     return stock();
   const auto describe = [&](GatherProblem& p, Borrower& borrow) -> Refusal {
     p = {.input = borrow(input), .dim = dim, .from_end = indexing};
@@ -58,7 +61,8 @@ at::Tensor select_slices(const at::Tensor& input, int dim, const at::Tensor& ind
 
 at::Tensor index_select(const at::Tensor& input, int64_t dim, const at::Tensor& index) {
   const auto stock = [&] { return at::cpu::index_select(input, dim, index); };
-  return index.dim() != 1 ? stock() : select_slices(input, wrapped_dim(dim, input), index, false, stock);
+  return index.dim() != 1 ? stock()
+                          : select_slices(input, wrapped_dim(dim, input), index, false, stock);
 }
 
 const Hooks gather_hooks([](torch::Library& aten) {

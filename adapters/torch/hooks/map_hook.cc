@@ -42,7 +42,9 @@ StockWork MapHook::stock_work(const ElementwiseProblem& p) const {
   // The compiler has vectorised its conversions of dense rows to floats.
   const bool widens = function.kind == Function::Kind::kCopy && is_float(p.common) &&
                       strides[0] == 1 && strides[1] == 1;
-  const double each = widens ? 0.2 : row.stock_cycles + row.tail_cycles * tail + (converts || is_half(p.common) ? 1 : 0);
+  const double each =
+      widens ? 0.2
+             : row.stock_cycles + row.tail_cycles * tail + (converts || is_half(p.common) ? 1 : 0);
   const double elements = real(p.output.elements());
   return {elements * (each + 20 / real(size)), 2 * elements * real(size_of(p.common))};
 }
@@ -82,8 +84,7 @@ Refusal MapHook::view_of(const Argument& operand, DType common, Borrower& borrow
     return "a single value is on another device, or in the output";
   const at::Scalar number = tensor != nullptr ? tensor->item() : *operand.number;
   view = {&operand.bits, common, 1, {1}};
-  if (number.isComplex() || number.type() == at::kUInt64)
-    return "a number's dtype is unusual";
+  if (number.isComplex() || number.type() == at::kUInt64) return "a number's dtype is unusual";
   if (is_float(common)) {
     const double value = number.toDouble();
     if (std::isfinite(value) && std::fabs(value) > (number.isFloatingPoint() ? FLT_MAX : 0x1p53))

@@ -118,8 +118,9 @@ auto map_kernel(Result (*stock)(Arguments...), const MapRows& rows) {
       return std::apply(stock, std::tuple<Arguments...>{current(arguments)...});
     };
     for (size_t i = 0; i < rows.size(); ++i) {
-      const MapHook hook{kernel, rows[i], *found[i].first, *found[i].second,
-                         {MapHook::Argument(arguments)...}, target};
+      const MapHook hook{
+          kernel, rows[i], *found[i].first, *found[i].second, {MapHook::Argument(arguments)...},
+          target};
       if (rows[i].leaves != nullptr && rows[i].leaves(hook)) continue;
       if constexpr (std::is_reference_v<Result>) {
         serve(hook);

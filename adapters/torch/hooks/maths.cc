@@ -51,11 +51,12 @@ bool is_odd_logit(const MapHook& call) {
 }
 
 // The loss of each element is a function of ours. Weights and the reduction follow, as in stock.
-bool is_plain_loss(const at::Tensor& input, const at::Tensor& target, const OptionalTensor& weight) {
+bool is_plain_loss(const at::Tensor& input, const at::Tensor& target,
+                   const OptionalTensor& weight) {
   return serving() && !is_small(input) && input.is_non_overlapping_and_dense() &&
          input.sizes() == target.sizes() && input.scalar_type() == target.scalar_type() &&
-         !at::isReducedFloatingType(input.scalar_type()) && !(weight && weight->defined() &&
-           !at::is_expandable_to(weight->sizes(), input.sizes()));
+         !at::isReducedFloatingType(input.scalar_type()) &&
+         !(weight && weight->defined() && !at::is_expandable_to(weight->sizes(), input.sizes()));
 }
 
 void hook_losses(torch::Library& aten) {
@@ -81,20 +82,18 @@ void hook_losses(torch::Library& aten) {
                                                       at::Reduction::None);
       },
       {{"binary_cross_entropy_backward", 4}});
-  aten.impl("binary_cross_entropy_backward",
-            [=](const Tensor& gradient, const Tensor& input, const Tensor& target,
-                const OptionalTensor& weight, int64_t reduction) {
-              if (!is_plain_loss(input, target, weight) ||
-                  gradient.scalar_type() != input.scalar_type() ||
-                  (gradient.dim() > 0 && (gradient.sizes() != input.sizes() ||
-                                          gradient.strides() != input.strides()))) {
-                return at::cpu::binary_cross_entropy_backward(gradient, input, target, weight,
-                                                              reduction);
-              }
-              const Tensor each = gradients(gradient, input, target);
-              if (weight && weight->defined()) each.mul_(*weight);
-              return reduction == at::Reduction::Mean ? each.div_(input.numel()) : each;
-            });
+  aten.impl("binary_cross_entropy_backward", [=](const Tensor& gradient, const Tensor& input,
+                                                 const Tensor& target, const OptionalTensor& weight,
+                                                 int64_t reduction) {
+    if (!is_plain_loss(input, target, weight) || gradient.scalar_type() != input.scalar_type() ||
+        (gradient.dim() > 0 &&
+         (gradient.sizes() != input.sizes() || gradient.strides() != input.strides()))) {
+      return at::cpu::binary_cross_entropy_backward(gradient, input, target, weight, reduction);
+    }
+    const Tensor each = gradients(gradient, input, target);
+    if (weight && weight->defined()) each.mul_(*weight);
+    return reduction == at::Reduction::Mean ? each.div_(input.numel()) : each;
+  });
 }
 
 const Hooks maths_hooks([](torch::Library& aten) {
@@ -131,22 +130,30 @@ const Hooks maths_hooks([](torch::Library& aten) {
   const auto hook = [&](const auto& forms, const MapRow& row) { hook_map(aten, forms, {row}); };
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(xlogy, Tensor), real_function("xlogy", 15));
   hook(CLIFFLESS_FORMS(logaddexp), {"logaddexp", 8, 8});
-  hook(CLIFFLESS_FORMS_AND_IN_PLACE(logit),
-       {.function = "logit", .stock_cycles = 3.5, .gives_floats = true, .leaves = &is_odd_logit,
-        .absent = {{-INFINITY}}});
-  const MapRows powers{{.function = "square", .stock_cycles = 7, .leaves = &is_not_slow_square, .has_parameters = false},
+  hook(CLIFFLESS_FORMS_AND_IN_PLACE(logit), {.function = "logit",
+                                             .stock_cycles = 3.5,
+                                             .gives_floats = true,
+                                             .leaves = &is_odd_logit,
+                                             .absent = {{-INFINITY}}});
+  const MapRows powers{
+      {.function = "square",
+       .stock_cycles = 7,
+       .leaves = &is_not_slow_square,
+       .has_parameters = false},
       {.function = "pow", .stock_cycles = 25, .leaves = &is_usual_power, .rounds_numbers = true}};
   hook_map(aten, CLIFFLESS_FORMS(pow, Tensor_Scalar), powers);
-  hook_map(aten, "pow_.Scalar", static_cast<at::_ops::pow__Scalar::schema*>(&at::cpu::pow_), powers);
+  hook_map(aten, "pow_.Scalar", static_cast<at::_ops::pow__Scalar::schema*>(&at::cpu::pow_),
+           powers);
   hook(CLIFFLESS_FORMS(pow, Tensor_Tensor), {"pow", 25});
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(silu), {"silu", 1.4, 8});
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(mish), {"mish", 6, 8});
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(elu), {"elu", 4, 8});
   hook(CLIFFLESS_FORMS(softplus), {"softplus", 6, 8});
   hook(CLIFFLESS_FORMS(softplus_backward), {"softplus_backward", 2, 8});
-  hook_map(aten, CLIFFLESS_FORMS_AND_IN_PLACE(gelu),
-           {{.function = "gelu", .stock_cycles = 2.5, .leaves = &is_not_exact<1>},
-            {.function = "gelu_tanh", .stock_cycles = 6, .tail_cycles = 8, .leaves = &is_not_tanh<1>}});
+  hook_map(
+      aten, CLIFFLESS_FORMS_AND_IN_PLACE(gelu),
+      {{.function = "gelu", .stock_cycles = 2.5, .leaves = &is_not_exact<1>},
+       {.function = "gelu_tanh", .stock_cycles = 6, .tail_cycles = 8, .leaves = &is_not_tanh<1>}});
   hook_map(aten, CLIFFLESS_FORMS(gelu_backward),
            {{.function = "gelu_backward", .stock_cycles = 3.5, .leaves = &is_not_exact<2>},
             {.function = "gelu_tanh_backward", .stock_cycles = 8, .leaves = &is_not_tanh<2>}});
@@ -160,7 +167,8 @@ const Hooks maths_hooks([](torch::Library& aten) {
 });
 
 const CompositeHooks composite_maths_hooks([](torch::Library& aten) {
-  const auto hook = [&](const char* name, at::Tensor (*stock)(const at::Tensor&), const MapRow& row) {
+  const auto hook = [&](const char* name, at::Tensor (*stock)(const at::Tensor&),
+                        const MapRow& row) {
     aten.impl(name, [=, kernel = map_kernel(stock, {row})](const at::Tensor& input) {
       return may_serve_whole(input) && input.is_floating_point() ? kernel(input) : stock(input);
     });

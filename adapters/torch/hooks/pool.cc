@@ -115,7 +115,8 @@ struct MaxPoolHook {
   // Small windows that divide the input evenly are plain ones.
   Refusal describe_adaptive(MaxPoolProblem& p) const {
     if (const Refusal reason = arguments.borrow_input(p.input)) return reason;
-    if (arguments.size.size() != 2 || std::min(arguments.size[0], arguments.size[1]) < 1) return "the output's size is unusual";
+    if (arguments.size.size() != 2 || std::min(arguments.size[0], arguments.size[1]) < 1)
+      return "the output's size is unusual";
     p.output = planned_like(p.input, arguments.size, arguments.format());
     for (int i = 0; i < 2; ++i) {
       p.window.size[i] = p.window.stride[i] = ceil_div(p.input.size[i + 2], arguments.size[i]);
@@ -262,7 +263,9 @@ const Hooks pool_hooks([](torch::Library& aten) {
   CLIFFLESS_HOOK_POOL(Pools<2>::max, max_pool2d_with_indices);
   CLIFFLESS_HOOK_POOL(Pools<3>::max, max_pool3d_with_indices);
   hook_cpu(aten, "adaptive_max_pool2d", &at::cpu::adaptive_max_pool2d,
-           [](const auto& stock, const at::Tensor& input, const at::IntArrayRef& size) { return MaxPoolHook{stock, {input, 2, size}, true}; });
+           [](const auto& stock, const at::Tensor& input, const at::IntArrayRef& size) {
+             return MaxPoolHook{stock, {input, 2, size}, true};
+           });
   CLIFFLESS_HOOK_POOL(Pools<2>::average, avg_pool2d);
   CLIFFLESS_HOOK_POOL(Pools<3>::average, avg_pool3d);
   CLIFFLESS_HOOK_POOL(Pools<2>::adaptive, _adaptive_avg_pool2d);

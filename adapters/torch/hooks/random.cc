@@ -50,13 +50,15 @@ class TorchSource final : public RandomSource {
 using StockDraw = FunctionRef<void(at::Tensor&, const at::Tensor&, const at::Generator&)>;
 
 // Stock draws in the order of the output's memory.
-void borrow_in_order(RandomProblem& p, Borrower& borrow, const at::Tensor& output, const at::Tensor& chances) {
+void borrow_in_order(RandomProblem& p, Borrower& borrow, const at::Tensor& output,
+                     const at::Tensor& chances) {
   p.output = borrow.writable(output);
   p.chances = borrow(chances);
   if (p.chances.present() && !broadcast_to(p.chances, p.output)) p.output = {};
   std::array<int, kMaxRank> order{};
   std::iota(order.begin(), order.end(), 0);
-  std::stable_sort(order.begin(), order.begin() + p.output.rank, [&](int a, int b) { return p.output.stride[a] > p.output.stride[b]; });
+  std::stable_sort(order.begin(), order.begin() + p.output.rank,
+                   [&](int a, int b) { return p.output.stride[a] > p.output.stride[b]; });
   for (View* view : {&p.output, &p.chances}) {
     const View given = *view;
     for (int dim = 0; dim < given.rank; ++dim)
@@ -68,7 +70,8 @@ bool draws_as_stock(RandomProblem p, StockDraw stock) {
   constexpr int64_t kRows = 5, kColumns = 251;  // over two twists, and no whole number of blocks
   const bool contiguous = p.function != RandomProblem::kNormal || p.has_blocks();
   const auto blank = [&](DType dtype) {
-    View view{nullptr, dtype, 2, {kRows, kColumns}, {contiguous ? kColumns : 1, contiguous ? 1 : kRows}};
+    View view{
+        nullptr, dtype, 2, {kRows, kColumns}, {contiguous ? kColumns : 1, contiguous ? 1 : kRows}};
     return allocate(view);
   };
   at::Tensor ours = blank(p.output.dtype), theirs = blank(p.output.dtype), chances;
@@ -81,17 +84,21 @@ bool draws_as_stock(RandomProblem p, StockDraw stock) {
   drawing::stream().run(p);
   stock(theirs, chances, other);
   return std::memcmp(ours.const_data_ptr(), theirs.const_data_ptr(), ours.nbytes()) == 0 &&
-         source.generator.get<at::CPUGeneratorImpl>()->random64() == other.get<at::CPUGeneratorImpl>()->random64();
+         source.generator.get<at::CPUGeneratorImpl>()->random64() ==
+             other.get<at::CPUGeneratorImpl>()->random64();
 }
 
 // Releases and builds of PyTorch differ in how they draw. Each kind of call is tried once on a
 // generator of its own, and is served only if all bits agree.
 bool is_proven(const RandomProblem& p, StockDraw stock) {
-  const uint64_t kind = Fingerprint(p.function, p.normals, p.output.dtype, p.chances.present(), p.chances.dtype, p.words(),
-                                    p.first == 0, p.second == 1, reinterpret_cast<intptr_t>(machine().simd)).value();
+  const uint64_t kind = Fingerprint(p.function, p.normals, p.output.dtype, p.chances.present(),
+                                    p.chances.dtype, p.words(), p.first == 0, p.second == 1,
+                                    reinterpret_cast<intptr_t>(machine().simd))
+                            .value();
   thread_local std::unordered_map<uint64_t, bool> known;
   const auto found = known.find(kind);
-  return found != known.end() ? found->second : known.emplace(kind, draws_as_stock(p, stock)).first->second;
+  return found != known.end() ? found->second
+                              : known.emplace(kind, draws_as_stock(p, stock)).first->second;
 }
 
 struct RandomHook {
@@ -125,7 +132,8 @@ struct RandomHook {
     Borrower borrow;
     borrow_in_order(p, borrow, output, chances);
     if (borrow.refusal() != nullptr) return borrow.refusal();
-    if (p.chances.present() && output.is_alias_of(chances)) return "the output shares the chances' memory";
+    if (p.chances.present() && output.is_alias_of(chances))
+      return "the output shares the chances' memory";
     if (!output.is_contiguous()) p.normals = RandomProblem::kPairs;
     if (const Refusal reason = drawing::invalid(p)) return reason;
     if (p.has_blocks() && p.words() == 1) {
@@ -143,15 +151,20 @@ struct RandomHook {
   }
 
   StockWork stock_work(const RandomProblem& p) const {
-    const bool has_maths = p.function == RandomProblem::kExponential || (p.function == RandomProblem::kNormal && p.words() == 2);
-    return {.cycles = real(p.output.elements()) * (8 * p.words() + (has_maths ? 40 : 0)), .pieces = 1};
+    const bool has_maths = p.function == RandomProblem::kExponential ||
+                           (p.function == RandomProblem::kNormal && p.words() == 2);
+    return {.cycles = real(p.output.elements()) * (8 * p.words() + (has_maths ? 40 : 0)),
+            .pieces = 1};
   }
 };
 
-at::Tensor& serve_random(const RandomProblem& distribution, at::Tensor& output, const at::Tensor& chances,
-                         const OptionalGenerator& given, StockDraw stock) {
-  const at::Generator generator = given && given->defined() ? *given : at::detail::getDefaultCPUGenerator();
-  if (is_worth_serving(output) && typeid(*generator.unsafeGetGeneratorImpl()) == typeid(at::CPUGeneratorImpl)) {
+at::Tensor& serve_random(const RandomProblem& distribution, at::Tensor& output,
+                         const at::Tensor& chances, const OptionalGenerator& given,
+                         StockDraw stock) {
+  const at::Generator generator =
+      given && given->defined() ? *given : at::detail::getDefaultCPUGenerator();
+  if (is_worth_serving(output) &&
+      typeid(*generator.unsafeGetGeneratorImpl()) == typeid(at::CPUGeneratorImpl)) {
     TorchSource source(generator);
     serve(RandomHook{distribution, output, chances, stock, source});
   } else {
@@ -161,36 +174,53 @@ at::Tensor& serve_random(const RandomProblem& distribution, at::Tensor& output, 
 }
 
 // Stock checks the bounds, and moves those that the dtype does not hold exactly.
-at::Tensor& random_between(at::Tensor& output, int64_t from, std::optional<int64_t> to, OptionalGenerator generator) {
-  static constexpr int64_t kHighest[kDTypes] = {1 << 24, int64_t{1} << 53, 1 << 11, 1 << 8, 1, UINT8_MAX, INT8_MAX, INT16_MAX, INT32_MAX, INT64_MAX};
-  const auto stock = [&](at::Tensor& into, const at::Tensor& /*chances*/, const OptionalGenerator& source) {
+at::Tensor& random_between(at::Tensor& output, int64_t from, std::optional<int64_t> to,
+                           OptionalGenerator generator) {
+  static constexpr int64_t kHighest[kDTypes] = {1 << 24,   int64_t{1} << 53, 1 << 11,  1 << 8,
+                                                1,         UINT8_MAX,        INT8_MAX, INT16_MAX,
+                                                INT32_MAX, INT64_MAX};
+  const auto stock = [&](at::Tensor& into, const at::Tensor& /*chances*/,
+                         const OptionalGenerator& source) {
     at::cpu::random_(into, from, to, source);
   };
   const std::optional<DType> dtype = dtype_of(output.scalar_type());
   const int64_t highest = dtype ? kHighest[static_cast<int>(*dtype)] : 0;
   const int64_t lowest = dtype == DType::kBool || dtype == DType::kUInt8 ? 0 : -highest;
-  if (!to || from >= *to || from < lowest || *to - 1 > highest) return at::cpu::random_(output, from, to, generator);
-  return serve_random({.function = RandomProblem::kInteger, .lowest = from, .range = static_cast<uint64_t>(*to) - from},
+  if (!to || from >= *to || from < lowest || *to - 1 > highest)
+    return at::cpu::random_(output, from, to, generator);
+  return serve_random({.function = RandomProblem::kInteger,
+                       .lowest = from,
+                       .range = static_cast<uint64_t>(*to) - from},
                       output, {}, generator, stock);
 }
 
 const Hooks random_hooks([](torch::Library& aten) {
   using at::Tensor;
   using enum RandomProblem::Function;
-  const auto hook = [&]<class... Numbers>(const char* name, RandomProblem::Function function, auto* stock, Numbers...) {
-    aten.impl(name, [=](Tensor& output, Numbers... numbers, OptionalGenerator generator) -> Tensor& {
-      return serve_random({function, numbers...}, output, {}, generator,
-                          [&](Tensor& into, const Tensor& /*chances*/, const at::Generator& source) { stock(into, numbers..., source); });
-    });
+  const auto hook = [&]<class... Numbers>(const char* name, RandomProblem::Function function,
+                                          auto* stock, Numbers...) {
+    aten.impl(name,
+              [=](Tensor& output, Numbers... numbers, OptionalGenerator generator) -> Tensor& {
+                return serve_random(
+                    {function, numbers...}, output, {}, generator,
+                    [&](Tensor& into, const Tensor& /*chances*/, const at::Generator& source) {
+                      stock(into, numbers..., source);
+                    });
+              });
   };
   hook("uniform_", kUniform, &at::cpu::uniform_, 0.0, 0.0);
   hook("normal_", kNormal, &at::cpu::normal_, 0.0, 0.0);
   hook("exponential_", kExponential, &at::cpu::exponential_, 0.0);
-  hook("bernoulli_.float", kBernoulli, static_cast<Tensor& (*)(Tensor&, double, OptionalGenerator)>(&at::cpu::bernoulli_), 0.0);
-  aten.impl("bernoulli_.Tensor", [](Tensor& output, const Tensor& chances, OptionalGenerator generator) -> Tensor& {
-    return serve_random({kBernoulli}, output, chances, generator,
-                        [](Tensor& into, const Tensor& each, const at::Generator& source) { at::cpu::bernoulli_(into, each, source); });
-  });
+  hook("bernoulli_.float", kBernoulli,
+       static_cast<Tensor& (*)(Tensor&, double, OptionalGenerator)>(&at::cpu::bernoulli_), 0.0);
+  aten.impl("bernoulli_.Tensor",
+            [](Tensor& output, const Tensor& chances, OptionalGenerator generator) -> Tensor& {
+              return serve_random(
+                  {kBernoulli}, output, chances, generator,
+                  [](Tensor& into, const Tensor& each, const at::Generator& source) {
+                    at::cpu::bernoulli_(into, each, source);
+                  });
+            });
   aten.impl("random_.from", TORCH_FN(random_between));
   aten.impl("random_.to", [](Tensor& output, int64_t to, OptionalGenerator generator) -> Tensor& {
     return random_between(output, 0, to, std::move(generator));

@@ -32,73 +32,98 @@ at::Tensor rearrange(Rearrangement::Function function, const at::Tensor& input, 
 }
 
 at::Tensor flip(const at::Tensor& input, at::IntArrayRef dims) {
-  return rearrange(Rearrangement::kFlip, input, 0.2, [&] { return at::cpu::flip(input, dims); }, [&](Rearrangement& p) {
-    View values = p.input;
-    uint32_t seen = 0;
-    for (const int64_t given : dims) {
-      const int dim = wrapped_dim(given, input);
-      if (dim < 0 || (std::exchange(seen, seen | 1U << dim) >> dim & 1) != 0) return View{};
-      values = values.sliced(dim, values.size[dim] - 1, values.size[dim], -1);
-    }
-    rearranging::take_whole(p, values);
-    return p.output = planned_in_order_of(input, values.dtype);
-  });
+  return rearrange(
+      Rearrangement::kFlip, input, 0.2, [&] { return at::cpu::flip(input, dims); },
+      [&](Rearrangement& p) {
+        View values = p.input;
+        uint32_t seen = 0;
+        for (const int64_t given : dims) {
+          const int dim = wrapped_dim(given, input);
+          if (dim < 0 || (std::exchange(seen, seen | 1U << dim) >> dim & 1) != 0) return View{};
+          values = values.sliced(dim, values.size[dim] - 1, values.size[dim], -1);
+        }
+        rearranging::take_whole(p, values);
+        return p.output = planned_in_order_of(input, values.dtype);
+      });
 }
 
 template <Rearrangement::Function kFunction, auto kStock>
 at::Tensor triangle(const at::Tensor& input, int64_t diagonal) {
-  return rearrange(kFunction, input, input.is_contiguous() ? 0.6 : 2, [&] { return kStock(input, diagonal); }, [&](Rearrangement& p) {
-    p.diagonal = std::clamp(diagonal, -input.numel(), input.numel());
-    rearranging::take_whole(p, p.input);
-    return p.output = planned(input.sizes(), p.input.dtype);
-  });
+  return rearrange(
+      kFunction, input, input.is_contiguous() ? 0.6 : 2, [&] { return kStock(input, diagonal); },
+      [&](Rearrangement& p) {
+        p.diagonal = std::clamp(diagonal, -input.numel(), input.numel());
+        rearranging::take_whole(p, p.input);
+        return p.output = planned(input.sizes(), p.input.dtype);
+      });
 }
 
 template <Rearrangement::Function kFunction, int kAxes, auto kStock>
 at::Tensor pad(const at::Tensor& input, at::IntArrayRef padding) {
-  return rearrange(kFunction, input, 0.6, [&] { return kStock(input, padding); }, [&](Rearrangement& p) {
-    const int rank = p.input.rank;
-    if (std::ssize(padding) != 2 * kAxes || rank < kAxes + 1 || rank > kAxes + 2 || p.input.dtype == DType::kBool) return View{};
-    if (kAxes == 3 && rank == 4 && !input.is_contiguous()) return View{};
-    c10::DimVector sizes(input.sizes());
-    Extents before{};
-    for (int i = 0; i < 2 * kAxes; ++i) {
-      const int dim = rank - 1 - i / 2;
-      if (padding[i] < 0 || padding[i] >= (kFunction == Rearrangement::kReflect ? input.size(dim) : INT32_MAX)) return View{};
-      sizes[dim] += padding[i];
-      if (i % 2 == 0) before[dim] = padding[i];
-    }
-    p.output = planned(sizes, p.input.dtype, rank == kAxes + 2 ? input.suggest_memory_format() : at::MemoryFormat::Contiguous);
-    rearranging::take_padded(p, before);
-    return p.output;
-  });
+  return rearrange(
+      kFunction, input, 0.6, [&] { return kStock(input, padding); },
+      [&](Rearrangement& p) {
+        const int rank = p.input.rank;
+        if (std::ssize(padding) != 2 * kAxes || rank < kAxes + 1 || rank > kAxes + 2 ||
+            p.input.dtype == DType::kBool)
+          return View{};
+        if (kAxes == 3 && rank == 4 && !input.is_contiguous()) return View{};
+        c10::DimVector sizes(input.sizes());
+        Extents before{};
+        for (int i = 0; i < 2 * kAxes; ++i) {
+          const int dim = rank - 1 - i / 2;
+          if (padding[i] < 0 ||
+              padding[i] >= (kFunction == Rearrangement::kReflect ? input.size(dim) : INT32_MAX))
+            return View{};
+          sizes[dim] += padding[i];
+          if (i % 2 == 0) before[dim] = padding[i];
+        }
+        p.output = planned(
+            sizes, p.input.dtype,
+            rank == kAxes + 2 ? input.suggest_memory_format() : at::MemoryFormat::Contiguous);
+        rearranging::take_padded(p, before);
+        return p.output;
+      });
 }
 
 // Both views give batch, channels, rows, rows in a block, columns, and columns in a block.
 View as_blocks_of_pixels(const View& v, int64_t factor) {
-  return {v.data, v.dtype, 6, {v.size[0], v.size[1], v.size[2] / factor, factor, v.size[3] / factor, factor},
-          {v.stride[0], v.stride[1], v.stride[2] * factor, v.stride[2], v.stride[3] * factor, v.stride[3]}};
+  return {v.data,
+          v.dtype,
+          6,
+          {v.size[0], v.size[1], v.size[2] / factor, factor, v.size[3] / factor, factor},
+          {v.stride[0], v.stride[1], v.stride[2] * factor, v.stride[2], v.stride[3] * factor,
+           v.stride[3]}};
 }
 View as_blocks_of_channels(const View& v, int64_t factor) {
-  return {v.data, v.dtype, 6, {v.size[0], v.size[1] / (factor * factor), v.size[2], factor, v.size[3], factor},
-          {v.stride[0], v.stride[1] * factor * factor, v.stride[2], v.stride[1] * factor, v.stride[3], v.stride[1]}};
+  return {v.data,
+          v.dtype,
+          6,
+          {v.size[0], v.size[1] / (factor * factor), v.size[2], factor, v.size[3], factor},
+          {v.stride[0], v.stride[1] * factor * factor, v.stride[2], v.stride[1] * factor,
+           v.stride[3], v.stride[1]}};
 }
 
 template <Rearrangement::Function kFunction, auto kStock>
 at::Tensor shuffle(const at::Tensor& input, int64_t factor) {
-  return rearrange(kFunction, input, 2, [&] { return kStock(input, factor); }, [&](Rearrangement& p) {
-    constexpr bool kSpreads = kFunction == Rearrangement::kShuffle;
-    const auto [n, c, h, w, unused, rest] = p.input.size;
-    if (p.input.rank != 4 || factor < 1 || factor > input.numel() || factor > INT32_MAX ||
-        (kSpreads ? c % (factor * factor) : h % factor + w % factor) != 0)
-      return View{};
-    const at::MemoryFormat format = input.suggest_memory_format();
-    const View result = kSpreads ? planned({n, c / (factor * factor), h * factor, w * factor}, p.input.dtype, format)
-                                 : planned({n, c * factor * factor, h / factor, w / factor}, p.input.dtype, format);
-    rearranging::take_whole(p, (kSpreads ? as_blocks_of_channels : as_blocks_of_pixels)(p.input, factor));
-    p.output = (kSpreads ? as_blocks_of_pixels : as_blocks_of_channels)(result, factor);
-    return result;
-  });
+  return rearrange(
+      kFunction, input, 2, [&] { return kStock(input, factor); },
+      [&](Rearrangement& p) {
+        constexpr bool kSpreads = kFunction == Rearrangement::kShuffle;
+        const auto [n, c, h, w, unused, rest] = p.input.size;
+        if (p.input.rank != 4 || factor < 1 || factor > input.numel() || factor > INT32_MAX ||
+            (kSpreads ? c % (factor * factor) : h % factor + w % factor) != 0)
+          return View{};
+        const at::MemoryFormat format = input.suggest_memory_format();
+        const View result =
+            kSpreads
+                ? planned({n, c / (factor * factor), h * factor, w * factor}, p.input.dtype, format)
+                : planned({n, c * factor * factor, h / factor, w / factor}, p.input.dtype, format);
+        rearranging::take_whole(
+            p, (kSpreads ? as_blocks_of_channels : as_blocks_of_pixels)(p.input, factor));
+        p.output = (kSpreads ? as_blocks_of_pixels : as_blocks_of_channels)(result, factor);
+        return result;
+      });
 }
 
 at::Tensor unfold(const at::Tensor& input, at::IntArrayRef size, at::IntArrayRef dilation,
@@ -107,12 +132,18 @@ at::Tensor unfold(const at::Tensor& input, at::IntArrayRef size, at::IntArrayRef
   return rearrange(Rearrangement::kUnfold, input, 3, stock, [&](Rearrangement& p) {
     if (p.input.rank != 4 || !is_float(p.input.dtype)) return View{};
     PoolWindow w;
-    for (const auto& [given, to, least] : {std::tuple(size, &w.size, 1), {dilation, &w.dilation, 1}, {padding, &w.padding, 0}, {stride, &w.stride, 1}}) {
-      if (given.size() != 2 || std::min(given[0], given[1]) < least || std::max(given[0], given[1]) > 1024) return View{};
+    for (const auto& [given, to, least] : {std::tuple(size, &w.size, 1),
+                                           {dilation, &w.dilation, 1},
+                                           {padding, &w.padding, 0},
+                                           {stride, &w.stride, 1}}) {
+      if (given.size() != 2 || std::min(given[0], given[1]) < least ||
+          std::max(given[0], given[1]) > 1024)
+        return View{};
       std::ranges::copy(given, to->begin());
     }
     const auto [n, c, height, width, unused, rest] = p.input.size;
-    const int64_t rows = pooled_size(w, 0, height, false), columns = pooled_size(w, 1, width, false);
+    const int64_t rows = pooled_size(w, 0, height, false),
+                  columns = pooled_size(w, 1, width, false);
     if (rows < 1 || columns < 1 || size[0] * size[1] > 256) return View{};
     p.output = planned({n, c, size[0], size[1], rows, columns}, p.input.dtype);
     rearranging::take_windows(p, w);

@@ -11,8 +11,8 @@ namespace cliffless::adapter {
 namespace {
 
 struct ReduceRow {
-  const char* function;                         // see ops/reduce
-  double stock_cycles;                          // for each value
+  const char* function;  // see ops/reduce
+  double stock_cycles;   // for each value
   // For each value, where stock's vectors apply: one dtype of floats, and long rows.
   double vector_cycles = stock_cycles;
   bool has_correction = false;  // an optional number is that, and not the order of a norm
@@ -46,7 +46,9 @@ struct ReduceHook {
     names_none = list.empty();
   }
   void take(const at::Scalar& number) { parameter = number; }
-  void take(const std::optional<at::Scalar>& number) { parameter = number.value_or(row.has_correction ? 1 : 2); }
+  void take(const std::optional<at::Scalar>& number) {
+    parameter = number.value_or(row.has_correction ? 1 : 2);
+  }
   void take(std::optional<at::ScalarType> given) { type = given; }
   void take(const at::Tensor& out) { outs.push_back(&out); }
 
@@ -66,9 +68,11 @@ struct ReduceHook {
     p = {&function, borrow(input),
          dims.empty() ? (1U << std::min<int64_t>(input.dim(), kMaxRank)) - 1 : 0};
     if (borrow.refusal() != nullptr) return borrow.refusal();
-    if (names_none && (function.gives == Reduction::Gives::kTruth || function.name == std::string_view("logsumexp")))
+    if (names_none && (function.gives == Reduction::Gives::kTruth ||
+                       function.name == std::string_view("logsumexp")))
       return "the list of dimensions is empty";
-    if (p.input.dtype == DType::kBool && function.returns[0] == 1) return "bools have no argmax or argmin";
+    if (p.input.dtype == DType::kBool && function.returns[0] == 1)
+      return "bools have no argmax or argmin";
     if (type && !(p.dtype = dtype_of(*type))) return "the dtype is not a plain real one";
     if (type && parameter && size_of(*p.dtype) < size_of(p.input.dtype))
       return "a norm's dtype is narrower than the input's";
@@ -131,7 +135,8 @@ struct ReduceHook {
     const bool has_vectors = is_float(p.input.dtype) && p.input.dtype == p.outputs[0].dtype &&
                              row_of_input.stride[0] == 1 && !is_power && in_order &&
                              (p.input.size[fastest] >= kLongRow || kept.elements() == 1);
-    return {real(p.input.elements()) * (has_vectors ? row.vector_cycles : row.stock_cycles), bytes_of(p.input)};
+    return {real(p.input.elements()) * (has_vectors ? row.vector_cycles : row.stock_cycles),
+            bytes_of(p.input)};
   }
 };
 

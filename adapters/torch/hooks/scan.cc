@@ -32,14 +32,17 @@ const Hooks scan_hooks([](torch::Library& aten) {
   const auto total = [&](const char* name, ScanProblem::Function function,
                          Tensor (*stock)(const Tensor&, int64_t, std::optional<at::ScalarType>)) {
     aten.impl(name, [=](const Tensor& input, int64_t dim, std::optional<at::ScalarType> type) {
-      const at::ScalarType usual = at::isIntegralType(input.scalar_type(), true) ? at::kLong : input.scalar_type();
-      return serve_scan(function, input, dim, type.value_or(usual), 4, [&] { return stock(input, dim, type); });
+      const at::ScalarType usual =
+          at::isIntegralType(input.scalar_type(), true) ? at::kLong : input.scalar_type();
+      return serve_scan(function, input, dim, type.value_or(usual), 4,
+                        [&] { return stock(input, dim, type); });
     });
   };
-  const auto plain = [&]<class Result>(const char* name, ScanProblem::Function function, double cycles,
-                                       Result (*stock)(const Tensor&, int64_t)) {
+  const auto plain = [&]<class Result>(const char* name, ScanProblem::Function function,
+                                       double cycles, Result (*stock)(const Tensor&, int64_t)) {
     aten.impl(name, [=](const Tensor& input, int64_t dim) {
-      return serve_scan(function, input, dim, input.scalar_type(), cycles, [&] { return stock(input, dim); });
+      return serve_scan(function, input, dim, input.scalar_type(), cycles,
+                        [&] { return stock(input, dim); });
     });
   };
   total("cumsum", ScanProblem::kSum, &at::cpu::cumsum);

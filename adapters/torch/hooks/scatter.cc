@@ -12,9 +12,11 @@ namespace {
 // Stock has a call for each slice, or a scalar loop.
 StockWork scattering_work(const ScatterProblem& p) {
   const double count = real(p.indices.elements());
-  const bool runs = name_slices(p.indices, p.dim) && fastest_dim(p.source) != p.dim && p.dim < p.source.rank - 1 &&
- !p.from_end && is_float(p.source.dtype) && p.function != ScatterProblem::kAssign;
-  return {runs ? 100 * real(p.indices.size[p.dim]) + count : 8 * count, bytes_of(p.source) + bytes_of(p.output), 1.5};
+  const bool runs = name_slices(p.indices, p.dim) && fastest_dim(p.source) != p.dim &&
+                    p.dim < p.source.rank - 1 && !p.from_end && is_float(p.source.dtype) &&
+                    p.function != ScatterProblem::kAssign;
+  return {runs ? 100 * real(p.indices.size[p.dim]) + count : 8 * count,
+          bytes_of(p.source) + bytes_of(p.output), 1.5};
 }
 
 struct ScatterHook {
@@ -36,13 +38,17 @@ struct ScatterHook {
     p.initial = target != nullptr ? borrow.writable(*target) : borrow(*initial);
     if (borrow.refusal() != nullptr) return borrow.refusal();
     const Refusal reason = describer(p, borrow);
-    if (borrow.refusal() != nullptr || reason != nullptr) return borrow.refusal() != nullptr ? borrow.refusal() : reason;
+    if (borrow.refusal() != nullptr || reason != nullptr)
+      return borrow.refusal() != nullptr ? borrow.refusal() : reason;
     p.output = target != nullptr ? p.initial : contiguous_like(p.initial, nullptr, p.initial.dtype);
     if (target == nullptr) return nullptr;
     // A trial works on a copy of the whole target.
-    if (bytes_of(p.output) > std::max(4 * bytes_of(p.source), 8e6)) return "the target is far larger than the source";
-    return may_overlap_itself(p.output) || may_overlap(p.output, p.source) || may_overlap(p.output, p.indices)
-               ? "the target shares memory" : nullptr;
+    if (bytes_of(p.output) > std::max(4 * bytes_of(p.source), 8e6))
+      return "the target is far larger than the source";
+    return may_overlap_itself(p.output) || may_overlap(p.output, p.source) ||
+                   may_overlap(p.output, p.indices)
+               ? "the target shares memory"
+               : nullptr;
   }
 
   at::Tensor allocate(ScatterProblem& p, Purpose /*purpose*/) const {
@@ -78,11 +84,15 @@ decltype(auto) serve_scatter(Self& self, const at::Tensor& source, const Stock& 
 }
 
 template <class Self, auto kStock>
-decltype(auto) index_add(Self& self, int64_t dim, const at::Tensor& index, const at::Tensor& source, const at::Scalar& alpha) {
+decltype(auto) index_add(Self& self, int64_t dim, const at::Tensor& index, const at::Tensor& source,
+                         const at::Scalar& alpha) {
   return serve_scatter(
-      self, source, [&](Self& to) -> decltype(auto) { return kStock(to, dim, index, source, alpha); },
+      self, source,
+      [&](Self& to) -> decltype(auto) { return kStock(to, dim, index, source, alpha); },
       [&](ScatterProblem& p, Borrower& borrow) -> Refusal {
-        if (index.dim() != 1 || alpha.isComplex() || alpha.isBoolean() || (alpha.isFloatingPoint() && !self.is_floating_point()) || !(std::abs(alpha.toDouble()) < 1e4))
+        if (index.dim() != 1 || alpha.isComplex() || alpha.isBoolean() ||
+            (alpha.isFloatingPoint() && !self.is_floating_point()) ||
+            !(std::abs(alpha.toDouble()) < 1e4))
           return "the index is no list, or alpha is unusual";
         p.dim = wrapped_dim(dim, self);
         p.source = borrow(source);
@@ -93,51 +103,66 @@ decltype(auto) index_add(Self& self, int64_t dim, const at::Tensor& index, const
 }
 
 template <class Self, class Stock>
-decltype(auto) scatter_with(ScatterProblem::Function function, bool includes_initial, Self& self, int64_t dim,
-                            const at::Tensor& index, const at::Tensor& source, const Stock& stock) {
+decltype(auto) scatter_with(ScatterProblem::Function function, bool includes_initial, Self& self,
+                            int64_t dim, const at::Tensor& index, const at::Tensor& source,
+                            const Stock& stock) {
   return serve_scatter(self, index, stock, [&](ScatterProblem& p, Borrower& borrow) -> Refusal {
     p.function = function;
     p.includes_initial = includes_initial;
     p.dim = wrapped_dim(dim, self);
     p.indices = borrow(index);
     p.source = borrow(source);
-    for (int d = 0; d < p.source.rank; ++d) p.source.size[d] = std::min(p.source.size[d], p.indices.size[d]);
+    for (int d = 0; d < p.source.rank; ++d)
+      p.source.size[d] = std::min(p.source.size[d], p.indices.size[d]);
     return p.indices.dtype == DType::kInt64 ? nullptr : "the indices are not int64";
   });
 }
 
 template <class Self, ScatterProblem::Function kFunction,
-          std::conditional_t<std::is_const_v<Self>, at::Tensor, at::Tensor&> (*kStock)(Self&, int64_t, const at::Tensor&, const at::Tensor&)>
+          std::conditional_t<std::is_const_v<Self>, at::Tensor, at::Tensor&> (*kStock)(
+              Self&, int64_t, const at::Tensor&, const at::Tensor&)>
 decltype(auto) scatter(Self& self, int64_t dim, const at::Tensor& index, const at::Tensor& source) {
   return scatter_with(kFunction, true, self, dim, index, source,
                       [&](Self& to) -> decltype(auto) { return kStock(to, dim, index, source); });
 }
 
 // The source is one slice that repeats.
-template <class Self, std::conditional_t<std::is_const_v<Self>, at::Tensor, at::Tensor&> (*kStock)(Self&, int64_t, const at::Tensor&, const at::Scalar&)>
-decltype(auto) scatter_value(Self& self, int64_t dim, const at::Tensor& index, const at::Scalar& value) {
+template <class Self, std::conditional_t<std::is_const_v<Self>, at::Tensor, at::Tensor&> (*kStock)(
+                          Self&, int64_t, const at::Tensor&, const at::Scalar&)>
+decltype(auto) scatter_value(Self& self, int64_t dim, const at::Tensor& index,
+                             const at::Scalar& value) {
   const auto stock = [&](Self& to) -> decltype(auto) { return kStock(to, dim, index, value); };
   const bool is_usual = !value.isComplex() && value.toDouble() >= 0 && value.toDouble() < 128;
-  if (!is_worth_serving(index) || !is_usual || wrapped_dim(dim, index) < 0 || index.size(dim) < kLongRow || !dtype_of(self.scalar_type())) return stock(self);
+  if (!is_worth_serving(index) || !is_usual || wrapped_dim(dim, index) < 0 ||
+      index.size(dim) < kLongRow || !dtype_of(self.scalar_type()))
+    return stock(self);
   c10::DimVector sizes(index.sizes());
   sizes[wrapped_dim(dim, index)] = 1;
   at::Tensor slice = at::detail::empty_cpu(sizes, self.scalar_type());
-  return scatter_with(ScatterProblem::kAssign, true, self, dim, index, at::cpu::fill_(slice, value).expand(index.sizes()), stock);
+  return scatter_with(ScatterProblem::kAssign, true, self, dim, index,
+                      at::cpu::fill_(slice, value).expand(index.sizes()), stock);
 }
 
 template <class Self, auto kStock>
-decltype(auto) scatter_reduce(Self& self, int64_t dim, const at::Tensor& index, const at::Tensor& source,
-                              std::string_view reduction, bool include_self) {
-  const auto stock = [&](Self& to) -> decltype(auto) { return kStock(to, dim, index, source, reduction, include_self); };
-  const auto found = std::ranges::find(ScatterProblem::kNames, reduction) - std::begin(ScatterProblem::kNames);
+decltype(auto) scatter_reduce(Self& self, int64_t dim, const at::Tensor& index,
+                              const at::Tensor& source, std::string_view reduction,
+                              bool include_self) {
+  const auto stock = [&](Self& to) -> decltype(auto) {
+    return kStock(to, dim, index, source, reduction, include_self);
+  };
+  const auto found =
+      std::ranges::find(ScatterProblem::kNames, reduction) - std::begin(ScatterProblem::kNames);
   if (found >= ScatterProblem::kAssign) return stock(self);
-  return scatter_with(static_cast<ScatterProblem::Function>(found), include_self, self, dim, index, source, stock);
+  return scatter_with(static_cast<ScatterProblem::Function>(found), include_self, self, dim, index,
+                      source, stock);
 }
 
 // It is the gradient of indexing. Other kinds of index are not counted.
-at::Tensor& index_put(at::Tensor& self, const c10::List<OptionalTensor>& indices, const at::Tensor& values,
-                      bool accumulate, bool unsafe) {
-  const auto stock = [&](at::Tensor& to) -> at::Tensor& { return at::cpu::_index_put_impl_(to, indices, values, accumulate, unsafe); };
+at::Tensor& index_put(at::Tensor& self, const c10::List<OptionalTensor>& indices,
+                      const at::Tensor& values, bool accumulate, bool unsafe) {
+  const auto stock = [&](at::Tensor& to) -> at::Tensor& {
+    return at::cpu::_index_put_impl_(to, indices, values, accumulate, unsafe);
+  };
   if (!accumulate || !is_worth_serving(values)) return stock(self);
   const SoleIndex sole(self, indices);
   if (!sole.has_positions()) return stock(self);
@@ -146,17 +171,23 @@ at::Tensor& index_put(at::Tensor& self, const c10::List<OptionalTensor>& indices
     p.from_end = true;
     p.indices = along_dim(borrow(sole.index), p.initial, p.dim);
     p.source = borrow(values);
-    if (sole.index.dim() == 1) return broadcast_to(p.source, p.indices) ? nullptr : "the values do not broadcast";
+    if (sole.index.dim() == 1)
+      return broadcast_to(p.source, p.indices) ? nullptr : "the values do not broadcast";
     c10::DimVector sizes(self.sizes());
-    sizes.insert(sizes.erase(sizes.begin() + p.dim), sole.index.sizes().begin(), sole.index.sizes().end());
+    sizes.insert(sizes.erase(sizes.begin() + p.dim), sole.index.sizes().begin(),
+                 sole.index.sizes().end());
     p.source = contiguous_like(p.indices, p.source.data, p.source.dtype);
-    return values.is_contiguous() && values.sizes() == at::IntArrayRef(sizes) ? nullptr : "the values' dimensions do not merge";
+    return values.is_contiguous() && values.sizes() == at::IntArrayRef(sizes)
+               ? nullptr
+               : "the values' dimensions do not merge";
   });
 }
 
 // The gradient of a table with `rows` rows. That of its result has been put into `source`.
-Refusal describe_table(ScatterProblem& p, Borrower& borrow, const at::Tensor& indices, int64_t rows, int64_t padding) {
-  if (p.source.rank != 2 || !is_float(p.source.dtype) || rows < 1) return "the gradient is not a matrix of floats";
+Refusal describe_table(ScatterProblem& p, Borrower& borrow, const at::Tensor& indices, int64_t rows,
+                       int64_t padding) {
+  if (p.source.rank != 2 || !is_float(p.source.dtype) || rows < 1)
+    return "the gradient is not a matrix of floats";
   p.output = planned({rows, p.source.size[1]}, p.source.dtype);
   p.indices = along_dim(borrow(indices), p.output, 0);
   p.skipped = padding;
@@ -165,24 +196,34 @@ Refusal describe_table(ScatterProblem& p, Borrower& borrow, const at::Tensor& in
 
 at::Tensor embedding_backward(const at::Tensor& gradient, const at::Tensor& indices, int64_t rows,
                               int64_t padding, bool by_frequency) {
-  const auto stock = [&] { return at::cpu::embedding_dense_backward(gradient, indices, rows, padding, by_frequency); };
+  const auto stock = [&] {
+    return at::cpu::embedding_dense_backward(gradient, indices, rows, padding, by_frequency);
+  };
   const auto describe = [&](ScatterProblem& p, Borrower& borrow) -> Refusal {
     const View given = borrow(gradient);
     const int last = std::max(given.rank - 1, 0);
     const View starts = merged(given.sliced(last, 0, 1));
-    if (by_frequency || starts.rank != 1) return "it scales by frequency, or the gradient's dimensions do not merge";
-    p.source = {given.data, given.dtype, 2, {starts.size[0], given.size[last]}, {starts.stride[0], given.stride[last]}};
+    if (by_frequency || starts.rank != 1)
+      return "it scales by frequency, or the gradient's dimensions do not merge";
+    p.source = {given.data,
+                given.dtype,
+                2,
+                {starts.size[0], given.size[last]},
+                {starts.stride[0], given.stride[last]}};
     return describe_table(p, borrow, indices, rows, padding);
   };
-  return serve(scatter_op(), gradient, stock, describe, kItsOutput, [](const ScatterProblem& p) { return scattering_work(p); });
+  return serve(scatter_op(), gradient, stock, describe, kItsOutput,
+               [](const ScatterProblem& p) { return scattering_work(p); });
 }
 
-at::Tensor bag_backward(const at::Tensor& gradient, const at::Tensor& indices, const at::Tensor& bags,
-                        const at::Tensor& bag_sizes, const at::Tensor& maxima, int64_t rows, bool by_frequency,
-                        int64_t mode, const OptionalTensor& weights, int64_t padding) {
+at::Tensor bag_backward(const at::Tensor& gradient, const at::Tensor& indices,
+                        const at::Tensor& bags, const at::Tensor& bag_sizes,
+                        const at::Tensor& maxima, int64_t rows, bool by_frequency, int64_t mode,
+                        const OptionalTensor& weights, int64_t padding) {
   constexpr int64_t kSum = 0, kMean = 1;
   const auto stock = [&] {
-    return at::cpu::_embedding_bag_dense_backward(gradient, indices, bags, bag_sizes, maxima, rows, by_frequency, mode, weights, padding);
+    return at::cpu::_embedding_bag_dense_backward(gradient, indices, bags, bag_sizes, maxima, rows,
+                                                  by_frequency, mode, weights, padding);
   };
   if (gradient.dim() != 2 || by_frequency || (mode != kSum && mode != kMean) || !serving() ||
       indices.numel() * gradient.size(1) < least_elements.load(std::memory_order_relaxed))
@@ -192,13 +233,17 @@ at::Tensor bag_backward(const at::Tensor& gradient, const at::Tensor& indices, c
     p.source = borrow(gradient);
     p.picks = borrow(bags);
     p.weights = borrow(weights);
-    if (!p.picks.present() || (p.weights.present() && (mode == kMean || p.weights.dtype != p.source.dtype)))
+    if (!p.picks.present() ||
+        (p.weights.present() && (mode == kMean || p.weights.dtype != p.source.dtype)))
       return "the weights are not the op's";
-    if (mode == kMean) p.weights = borrow(shares = bag_sizes.to(at::kDouble).clamp_min_(1).reciprocal_().index_select(0, bags));
+    if (mode == kMean)
+      p.weights = borrow(
+          shares = bag_sizes.to(at::kDouble).clamp_min_(1).reciprocal_().index_select(0, bags));
     return describe_table(p, borrow, indices, rows, padding);
   };
   const auto work = [](const ScatterProblem& p) { return scattering_work(p); };
-  return serve(SimpleHook<ScatterProblem, at::Tensor>{scatter_op(), stock, describe, kItsOutput, work});
+  return serve(
+      SimpleHook<ScatterProblem, at::Tensor>{scatter_op(), stock, describe, kItsOutput, work});
 }
 
 const Hooks scatter_hooks([](torch::Library& aten) {

@@ -8,8 +8,8 @@
 namespace cliffless::adapter {
 namespace {
 
-at::Tensor serve_search(SearchProblem::Function function, const at::Tensor& input, const at::Tensor& list,
-                        DType result, FunctionRef<at::Tensor()> stock) {
+at::Tensor serve_search(SearchProblem::Function function, const at::Tensor& input,
+                        const at::Tensor& list, DType result, FunctionRef<at::Tensor()> stock) {
   const auto describe = [&](SearchProblem& p, Borrower& borrow) -> Refusal {
     p = {function, borrow(input), borrow(list), planned(input.sizes(), result)};
     if (p.tests_membership() && p.list.present()) p.list = merged(p.list);
@@ -33,29 +33,35 @@ at::Tensor bucketize(const at::Tensor& input, const at::Tensor& list, bool narro
 
 at::Tensor searchsorted(const at::Tensor& list, const at::Tensor& input, bool narrow, bool right,
                         std::optional<std::string_view> side, const OptionalTensor& sorter) {
-  const auto stock = [&] { return at::cpu::searchsorted(list, input, narrow, right, side, sorter); };
-  if ((sorter && sorter->defined()) || (side && side != "right" && (right || side != "left"))) return stock();
-  return serve_search(right || side == "right" ? SearchProblem::kRight : SearchProblem::kLeft, input, list,
-                      narrow ? DType::kInt32 : DType::kInt64, stock);
+  const auto stock = [&] {
+    return at::cpu::searchsorted(list, input, narrow, right, side, sorter);
+  };
+  if ((sorter && sorter->defined()) || (side && side != "right" && (right || side != "left")))
+    return stock();
+  return serve_search(right || side == "right" ? SearchProblem::kRight : SearchProblem::kLeft,
+                      input, list, narrow ? DType::kInt32 : DType::kInt64, stock);
 }
 
 at::Tensor isin(const at::Tensor& input, const at::Tensor& list, bool are_unique, bool invert) {
-  return serve_search(invert ? SearchProblem::kIsNotIn : SearchProblem::kIsIn, input, list, DType::kBool,
-                      [&] { return at::cpu::isin(input, list, are_unique, invert); });
+  return serve_search(invert ? SearchProblem::kIsNotIn : SearchProblem::kIsIn, input, list,
+                      DType::kBool, [&] { return at::cpu::isin(input, list, are_unique, invert); });
 }
 
-at::Tensor serve_histogram(const at::Tensor& input, int64_t bins, DType result, double low, double high,
-                           FunctionRef<at::Tensor()> stock) {
+at::Tensor serve_histogram(const at::Tensor& input, int64_t bins, DType result, double low,
+                           double high, FunctionRef<at::Tensor()> stock) {
   const auto describe = [&](HistogramProblem& p, Borrower& borrow) -> Refusal {
     p = {borrow(input), planned({bins}, result), low, high};
     return nullptr;
   };
-  return serve(histogram_op(), input, stock, describe, kItsOutput, per_element(input.is_floating_point() ? 10 : 4));
+  return serve(histogram_op(), input, stock, describe, kItsOutput,
+               per_element(input.is_floating_point() ? 10 : 4));
 }
 
-at::Tensor histc(const at::Tensor& input, int64_t bins, const at::Scalar& min, const at::Scalar& max) {
+at::Tensor histc(const at::Tensor& input, int64_t bins, const at::Scalar& min,
+                 const at::Scalar& max) {
   const auto stock = [&] { return at::cpu::histc(input, bins, min, max); };
-  if (!is_worth_serving(input) || !input.is_floating_point() || min.isComplex() || max.isComplex()) return stock();
+  if (!is_worth_serving(input) || !input.is_floating_point() || min.isComplex() || max.isComplex())
+    return stock();
   double low = min.toDouble(), high = max.toDouble();
   if (low == high) {
     const auto [least, most] = at::aminmax(input);
@@ -71,7 +77,8 @@ at::Tensor bincount(const at::Tensor& input, const OptionalTensor& weights, int6
     return stock();
   const auto [least, most] = at::aminmax(input);
   if (least.item<int64_t>() < 0 || most.item<int64_t>() > INT32_MAX) return stock();
-  return serve_histogram(input, std::max(most.item<int64_t>() + 1, fewest), DType::kInt64, 0, 0, stock);
+  return serve_histogram(input, std::max(most.item<int64_t>() + 1, fewest), DType::kInt64, 0, 0,
+                         stock);
 }
 
 const Hooks search_hooks([](torch::Library& aten) {

@@ -11,8 +11,25 @@ from .problem import DTYPES, Problem, ProblemError
 GAPS = ("contiguous", "sliced", "strided")
 ATEN_NAMES = {"gelu_tanh": "gelu", "gelu_tanh_backward": "gelu_backward", "entr": "special_entr"}
 # Normal values would lie outside their domains.
-ON_FRACTIONS = """sqrt rsqrt log log2 log10 pow asin acos atanh erfinv lgamma digamma logit xlogy entr
-    binary_cross_entropy binary_cross_entropy_backward""".split()
+ON_FRACTIONS = [
+    "sqrt",
+    "rsqrt",
+    "log",
+    "log2",
+    "log10",
+    "pow",
+    "asin",
+    "acos",
+    "atanh",
+    "erfinv",
+    "lgamma",
+    "digamma",
+    "logit",
+    "xlogy",
+    "entr",
+    "binary_cross_entropy",
+    "binary_cross_entropy_backward",
+]
 
 
 def _operand(problem: Problem, name: str, sizes: list[int], dtype: str) -> torch.Tensor:
@@ -40,8 +57,14 @@ def _elementwise(problem: Problem) -> Workload:
     problem.choice("layout", GAPS)  # of a result that was written in place
     options = {"approximate": "tanh"} if "gelu_tanh" in name else {}
     packet = getattr(torch.ops.aten, ATEN_NAMES.get(name, name))
-    overload = next(each for each in ("Tensor", "Tensor_Tensor", "default") if each in packet.overloads())
-    required = [str(each.type) for each in getattr(packet, overload)._schema.arguments if not each.has_default_value()]
+    overload = next(
+        each for each in ("Tensor", "Tensor_Tensor", "default") if each in packet.overloads()
+    )
+    required = [
+        str(each.type)
+        for each in getattr(packet, overload)._schema.arguments
+        if not each.has_default_value()
+    ]
     operands = ["a", "b", "if"][: 2 if name == "where" else required.count("Tensor")]
     inputs = [_operand(problem, operand, sizes, problem.dtype) for operand in operands]
     if name in ("fmod", "remainder", "floor_divide") and not inputs[0].is_floating_point():
@@ -52,7 +75,11 @@ def _elementwise(problem: Problem) -> Workload:
         if name in ON_FRACTIONS and each.is_floating_point():
             each.new_empty(0).set_(each.untyped_storage()).sigmoid_()
     parameters = [0, 1] if name == "clamp" else [1] * required.count("number")
-    function = packet if "cross_entropy" in name else getattr(torch, packet.__name__, None) or getattr(torch._C._nn, packet.__name__, packet)
+    function = (
+        packet
+        if "cross_entropy" in name
+        else getattr(torch, packet.__name__, None) or getattr(torch._C._nn, packet.__name__, packet)
+    )
     return Workload(partial(function, *inputs, *parameters, **options), inputs)
 
 

@@ -40,11 +40,17 @@ def _scatter(problem: Problem) -> Workload:
         put = partial(torch.ops.aten.index_put_, y, [*[None] * dim, rows], source, True)
         return Workload(put, [source, rows])
     if slices and name == "sum":
-        return Workload(partial(getattr(y, f"index_add{suffix}"), dim, rows, source), [source, rows])
-    distinct = torch.randint(y.size(dim), [n if d == dim or not slices else 1 for d, n in enumerate(shape)])
+        return Workload(
+            partial(getattr(y, f"index_add{suffix}"), dim, rows, source), [source, rows]
+        )
+    distinct = torch.randint(
+        y.size(dim), [n if d == dim or not slices else 1 for d, n in enumerate(shape)]
+    )
     method = getattr(y, ("scatter" if name == "assign" else "scatter_reduce") + suffix)
     reduction = [] if name == "assign" else [name]
-    return Workload(partial(method, dim, distinct.expand(shape), source, *reduction), [source, distinct])
+    return Workload(
+        partial(method, dim, distinct.expand(shape), source, *reduction), [source, distinct]
+    )
 
 
 def _rearrange(problem: Problem) -> Workload:
@@ -61,8 +67,13 @@ def _rearrange(problem: Problem) -> Workload:
         return Workload(partial(F.pad, x, sides, name), [x])
     if name == "unfold":
         window = y[2:4] if len(y) == 6 else [3, 3]
-        stride = [max(round(n / windows), 1) for n, windows in zip(x.shape[2:], y[-2:], strict=True)]
-        padding = [max((count - 1) * step + taps - n + 1, 0) // 2 for count, step, taps, n in zip(y[-2:], stride, window, x.shape[2:], strict=True)]
+        stride = [
+            max(round(n / windows), 1) for n, windows in zip(x.shape[2:], y[-2:], strict=True)
+        ]
+        padding = [
+            max((count - 1) * step + taps - n + 1, 0) // 2
+            for count, step, taps, n in zip(y[-2:], stride, window, x.shape[2:], strict=True)
+        ]
         return Workload(partial(F.unfold, x, window, 1, padding, stride), [x])
     factor = [y[-1] if len(y) == 6 else 2] if "shuffle" in name else []
     return Workload(partial(getattr(torch, name), x, *factor), [x])

@@ -27,8 +27,12 @@ class Line {
     int64_t position;
     Part part;
 
-    HWY_INLINE Vec<T> operator[](int operand) const { return part.load(line.at(operand, position)); }
-    HWY_INLINE void set(int operand, Vec<T> value) const { part.store(value, line.at(operand, position)); }
+    HWY_INLINE Vec<T> operator[](int operand) const {
+      return part.load(line.at(operand, position));
+    }
+    HWY_INLINE void set(int operand, Vec<T> value) const {
+      part.store(value, line.at(operand, position));
+    }
     // For a pass that has time to spare: the next blocks mostly follow in memory.
     HWY_INLINE void fetch_ahead(int operand) const {
       if constexpr (kAlong) hwy::Prefetch(line.at(operand, position) + 1536);
@@ -77,14 +81,16 @@ class Line {
 
   template <class Term>
   HWY_INLINE Vec<T> sum(const Term& term) const {
-    const Vec<T> total = fold(zeros<T>(), term, [](Vec<T> a, Vec<T> b) CLIFFLESS_BODY { return a + b; });
+    const Vec<T> total =
+        fold(zeros<T>(), term, [](Vec<T> a, Vec<T> b) CLIFFLESS_BODY { return a + b; });
     return kAlong ? hn::SumOfLanes(Tag<T>(), total) : total;
   }
 
   // A NaN may be passed over.
   template <class Term>
   HWY_INLINE Vec<T> largest(const Term& term) const {
-    const Vec<T> peak = fold(splat<T>(-INFINITY), term, [](Vec<T> a, Vec<T> b) CLIFFLESS_BODY { return hn::Max(a, b); });
+    const Vec<T> peak = fold(splat<T>(-INFINITY), term,
+                             [](Vec<T> a, Vec<T> b) CLIFFLESS_BODY { return hn::Max(a, b); });
     return kAlong ? hn::MaxOfLanes(Tag<T>(), peak) : peak;
   }
 
@@ -96,7 +102,8 @@ class Line {
   }
 
   HWY_INLINE Vec<T> of_real_lines(Vec<T> value) const {
-    return kAlong ? value : hn::IfThenElseZero(hn::FirstN(Tag<T>(), HWY_MIN(lines_, kWidth)), value);
+    return kAlong ? value
+                  : hn::IfThenElseZero(hn::FirstN(Tag<T>(), HWY_MIN(lines_, kWidth)), value);
   }
 
   // Runs of 256 terms are merged apart, which bounds the rounding errors of long lines.
@@ -106,7 +113,8 @@ class Line {
     int64_t i = 0;
     while (i + 2 * kStep <= length_) {
       Vec<T> even = neutral, odd = neutral;
-      for (const int64_t end = HWY_MIN(length_, i + 256 * kStep); i + 2 * kStep <= end; i += 2 * kStep) {
+      for (const int64_t end = HWY_MIN(length_, i + 256 * kStep); i + 2 * kStep <= end;
+           i += 2 * kStep) {
         even = merge(even, term(Place<Whole<T>>{*this, i, {}}));
         odd = merge(odd, term(Place<Whole<T>>{*this, i + kStep, {}}));
       }
@@ -115,7 +123,8 @@ class Line {
     for (; i < length_; i += kStep) {
       if constexpr (kAlong) {
         const Partial<T> part(length_ - i);
-        total = merge(total, hn::IfThenElse(hn::FirstN(Tag<T>(), part.count()), term(Place<Partial<T>>{*this, i, part}), neutral));
+        total = merge(total, hn::IfThenElse(hn::FirstN(Tag<T>(), part.count()),
+                                            term(Place<Partial<T>>{*this, i, part}), neutral));
       } else {
         total = merge(total, term(Place<Whole<T>>{*this, i, {}}));
       }

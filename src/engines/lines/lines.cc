@@ -90,13 +90,17 @@ Plan::Plan(const Job& job)
       lines_(lines_of_block(job, workers_)),
       pitch_(job.lanes == Lanes::kAcross ? (lines_ / kPack | 1) * kPack : lines_),
       tiles_({&starts_[0], &starts_[1], &starts_[2], &starts_[3], &starts_[4], &starts_[5]}, lines_,
-             lines_ >= 4 * kPack * kPack ? 2 * kPack : lines_ >= kPack * kPack / 2 ? kPack : 1),
+             lines_ >= 4 * kPack * kPack   ? 2 * kPack
+             : lines_ >= kPack * kPack / 2 ? kPack
+                                           : 1),
       pieces_{job.length(), job.length()},
       shares_(Split::into(tiles_.count(), workers_ == 1 ? 1 : 8 * workers_)) {
   if (!job.takes_pieces) return;
   const int64_t room = machine().l2_bytes / 4 / (bytes_of_line(job) / job.length() * pitch_);
   // Short pieces would leave transposes half empty.
-  const bool transposes = std::ranges::any_of(job.operands, [&](const Operand& one) { return one.view.present() && runs_along(job, one.view); });
+  const bool transposes = std::ranges::any_of(job.operands, [&](const Operand& one) {
+    return one.view.present() && runs_along(job, one.view);
+  });
   const int64_t unit = transposes ? kPack : 2;
   pieces_ = Split::even(job.length(), std::max(room, unit), unit);
 }
@@ -151,7 +155,8 @@ void Blocks::fetch(int operand, const View& starts) {
   View spaced = contiguous_like(rows, nullptr, dtype);
   for (int64_t& stride : spaced.stride) stride *= pitch;
   own_[operand] = concatenated(rows, row, line.data, view.dtype);
-  staged_[operand] = concatenated(spaced, contiguous_like(row, nullptr, dtype), buffer.data(), dtype);
+  staged_[operand] =
+      concatenated(spaced, contiguous_like(row, nullptr, dtype), buffer.data(), dtype);
   block_.data[operand] = buffer.data();
   block_.pitch[operand] = pitch;
   if (use != Use::kWrite) transfer(staged_[operand], own_[operand], /*inwards=*/true);
@@ -168,12 +173,14 @@ void Blocks::transfer(const View& staged, const View& own, bool inwards) {
     return inwards ? cast(values, flat) : cast(flat, values);
   }
   // A view without gaps is moved in the narrower dtype.
-  if (size_of(staged.dtype) < size_of(own.dtype) && !inwards && reach_of(own).count == own.elements()) {
+  if (size_of(staged.dtype) < size_of(own.dtype) && !inwards &&
+      reach_of(own).count == own.elements()) {
     View narrow = own;
     narrow.data = raw_.reserve(own.elements() * size_of(staged.dtype));
     narrow.dtype = staged.dtype;
     copy(narrow, staged);
-    return cast(View::contiguous(own.data, own.dtype, {own.elements()}), View::contiguous(narrow.data, narrow.dtype, {own.elements()}));
+    return cast(View::contiguous(own.data, own.dtype, {own.elements()}),
+                View::contiguous(narrow.data, narrow.dtype, {own.elements()}));
   }
   View raw = staged;
   raw.data = raw_.reserve(count * size_of(own.dtype));
@@ -191,7 +198,10 @@ double seconds(const Job& job) {
   double cycles = job.cycles * real(lines), bytes = 0;
   for (const auto& [view, dtype, use] : job.operands) {
     if (!view.present()) continue;
-    const double each = (runs_along(job, view) == across ? 0.15 * real(std::max<int64_t>(size_of(dtype), 3)) : 0.1) + (view.dtype == dtype ? 0 : 0.15);
+    const double each =
+        (runs_along(job, view) == across ? 0.15 * real(std::max<int64_t>(size_of(dtype), 3))
+                                         : 0.1) +
+        (view.dtype == dtype ? 0 : 0.15);
     cycles += real(view.elements()) * each;
     bytes += bytes_of(view);
   }

@@ -40,7 +40,8 @@ struct Loops<T, Body, std::index_sequence<kOperand...>, std::index_sequence<kPar
       CLIFFLESS_UNROLL
       for (int v = 0; v < kTogether; ++v) store(some[v], to + i + v * kLanes<T>);
     }
-    for (; i < count; i += kLanes<T>) Partial<T>(count - i).store(at(i, Partial<T>(count - i)), to + i);
+    for (; i < count; i += kLanes<T>)
+      Partial<T>(count - i).store(at(i, Partial<T>(count - i)), to + i);
   }
 
   // For a lambda on single values, which the compiler vectorises for integers of any width too.

@@ -51,14 +51,16 @@ bool check_indices(const View& indices, int64_t size, bool from_end) {
     Stage stage(DType::kInt64, kTile);
     for (int64_t task = 0; tasks.next(task);) {
       const Tiles::Tile tile = tiles[task];
-      if (check_indices(static_cast<const int64_t*>(stage.fetch(tile.of(0))), tile.elements(), size, from_end))
+      if (check_indices(static_cast<const int64_t*>(stage.fetch(tile.of(0))), tile.elements(), size,
+                        from_end))
         negative = true;
     }
   });
   return negative;
 }
 
-SliceList::SliceList(const View& indices, int dim, int64_t size, bool from_end) : data_(indices.as<int64_t>()) {
+SliceList::SliceList(const View& indices, int dim, int64_t size, bool from_end)
+    : data_(indices.as<int64_t>()) {
   const int64_t count = indices.size[dim];
   const View list{indices.data, indices.dtype, 1, {count}, {indices.stride[dim]}};
   const bool negative = check_indices(list, size, from_end);

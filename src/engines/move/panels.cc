@@ -27,7 +27,8 @@ lines::Job staged(const Job& job) {
           .operands = {{{lines::line_last(job.to, job.dim), job.dtype, use},
                         {lines::line_last(job.from, job.dim), job.dtype}}},
           .cycles = 0.3 * real(job.slices),
-          .walks_rows = true, .is_exact = true};
+          .walks_rows = true,
+          .is_exact = true};
 }
 
 }  // namespace
@@ -54,15 +55,19 @@ void run(const Job& job, FunctionRef<void(const Panel&)> kernel) {
   const int64_t size = size_of(job.dtype);
   const Split columns = Split::even(nest.loops[0].size, kTaskBytes / 8 / size, 64);
   const Split items = Split::even(job.items, kTaskBytes / (columns.step * size));
-  const Split outer = Split::even(nest.iterations(1), kTaskBytes / (items.step * columns.step * size));
-  parallel_each(items.pieces() * columns.pieces() * outer.pieces(), workers_for(seconds(job)), [&](int64_t task) {
-    const Range some = items.take(task), part = columns.take(task), range = outer.take(task);
-    for (int64_t i = range.first; i < range.end(); ++i) {
-      const auto at = nest.offsets(1, i);
-      kernel({job.to.as<char>() + (at[0] + part.first) * size, job.from.as<char>() + (at[1] + part.first) * size,
-              job.to.stride[job.dim], job.from.stride[job.dim], part.count, some});
-    }
-  });
+  const Split outer =
+      Split::even(nest.iterations(1), kTaskBytes / (items.step * columns.step * size));
+  parallel_each(items.pieces() * columns.pieces() * outer.pieces(), workers_for(seconds(job)),
+                [&](int64_t task) {
+                  const Range some = items.take(task), part = columns.take(task),
+                              range = outer.take(task);
+                  for (int64_t i = range.first; i < range.end(); ++i) {
+                    const auto at = nest.offsets(1, i);
+                    kernel({job.to.as<char>() + (at[0] + part.first) * size,
+                            job.from.as<char>() + (at[1] + part.first) * size,
+                            job.to.stride[job.dim], job.from.stride[job.dim], part.count, some});
+                  }
+                });
 }
 
 }  // namespace cliffless::panels

@@ -106,10 +106,13 @@ void copy_tile(const View& to, const View& from, Scratch& scratch) {
   const LoopNest<2> nest({&to, &from});
   int woven = 0;
   int64_t group = 1;
-  for (; woven < nest.depth && group * nest.loops[woven].size <= 4 && nest.loops[woven].stride[0] == group; ++woven)
+  for (; woven < nest.depth && group * nest.loops[woven].size <= 4 &&
+         nest.loops[woven].stride[0] == group;
+       ++woven)
     group *= nest.loops[woven].size;
   const auto& next = nest.loops[woven];
-  if (woven == 0 || nest.loops[0].stride[1] == 1 || next.size < 8 || next.stride[0] != group || (woven == 1 && next.stride[1] == 1))
+  if (woven == 0 || nest.loops[0].stride[1] == 1 || next.size < 8 || next.stride[0] != group ||
+      (woven == 1 && next.stride[1] == 1))
     return copy(to, from);
   // The source is first laid out as planes, which are then woven.
   View target{to.data, to.dtype, nest.depth}, source{from.data, from.dtype, nest.depth};

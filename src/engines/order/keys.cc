@@ -14,7 +14,8 @@ void make_keys(int64_t* keys, const View& values, bool descending) {
     const order::KeyOf<T> flip = descending ? -1 : 0;
     for (int64_t piece = 0; piece < pieces.pieces(); ++piece) {
       const Range range = pieces[piece];
-      const View part = View::contiguous(values.shifted(range.first).data, values.dtype, {range.count});
+      const View part =
+          View::contiguous(values.shifted(range.first).data, values.dtype, {range.count});
       if (part.dtype != kDTypeOf<T>) cast(contiguous_like(part, widened, kDTypeOf<T>), part);
       const T* const from = part.dtype == kDTypeOf<T> ? part.as<T>() : widened;
       int64_t* const to = keys + range.first;
@@ -27,8 +28,8 @@ void make_keys(int64_t* keys, const View& values, bool descending) {
 
 order::Spread spread_of_keys(const int64_t* keys, int64_t count) {
   int64_t least = INT64_MAX, most = INT64_MIN, varying = 0;
-  _Pragma("omp simd reduction(min : least) reduction(max : most) reduction(| : varying)")
-  for (int64_t i = 0; i < count; ++i) {
+  _Pragma("omp simd reduction(min : least) reduction(max : most) reduction(| : varying)") for (
+      int64_t i = 0; i < count; ++i) {
     least = keys[i] < least ? keys[i] : least;
     most = keys[i] > most ? keys[i] : most;
     varying |= keys[i] ^ keys[0];

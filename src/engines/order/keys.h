@@ -46,7 +46,8 @@ struct Shortening {
   bool is_exact;
 
   Shortening(const Spread& spread, int most_bits) {
-    const int width = static_cast<int>(std::bit_width(static_cast<uint64_t>(spread.most) - static_cast<uint64_t>(spread.least)));
+    const int width = static_cast<int>(
+        std::bit_width(static_cast<uint64_t>(spread.most) - static_cast<uint64_t>(spread.least)));
     const int unused = std::min(std::countr_zero(spread.varying), width);
     shift = std::max(unused, width - most_bits);
     bits = width - shift;

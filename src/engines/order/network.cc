@@ -29,7 +29,8 @@ std::vector<Exchange> merging(int64_t length) {
 std::vector<Exchange> inserting(int64_t length, int64_t count) {
   std::vector<Exchange> all;
   for (int64_t i = 1; i < length; ++i) {
-    for (int64_t place = 0; place < std::min(i, count); ++place) all.push_back(exchange_of(place, i));
+    for (int64_t place = 0; place < std::min(i, count); ++place)
+      all.push_back(exchange_of(place, i));
   }
   return all;
 }
@@ -46,7 +47,8 @@ double exchanges_for(int64_t length, Range ranks) {
 }
 
 std::vector<Exchange> network_for(int64_t length, Range ranks) {
-  if (real(length * ranks.end()) < 0.7 * merging_exchanges(length)) return inserting(length, ranks.end());
+  if (real(length * ranks.end()) < 0.7 * merging_exchanges(length))
+    return inserting(length, ranks.end());
   std::vector<Exchange> all = merging(length);
   std::vector<char> needed(length);
   std::fill_n(needed.begin() + ranks.first, ranks.count, 1);

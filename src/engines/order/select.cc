@@ -48,7 +48,8 @@ CLIFFLESS_END_TARGET
 #if HWY_ONCE
 namespace cliffless::order {
 
-std::span<const Entry> Selection::find(const View& values, bool descending, Range ranks, bool nan_wins) {
+std::span<const Entry> Selection::find(const View& values, bool descending, Range ranks,
+                                       bool nan_wins) {
   const int64_t count = values.elements();
   const auto size = static_cast<int64_t>(std::ceil(std::pow(real(count), 2.0 / 3) / 2));
   const Workspace<int64_t> raw(size);
@@ -56,7 +57,8 @@ std::span<const Entry> Selection::find(const View& values, bool descending, Rang
     // Steps of the golden ratio never fall in with a row length.
     for (int64_t i = 0; i < size; ++i) {
       const double turn = real(static_cast<int64_t>(i * 0x9E3779B97F4A7C15U >> 12)) * 0x1p-52;
-      reinterpret_cast<Word*>(raw.data())[i] = values.as<Word>()[static_cast<int64_t>(turn * real(count))];
+      reinterpret_cast<Word*>(raw.data())[i] =
+          values.as<Word>()[static_cast<int64_t>(turn * real(count))];
     }
   });
   sample_.resize(size);
@@ -64,7 +66,8 @@ std::span<const Entry> Selection::find(const View& values, bool descending, Rang
   // Three standard deviations beyond where a rank should fall in the sample.
   const auto bracket = [&](int64_t rank, double side) {
     const double share = real(rank) / real(count);
-    const double at = share * real(size) + side * (3 * std::sqrt(real(size) * share * (1 - share)) + 2);
+    const double at =
+        share * real(size) + side * (3 * std::sqrt(real(size) * share * (1 - share)) + 2);
     if (at < 0 || at >= real(size)) return side < 0 ? INT64_MIN : INT64_MAX;
     const auto nth = sample_.begin() + static_cast<int64_t>(at);
     std::ranges::nth_element(sample_, nth);
@@ -80,7 +83,8 @@ std::span<const Entry> Selection::find(const View& values, bool descending, Rang
     below = 0;
     for (int64_t piece = 0, most = INT64_MIN; piece < pieces.pieces(); ++piece) {
       const Range range = pieces[piece];
-      keys_of(keys, View::contiguous(values.shifted(range.first).data, values.dtype, {range.count}), descending);
+      keys_of(keys, View::contiguous(values.shifted(range.first).data, values.dtype, {range.count}),
+              descending);
       below += CLIFFLESS_DISPATCH(keep_between, keys, range, low, high, entries_, most);
       if (nan_wins && is_float(values.dtype) && most == nan) {
         entries_.assign(1, {nan, range.first + (std::ranges::find(keys, nan) - keys)});

@@ -38,7 +38,8 @@ HWY_INLINE Words tempered(Words y) {
 void draw_words(Twister& twister, uint32_t* to, int64_t count) {
   for (int64_t done = 0; done < count;) {
     if (twister.used == Twister::kWords) twist(twister.words.data()), twister.used = 0;
-    const auto some = static_cast<int>(std::min<int64_t>(count - done, Twister::kWords - twister.used));
+    const auto some =
+        static_cast<int>(std::min<int64_t>(count - done, Twister::kWords - twister.used));
     if (to != nullptr) {
       const uint32_t* const from = &twister.words[twister.used];
       for_each_vector<uint32_t>(some, [&](int64_t i, auto lanes) CLIFFLESS_BODY {
@@ -69,7 +70,9 @@ uint32_t Twister::next() {
   return y ^ y >> 18;
 }
 
-void Twister::draw(uint32_t* to, int64_t count) { CLIFFLESS_DISPATCH(draw_words, *this, to, count); }
+void Twister::draw(uint32_t* to, int64_t count) {
+  CLIFFLESS_DISPATCH(draw_words, *this, to, count);
+}
 
 }  // namespace cliffless
 #endif

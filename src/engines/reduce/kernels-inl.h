@@ -127,8 +127,8 @@ struct ReduceLoops {
       index = index + splat(Index{1});
       CLIFFLESS_UNROLL
       for (int v = 0; v < kCount; ++v)
-        chains[v] =
-            append(chains[v], state_of(values_at(lanes, from + v * kN), centers[v], parameter, index));
+        chains[v] = append(chains[v],
+                           state_of(values_at(lanes, from + v * kN), centers[v], parameter, index));
     }
     CLIFFLESS_UNROLL
     for (int v = 0; v < kCount; ++v) chains[v].put(states, lane + v * kN);
@@ -150,7 +150,8 @@ struct ReduceLoops {
     const Vec<T> parameter = splat(static_cast<T>(b.parameter));
     const Vec<Index> first = hn::Iota(Tag<Index>(), 0) + splat(static_cast<Index>(b.first));
     const auto at = [&](int64_t i) CLIFFLESS_BODY {
-      return state_of(values_at(Whole<T>(), from + i), center, parameter, first + splat(static_cast<Index>(i)));
+      return state_of(values_at(Whole<T>(), from + i), center, parameter,
+                      first + splat(static_cast<Index>(i)));
     };
     S state = at(0);
     int64_t i = kN;
@@ -218,11 +219,15 @@ struct ReduceLoops {
 };
 
 // Reductions that differ in finish() alone share their loops: `Ending` has that member.
-template <template <class> class Reduction, class T, template <class> class Ending = Reduction, class Stored = T>
+template <template <class> class Reduction, class T, template <class> class Ending = Reduction,
+          class Stored = T>
 constexpr reduce::Kernels kernels_of() {
   using L = ReduceLoops<Reduction, T, Stored>;
-  return {kDTypeOf<T>, std::is_same_v<Stored, Flag> ? DType::kBool : kDTypeOf<Stored>, L::R::kFields, L::R::kIndexed, L::R::kCentered, L::R::kCounts,
-          &L::across,  &L::along,     &L::merge,      &L::template finish<Ending<T>>};
+  return {kDTypeOf<T>,     std::is_same_v<Stored, Flag> ? DType::kBool : kDTypeOf<Stored>,
+          L::R::kFields,   L::R::kIndexed,
+          L::R::kCentered, L::R::kCounts,
+          &L::across,      &L::along,
+          &L::merge,       &L::template finish<Ending<T>>};
 }
 
 // For a floating-point dtype, and otherwise none.

@@ -126,7 +126,10 @@ class Worker {
 
  private:
   Stage stage_of_result(bool is_integer) const {
-    return {!is_integer ? dtype_ : size_of(dtype_) == 4 ? DType::kInt32 : DType::kInt64, kMostLanes};
+    return {!is_integer            ? dtype_
+            : size_of(dtype_) == 4 ? DType::kInt32
+                                   : DType::kInt64,
+            kMostLanes};
   }
 
   Block whole(const View& kept, const void* centers) const {

@@ -25,10 +25,10 @@ struct Block {
 
 // States are read and written in whole vectors.
 struct Kernels {
-  DType dtype = DType::kFloat32;  // that is computed in
+  DType dtype = DType::kFloat32;   // that is computed in
   DType stored = DType::kFloat32;  // of a block: the same, or a narrower one
-  int fields = 0;                 // 0 if there are no kernels
-  bool is_indexed = false;        // field 1, and result 1, is an index as wide as `dtype`
+  int fields = 0;                  // 0 if there are no kernels
+  bool is_indexed = false;         // field 1, and result 1, is an index as wide as `dtype`
   bool is_centered = false;
   bool counts = false;  // field 0, and result 0, is an integer as wide as `dtype`
 

@@ -6,7 +6,8 @@ namespace cliffless {
 Op<DistanceProblem>& distance_op() {
   using namespace distances;
   static auto* const op = new Op<DistanceProblem>(
-      {.name = "distance", .serves = "_cdist_forward", .is_cheap = true}, &invalid, &describe, {tiled(), reference_algorithm(&reference)}, &exact);
+      {.name = "distance", .serves = "_cdist_forward", .is_cheap = true}, &invalid, &describe,
+      {tiled(), reference_algorithm(&reference)}, &exact);
   return *op;
 }
 

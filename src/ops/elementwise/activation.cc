@@ -12,15 +12,18 @@ constexpr double kGeluCubic = 0.044715;
 template <class V>
 HWY_INLINE V gated(V factor, V x) {
   // Half of the power is taken, so that it overflows no sooner than its product does.
-  const V most = constant(x, (Exponential<V>::kBias + 1.4) * std::numbers::ln2), two = constant(x, 2);
-  const Exponential<V> e(hn::Min(hn::Max(hn::Neg(x), constant(x, -50)), most), typename Exponential<V>::InRange());
+  const V most = constant(x, (Exponential<V>::kBias + 1.4) * std::numbers::ln2),
+          two = constant(x, 2);
+  const Exponential<V> e(hn::Min(hn::Max(hn::Neg(x), constant(x, -50)), most),
+                         typename Exponential<V>::InRange());
   return factor / hn::MulAdd(e.power(-1), hn::MulAdd(e.rest, two, two), constant(x, 1));
 }
 
 // sigmoid(x), and its product with sigmoid(-x). A NaN gives NaN.
 template <class V>
 HWY_INLINE V logistic(V x, V& slope) {
-  const V e = exponential_of_negative(hn::Neg(hn::Abs(x))), large = constant(x, 1) / (constant(x, 1) + e);
+  const V e = exponential_of_negative(hn::Neg(hn::Abs(x))),
+          large = constant(x, 1) / (constant(x, 1) + e);
   slope = e * large * large;
   return hn::IfThenElse(x < constant(x, 0), e * large, large);
 }
@@ -35,30 +38,38 @@ constexpr Function kActivations[] = {
           const auto gate = logistic(x, slope);
           return gradient * hn::MulAdd(x, slope, gate);
         },
-        [](Exact gradient, Exact x) { return gradient * plain_logistic(x) * (1 + x * plain_logistic(-x)); }),
+        [](Exact gradient, Exact x) {
+          return gradient * plain_logistic(x) * (1 + x * plain_logistic(-x));
+        }),
     on_vectors<2>(
         "mish_backward", 1.1,
         [](auto gradient, auto x) CLIFFLESS_BODY {
           const auto e = Exponential(hn::Min(x, constant(x, 30))).value(), two = constant(x, 2);
           const auto above = e * (e + two), share = constant(x, 1) / (above + two);
-          return gradient * hn::MulAdd(x, hn::MulAdd(e, e, e) * share * share * constant(x, 4), above * share);
+          const auto slope = hn::IfThenElseZero(
+              x < constant(x, 30), hn::MulAdd(e, e, e) * share * share * constant(x, 4));
+          return gradient * hn::MulAdd(x, slope, above * share);
         },
         [](Exact gradient, Exact x) {
           const Exact t = std::tanh(std::log1p(std::exp(std::min<Exact>(x, 100))));
           return gradient * (t + x * plain_logistic(x) * (1 - t * t));
         }),
-    with(&Function::serves, "gelu_backward", on_vectors<2>(
-        "gelu_tanh_backward", 1.1,
-        [](auto gradient, auto x) CLIFFLESS_BODY {
-          const auto first = constant(x, 2 * kGeluScale), third = x * x * constant(x, 2 * kGeluScale * kGeluCubic);
-          auto slope = x;
-          const auto gate = logistic(x * (first + third), slope);
-          return gradient * hn::MulAdd(x * slope, hn::MulAdd(third, constant(x, 3), first), gate);
-        },
-        [](Exact gradient, Exact x) {
-          const Exact third = kGeluCubic * x * x, z = 2 * kGeluScale * x * (1 + third);
-          return gradient * plain_logistic(z) * (1 + x * plain_logistic(-z) * 2 * kGeluScale * (1 + 3 * third));
-        })),
+    with(&Function::serves, "gelu_backward",
+         on_vectors<2>(
+             "gelu_tanh_backward", 1.1,
+             [](auto gradient, auto x) CLIFFLESS_BODY {
+               const auto first = constant(x, 2 * kGeluScale),
+                          third = x * x * constant(x, 2 * kGeluScale * kGeluCubic);
+               auto slope = x;
+               const auto gate = logistic(x * (first + third), slope);
+               return gradient *
+                      hn::MulAdd(x * slope, hn::MulAdd(third, constant(x, 3), first), gate);
+             },
+             [](Exact gradient, Exact x) {
+               const Exact third = kGeluCubic * x * x, z = 2 * kGeluScale * x * (1 + third);
+               return gradient * plain_logistic(z) *
+                      (1 + x * plain_logistic(-z) * 2 * kGeluScale * (1 + 3 * third));
+             })),
     on_vectors(
         "sigmoid", 0.7,
         [](auto x) CLIFFLESS_BODY { return keeping_nan(x, gated(constant(x, 1), x)); },
@@ -70,7 +81,9 @@ constexpr Function kActivations[] = {
         "tanh", 0.7,
         [](auto x) CLIFFLESS_BODY {
           const auto two = constant(x, 2);
-          const auto less_one = Exponential(hn::Min(hn::Abs(x + x), constant(x, 40)), typename Exponential<decltype(x)>::InRange()).less_one();
+          const auto less_one = Exponential(hn::Min(hn::Abs(x + x), constant(x, 40)),
+                                            typename Exponential<decltype(x)>::InRange())
+                                    .less_one();
           const auto large = less_one > two;
           const auto quotient = hn::IfThenElse(large, two, less_one) / (less_one + two);
           // The quotient is only a correction, to 1 or to half of its numerator.
@@ -87,19 +100,21 @@ constexpr Function kActivations[] = {
         },
         [](Exact x) { return x * std::tanh(std::log1p(std::exp(x))); }),
     on_floats(
-        "gelu", 1.1,
-        [](Floats x) CLIFFLESS_BODY { return x * normal_share(x); },
+        "gelu", 1.1, [](Floats x) CLIFFLESS_BODY { return x * normal_share(x); },
         [](Exact x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<Exact>); }),
     part_of("gelu_backward", on_floats<2>(
-        "gelu_backward", 2.4,
-        [](Floats gradient, Floats x) CLIFFLESS_BODY {
-          const Floats density = exponential_of_negative(x * x * splat(-0.5F));
-          return gradient * hn::MulAdd(x * constant(x, kGeluScale / 2), density, normal_share(x));
-        },
-        [](Exact gradient, Exact x) {
-          return gradient / 2 * (std::erfc(-x / std::numbers::sqrt2_v<Exact>) +
-                                 x * kGeluScale * std::exp(-x * x / 2));
-        })),
+                                 "gelu_backward", 2.4,
+                                 [](Floats gradient, Floats x) CLIFFLESS_BODY {
+                                   const Floats density =
+                                       exponential_of_negative(x * x * splat(-0.5F));
+                                   return gradient * hn::MulAdd(x * constant(x, kGeluScale / 2),
+                                                                density, normal_share(x));
+                                 },
+                                 [](Exact gradient, Exact x) {
+                                   return gradient / 2 *
+                                          (std::erfc(-x / std::numbers::sqrt2_v<Exact>) +
+                                           x * kGeluScale * std::exp(-x * x / 2));
+                                 })),
     on_vectors<1, 3>(
         "elu", 0.9,
         [](auto x, auto alpha, auto scale, auto input_scale) CLIFFLESS_BODY {
@@ -112,21 +127,23 @@ constexpr Function kActivations[] = {
           return x > 0 ? x * scale : std::expm1(x * input_scale) * alpha * scale;
         }),
     part_of("log_sigmoid", on_vectors(
-        "log_sigmoid", 1.8,
-        [](auto x) CLIFFLESS_BODY {
-          return keeping_nan(x, hn::Min(x, constant(x, 0)) - softened(x));
-        },
-        [](Exact x) { return std::min(x, Exact{0}) - std::log1p(std::exp(-std::fabs(x))); })),
+                               "log_sigmoid", 1.8,
+                               [](auto x) CLIFFLESS_BODY {
+                                 return keeping_nan(x, hn::Min(x, constant(x, 0)) - softened(x));
+                               },
+                               [](Exact x) {
+                                 return std::min(x, Exact{0}) - std::log1p(std::exp(-std::fabs(x)));
+                               })),
     with(&Function::serves, "gelu",
-              on_vectors(
-                  "gelu_tanh", 0.7,
-                  [](auto x) CLIFFLESS_BODY {
-                    return gated(x, x * hn::MulAdd(x * x, constant(x, 2 * kGeluScale * kGeluCubic),
-                                                   constant(x, 2 * kGeluScale)));
-                  },
-                  [](Exact x) {
-                    return x / 2 * (1 + std::tanh(kGeluScale * (x + kGeluCubic * x * x * x)));
-                  })),
+         on_vectors(
+             "gelu_tanh", 0.7,
+             [](auto x) CLIFFLESS_BODY {
+               return gated(x, x * hn::MulAdd(x * x, constant(x, 2 * kGeluScale * kGeluCubic),
+                                              constant(x, 2 * kGeluScale)));
+             },
+             [](Exact x) {
+               return x / 2 * (1 + std::tanh(kGeluScale * (x + kGeluCubic * x * x * x)));
+             })),
     on_vectors<1, 2>(
         "softplus", 1.8,
         [](auto x, auto beta, auto threshold) CLIFFLESS_BODY {

@@ -70,8 +70,8 @@ void division_kernel(void* results, const map::Operands& operands,
   const T *a = static_cast<const T*>(operands[0]), *b = static_cast<const T*>(operands[1]);
   T* const to = static_cast<T*>(results);
   hwy::MakeUnsigned<T> far = 0;
-  _Pragma("omp simd reduction(| : far)") for (int64_t i = 0; i < count; ++i)
-    far |= is_near(a[i], b[i]) ? 0 : 1;
+  _Pragma("omp simd reduction(| : far)") for (int64_t i = 0; i < count; ++i) far |=
+      is_near(a[i], b[i]) ? 0 : 1;
   for (int64_t i = 0; far != 0 && i < count; ++i) to[i] = divide_any<kRounding>(a[i], b[i]);
   if (far != 0) return;
   CLIFFLESS_SIMD_LOOP
@@ -131,22 +131,37 @@ constexpr Function kArithmetic[] = {
                  [](auto a, auto b) CLIFFLESS_BODY { return wrapping(a) * wrapping(b); }),
     on_vectors<2>(
         "div", 0.7, [](auto a, auto b) CLIFFLESS_BODY { return a / b; }, std::divides()),
-    with(&Function::serves, "", on_values<1>("square", 0.2, [](auto a) CLIFFLESS_BODY { return wrapping(a) * wrapping(a); })),
+    with(&Function::serves, "",
+         on_values<1>("square", 0.2,
+                      [](auto a) CLIFFLESS_BODY { return wrapping(a) * wrapping(a); })),
     division<Rounding::kFmod>("fmod"),
     division<Rounding::kRemainder>("remainder"),
     division<Rounding::kFloorDivide>("floor_divide"),
-    part_of("clamp", on_vectors<1, 2>("clamp", 0.2, [](auto a, auto low, auto high) CLIFFLESS_BODY {
-      const auto raised = hn::IfThenElse(a < low, low, a);
-      return hn::IfThenElse(raised > high, high, raised);
-    }, [](Exact a, Exact low, Exact high) { return std::min(std::max(a, low), high); })),
-    on_values<1>("isfinite", 0.2, [](auto a) CLIFFLESS_BODY {
-      if constexpr (std::is_integral_v<decltype(a)>) return true;
-      else return std::fabs(a) < INFINITY;
-    }),
-    on_vectors<2>("fmax", 0.2, [](auto a, auto b) CLIFFLESS_BODY { return hn::IfThenElse(hn::Or(b > a, hn::IsNaN(a)), b, a); },
-                  [](Exact a, Exact b) { return std::fmax(a, b); }),
-    on_vectors<2>("fmin", 0.2, [](auto a, auto b) CLIFFLESS_BODY { return hn::IfThenElse(hn::Or(b < a, hn::IsNaN(a)), b, a); },
-                  [](Exact a, Exact b) { return std::fmin(a, b); }),
+    part_of("clamp",
+            on_vectors<1, 2>(
+                "clamp", 0.2,
+                [](auto a, auto low, auto high) CLIFFLESS_BODY {
+                  const auto raised = hn::IfThenElse(a < low, low, a);
+                  return hn::IfThenElse(raised > high, high, raised);
+                },
+                [](Exact a, Exact low, Exact high) { return std::min(std::max(a, low), high); })),
+    on_values<1>("isfinite", 0.2,
+                 [](auto a) CLIFFLESS_BODY {
+                   if constexpr (std::is_integral_v<decltype(a)>)
+                     return true;
+                   else
+                     return std::fabs(a) < INFINITY;
+                 }),
+    on_vectors<2>(
+        "fmax", 0.2,
+        [](auto a, auto b)
+            CLIFFLESS_BODY { return hn::IfThenElse(hn::Or(b > a, hn::IsNaN(a)), b, a); },
+        [](Exact a, Exact b) { return std::fmax(a, b); }),
+    on_vectors<2>(
+        "fmin", 0.2,
+        [](auto a, auto b)
+            CLIFFLESS_BODY { return hn::IfThenElse(hn::Or(b < a, hn::IsNaN(a)), b, a); },
+        [](Exact a, Exact b) { return std::fmin(a, b); }),
     choice(),
     on_values<2>("eq", 0.2, std::equal_to()),
     on_values<2>("ne", 0.2, std::not_equal_to()),

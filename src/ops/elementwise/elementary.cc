@@ -42,20 +42,24 @@ constexpr Function kRows[] = {
         "log2", 2,
         [](Floats x) CLIFFLESS_BODY {
           return logarithm(x, [](const Logarithm<Floats>& parts) CLIFFLESS_BODY {
-            return widened([](Doubles exponent, Doubles rest) CLIFFLESS_BODY {
-              return hn::MulAdd(rest, splat(std::numbers::log2e), exponent);
-            }, parts.exponent, parts.of_rest());
+            return widened(
+                [](Doubles exponent, Doubles rest) CLIFFLESS_BODY {
+                  return hn::MulAdd(rest, splat(std::numbers::log2e), exponent);
+                },
+                parts.exponent, parts.of_rest());
           });
         },
         [](Exact x) { return std::log2(x); }),
     on_floats(
         "log10", 2.5,
         [](Floats x) CLIFFLESS_BODY {
-          return widened([](Doubles a) CLIFFLESS_BODY {
-            return logarithm(a, [](const Logarithm<Doubles>& parts) CLIFFLESS_BODY {
-              return parts.value<5>() * splat(std::numbers::log10e);
-            });
-          }, x);
+          return widened(
+              [](Doubles a) CLIFFLESS_BODY {
+                return logarithm(a, [](const Logarithm<Doubles>& parts) CLIFFLESS_BODY {
+                  return parts.value<5>() * splat(std::numbers::log10e);
+                });
+              },
+              x);
         },
         [](Exact x) { return std::log10(x); }),
     on_floats<2>(
@@ -70,19 +74,27 @@ constexpr Function kRows[] = {
     on_floats(
         "tan", 3,
         [](Floats x) CLIFFLESS_BODY {
-          const Floats result = widened([](Doubles a) CLIFFLESS_BODY {
-            const Doubles n = hn::Round(a * splat(std::numbers::inv_pi));
-            const Doubles turned = n + hn::CopySign(splat(0.5), hn::NegMulAdd(n, splat(std::numbers::pi), a));
-            const Doubles cosine = hn::Abs(odd_function(less_half_turns(a, turned), fits::kSin));
-            return odd_function(less_half_turns(a, n), fits::kSin) / cosine;
-          }, x);
-          return unless_rare(hn::IfThenElse(x == zeros<float>(), x, result), hn::Abs(x) < splat(0x1p19F), x, x, [](double a, double) { return std::tan(a); });
+          const Floats result = widened(
+              [](Doubles a) CLIFFLESS_BODY {
+                const Doubles n = hn::Round(a * splat(std::numbers::inv_pi));
+                const Doubles turned =
+                    n + hn::CopySign(splat(0.5), hn::NegMulAdd(n, splat(std::numbers::pi), a));
+                const Doubles cosine =
+                    hn::Abs(odd_function(less_half_turns(a, turned), fits::kSin));
+                return odd_function(less_half_turns(a, n), fits::kSin) / cosine;
+              },
+              x);
+          return unless_rare(hn::IfThenElse(x == zeros<float>(), x, result),
+                             hn::Abs(x) < splat(0x1p19F), x, x,
+                             [](double a, double) { return std::tan(a); });
         },
         [](Exact x) { return std::tan(x); }),
     on_floats<2>(
         "hypot", 2,
         [](Floats x, Floats y) CLIFFLESS_BODY {
-          const Floats result = widened([](Doubles a, Doubles b) CLIFFLESS_BODY { return hn::Sqrt(hn::MulAdd(a, a, b * b)); }, x, y);
+          const Floats result = widened(
+              [](Doubles a, Doubles b) CLIFFLESS_BODY { return hn::Sqrt(hn::MulAdd(a, a, b * b)); },
+              x, y);
           return hn::IfThenElse(hn::Or(hn::IsInf(x), hn::IsInf(y)), splat(INFINITY), result);
         },
         [](Exact x, Exact y) { return std::hypot(x, y); }),
@@ -92,8 +104,9 @@ constexpr Function kRows[] = {
           const Arc arc(x);
           // The large terms cancel exactly, before the small ones are added.
           constexpr auto kQuarter = static_cast<float>(std::numbers::pi / 2);
-          const Floats far = hn::NegMulAdd(splat(2.0F), arc.sine, splat(kQuarter)) +
-                             hn::NegMulAdd(splat(2.0F), arc.rest, constant(x, std::numbers::pi / 2 - kQuarter));
+          const Floats far =
+              hn::NegMulAdd(splat(2.0F), arc.sine, splat(kQuarter)) +
+              hn::NegMulAdd(splat(2.0F), arc.rest, constant(x, std::numbers::pi / 2 - kQuarter));
           return hn::CopySign(hn::IfThenElse(arc.near, arc.sine + arc.rest, far), x);
         },
         [](Exact x) { return std::asin(x); }),
@@ -116,28 +129,36 @@ constexpr Function kRows[] = {
     on_floats(
         "sinh", 3.5,
         [](Floats x) CLIFFLESS_BODY {
-          return keeping_nan(x, hn::CopySign(widened([](Doubles a) CLIFFLESS_BODY {
-            const Doubles e = growth(a).less_one();
-            return (e + e / (e + splat(1.0))) * splat(0.5);
-          }, x), x));
+          return keeping_nan(x, hn::CopySign(widened(
+                                                 [](Doubles a) CLIFFLESS_BODY {
+                                                   const Doubles e = growth(a).less_one();
+                                                   return (e + e / (e + splat(1.0))) * splat(0.5);
+                                                 },
+                                                 x),
+                                             x));
         },
         [](Exact x) { return std::sinh(x); }),
     on_floats(
         "cosh", 3.5,
         [](Floats x) CLIFFLESS_BODY {
-          return keeping_nan(x, widened([](Doubles a) CLIFFLESS_BODY {
-            const Doubles e = growth(a).value();
-            return hn::MulAdd(e, splat(0.5), splat(0.5) / e);
-          }, x));
+          return keeping_nan(x, widened(
+                                    [](Doubles a) CLIFFLESS_BODY {
+                                      const Doubles e = growth(a).value();
+                                      return hn::MulAdd(e, splat(0.5), splat(0.5) / e);
+                                    },
+                                    x));
         },
         [](Exact x) { return std::cosh(x); }),
     on_vectors(
         "asinh", 2.5,
         [](auto x) CLIFFLESS_BODY {
-          return hn::CopySign(area(hn::Abs(x), [](auto a) CLIFFLESS_BODY {
-            const auto one = constant(a, 1);
-            return log1p_inside(hn::MulAdd(a, a / (one + hn::Sqrt(hn::MulAdd(a, a, one))), a));
-          }), x);
+          return hn::CopySign(area(hn::Abs(x),
+                                   [](auto a) CLIFFLESS_BODY {
+                                     const auto one = constant(a, 1);
+                                     return log1p_inside(hn::MulAdd(
+                                         a, a / (one + hn::Sqrt(hn::MulAdd(a, a, one))), a));
+                                   }),
+                              x);
         },
         [](Exact x) { return std::asinh(x); }),
     on_vectors(

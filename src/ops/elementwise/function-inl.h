@@ -55,9 +55,11 @@ constexpr Function on_values(const char* name, double cycles, Body) {
                                  ? evaluate<int64_t, Body, kOperands, kCount>(operands, parameters)
                                  : evaluate<Exact, Body, kOperands, kCount>(operands, parameters);
                     }};
-  constexpr bool kCompares =
-      requires { { Body()(0, 0) } -> std::same_as<bool>; } ||
-      requires { { Body()(0) } -> std::same_as<bool>; };
+  constexpr bool kCompares = requires {
+    { Body()(0, 0) } -> std::same_as<bool>;
+  } || requires {
+    { Body()(0) } -> std::same_as<bool>;
+  };
   if (kCompares) function.kind = Function::Kind::kCompare;
   for_each_computable([&]<class T>(T) {
     function.kernels[static_cast<int>(kDTypeOf<T>)] =

@@ -28,7 +28,7 @@ Exact plain_inverse_erf(Exact x) {
 // For x > 0, and to a float's precision. The fit holds from 1/2 to 8, and Stirling's series above.
 HWY_INLINE Doubles log_gamma(Doubles x) {
   const Doubles one = splat(1.0), log = Logarithm<Doubles>(x).value<5>();
-  const Mask<double> low = x < splat(0.5), high = x > splat(8.0);
+  const Mask<double> low = x<splat(0.5), high = x> splat(8.0);
   const Doubles y = hn::IfThenElse(low, x + one, x);
   const Doubles t = one / hn::IfThenElse(high, x, y + splat(2.0));
   const Doubles fitted =
@@ -59,7 +59,8 @@ T plain_digamma(T x) {
   constexpr T kPi = std::numbers::pi_v<T>;
   if (x == 0) return -1 / x;
   if (x < 0)
-    return x == std::trunc(x) ? NAN : plain_digamma(1 - x) - kPi / std::tan(kPi * (x - std::rint(x)));
+    return x == std::trunc(x) ? NAN
+                              : plain_digamma(1 - x) - kPi / std::tan(kPi * (x - std::rint(x)));
   T sum = 0, power = 1;
   for (; x < 12; ++x) sum -= 1 / x;
   for (const double factor : kDigammaSeries) sum -= factor * (power /= x * x);
@@ -80,8 +81,7 @@ HWY_INLINE void require_probabilities(V x, V y) {
 
 constexpr Function kRows[] = {
     on_floats(
-        "erf", 1.5,
-        [](Floats x) CLIFFLESS_BODY { return error_function(x); },
+        "erf", 1.5, [](Floats x) CLIFFLESS_BODY { return error_function(x); },
         [](Exact x) { return std::erf(x); }),
     on_floats(
         "erfinv", 1.6, [](Floats x) CLIFFLESS_BODY { return inverse_erf(x); },
@@ -122,13 +122,17 @@ constexpr Function kRows[] = {
           return keeping_nan(y, hn::IfThenZeroElse(x == constant(x, 0), x * logarithm(y)));
         },
         [](Exact x, Exact y) { return x == 0 && !std::isnan(y) ? 0 : x * std::log(y); }),
-    with(&Function::serves, "special_entr", on_vectors(
-        "entr", 1.1,
-        [](auto x) CLIFFLESS_BODY {
-          const auto zero = constant(x, 0), inside = hn::IfThenZeroElse(x == zero, hn::Neg(x) * logarithm(x));
-          return hn::IfThenElse(x < zero, constant(x, -INFINITY), inside);
-        },
-        [](Exact x) { return x < 0 ? -INFINITY : x == 0 ? 0 : -x * std::log(x); })),
+    with(&Function::serves, "special_entr",
+         on_vectors(
+             "entr", 1.1,
+             [](auto x) CLIFFLESS_BODY {
+               const auto zero = constant(x, 0),
+                          inside = hn::IfThenZeroElse(x == zero, hn::Neg(x) * logarithm(x));
+               return hn::IfThenElse(x < zero, constant(x, -INFINITY), inside);
+             },
+             [](Exact x) { return x < 0    ? -INFINITY
+                                  : x == 0 ? 0
+                                           : -x * std::log(x); })),
     on_vectors<2>(
         "logaddexp", 2,
         [](auto a, auto b) CLIFFLESS_BODY {

@@ -35,7 +35,8 @@ HWY_NOINLINE void look_up(Word* HWY_RESTRICT to, const Word* from, int64_t step,
 // `to` and `indices` are dense, with the shape of `origins`.
 void gather_tile(const GatherProblem& p, void* to, const View& origins, const int64_t* indices) {
   const int64_t count = origins.elements(), length = origins.size[origins.rank - 1];
-  const int64_t wrap = check_indices(indices, count, p.input.size[p.dim], p.from_end) ? p.input.size[p.dim] : 0;
+  const int64_t wrap =
+      check_indices(indices, count, p.input.size[p.dim], p.from_end) ? p.input.size[p.dim] : 0;
   with_word(p.input.dtype, [&]<class Word>(Word) {
     for (int64_t i = 0; i < count; i += length) {
       look_up(static_cast<Word*>(to) + i, origins.as<Word>() + offset_of(origins, i),
@@ -58,7 +59,8 @@ constexpr int64_t kMostTogether = 32;
 
 double core_seconds(const GatherProblem& p) {
   const bool in_rows = fastest_dim(p.input) == p.dim && fastest_dim(p.output) == p.dim;
-  return memory_seconds((name_slices(p.indices, p.dim) ? 0 : bytes_of(p.indices)) + 2 * bytes_of(p.output)) +
+  return memory_seconds((name_slices(p.indices, p.dim) ? 0 : bytes_of(p.indices)) +
+                        2 * bytes_of(p.output)) +
          real(p.output.elements()) * (in_rows ? 1 : 1.5) * kCycle;
 }
 

@@ -6,8 +6,11 @@ namespace cliffless {
 Op<GatherProblem>& gather_op() {
   using namespace gathering;
   static auto* const op = new Op<GatherProblem>(
-      {.name = "gather", .serves = "gather index_select", .serves_in_part = "index", .is_cheap = true}, &invalid,
-      &describe, {rows(), slices(), reference_algorithm(&reference)});
+      {.name = "gather",
+       .serves = "gather index_select",
+       .serves_in_part = "index",
+       .is_cheap = true},
+      &invalid, &describe, {rows(), slices(), reference_algorithm(&reference)});
   return *op;
 }
 

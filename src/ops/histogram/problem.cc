@@ -5,9 +5,10 @@
 namespace cliffless::binning {
 
 Refusal invalid(const HistogramProblem& p) {
-  if (p.output.rank != 1 || p.output.size[0] < 1 || p.output.size[0] > 1 << 24) return "the bins are too few or too many";
-  if (is_float(p.input.dtype) && !(static_cast<float>(p.low) < static_cast<float>(p.high) &&
-                                   std::max(-p.low, p.high) < 1e30))
+  if (p.output.rank != 1 || p.output.size[0] < 1 || p.output.size[0] > 1 << 24)
+    return "the bins are too few or too many";
+  if (is_float(p.input.dtype) &&
+      !(static_cast<float>(p.low) < static_cast<float>(p.high) && std::max(-p.low, p.high) < 1e30))
     return "the range is empty or huge";
   return check_alike({&p.input});
 }

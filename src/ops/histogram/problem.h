@@ -29,7 +29,8 @@ __attribute__((always_inline)) inline int32_t bin_of(T x, T low, T high, int32_t
     return ((x >= 0) & (x < bins)) ? static_cast<int32_t>(x) : bins;
   } else {
     const bool inside = (x >= low) & (x <= high);
-    const auto bin = static_cast<int32_t>(((inside ? x : low) - low) * static_cast<T>(bins) / (high - low));
+    const auto bin =
+        static_cast<int32_t>(((inside ? x : low) - low) * static_cast<T>(bins) / (high - low));
     return !inside ? bins : bin < bins ? bin : bins - 1;
   }
 }

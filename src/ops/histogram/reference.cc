@@ -12,7 +12,8 @@ std::vector<int64_t> plain_counts(const HistogramProblem& p) {
   const View input = merged(p.input);
   with_widened(input.dtype, [&]<class T>(T) {
     for (int64_t i = 0; i < input.elements(); ++i)
-      ++counts[bin_of(static_cast<T>(read_exact(input, offset_of(input, i))), static_cast<T>(p.low), static_cast<T>(p.high), bins)];
+      ++counts[bin_of(static_cast<T>(read_exact(input, offset_of(input, i))), static_cast<T>(p.low),
+                      static_cast<T>(p.high), bins)];
   });
   return counts;
 }
@@ -25,7 +26,8 @@ Terms exact(const HistogramProblem& p, int /*output*/, int64_t place) {
 
 void reference(const HistogramProblem& p) {
   const std::vector<int64_t> counts = plain_counts(p);
-  for (int64_t bin = 0; bin < p.output.size[0]; ++bin) write_if_present(p.output, bin, real(counts[bin]));
+  for (int64_t bin = 0; bin < p.output.size[0]; ++bin)
+    write_if_present(p.output, bin, real(counts[bin]));
 }
 
 }  // namespace cliffless::binning

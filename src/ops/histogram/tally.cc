@@ -12,12 +12,15 @@
 CLIFFLESS_BEGIN_TARGET
 
 // `copies` is a power of two.
-void find_bins(const HistogramProblem& p, const void* values, int32_t* HWY_RESTRICT slots, int32_t count, int32_t copies) {
+void find_bins(const HistogramProblem& p, const void* values, int32_t* HWY_RESTRICT slots,
+               int32_t count, int32_t copies) {
   with_widened(p.input.dtype, [&]<class T>(T) HWY_ATTR {
-    const T *const from = static_cast<const T*>(values), low = static_cast<T>(p.low), high = static_cast<T>(p.high);
+    const T *const from = static_cast<const T*>(values), low = static_cast<T>(p.low),
+                   high = static_cast<T>(p.high);
     const auto bins = static_cast<int32_t>(p.output.size[0]), end = count, ways = copies;
     CLIFFLESS_SIMD_LOOP
-    for (int32_t i = 0; i < end; ++i) slots[i] = binning::bin_of(from[i], low, high, bins) * ways + (i & (ways - 1));
+    for (int32_t i = 0; i < end; ++i)
+      slots[i] = binning::bin_of(from[i], low, high, bins) * ways + (i & (ways - 1));
   });
 }
 
@@ -40,7 +43,8 @@ void run(const HistogramProblem& p) {
   std::mutex adding;
   const Tiles tiles({&p.input}, kTile);
   // Each thread has a table of its own, which must be small beside its share of the input.
-  const auto workers = static_cast<int>(std::clamp<int64_t>(p.input.elements() / (8 * bins), 1, workers_for(core_seconds(p))));
+  const auto workers = static_cast<int>(
+      std::clamp<int64_t>(p.input.elements() / (8 * bins), 1, workers_for(core_seconds(p))));
   parallel(tiles.count(), workers, [&](Tasks& tasks) {
     Stage source(widened_dtype(p.input.dtype), kTile);
     const Workspace<int64_t> table((bins + 1) * copies);
@@ -64,7 +68,9 @@ void run(const HistogramProblem& p) {
 
 Algorithm<HistogramProblem> tally() {
   return {"tally", &accept_all<HistogramProblem>,
-          [](const HistogramProblem& p) { return 2e-6 + 4 * real(p.output.size[0]) * kCycle + threaded(core_seconds(p)); },
+          [](const HistogramProblem& p) {
+            return 2e-6 + 4 * real(p.output.size[0]) * kCycle + threaded(core_seconds(p));
+          },
           &run};
 }
 

@@ -17,7 +17,9 @@ pairs::Job job_of(const MatmulProblem& problem) {
 
 Algorithm<MatmulProblem> integers() {
   return {"integers",
-          [](const MatmulProblem& p) -> Refusal { return is_float(p.a.dtype) ? "the factors are floats" : nullptr; },
+          [](const MatmulProblem& p) -> Refusal {
+            return is_float(p.a.dtype) ? "the factors are floats" : nullptr;
+          },
           [](const MatmulProblem& p) { return 2e-6 + threaded(pairs::seconds(job_of(p))); },
           [](const MatmulProblem& p) { pairs::run(job_of(p)); }};
 }

@@ -24,7 +24,8 @@ Refusal invalid(const MatmulProblem& p) {
   }
   if (const Refusal reason = check_alike({&p.a, &p.b, &p.addend, &p.output})) return reason;
   if (p.a.dtype == DType::kBool) return "bools have no product";
-  if (!is_float(p.a.dtype) && (p.alpha != 1 || (p.beta != 0 && p.beta != 1))) return "integers need an alpha of 1, and a beta of 0 or 1";
+  if (!is_float(p.a.dtype) && (p.alpha != 1 || (p.beta != 0 && p.beta != 1)))
+    return "integers need an alpha of 1, and a beta of 0 or 1";
   const int rows = rank - 2;
   const int cols = rank - 1;
   if (p.a.size[cols] != p.b.size[rows]) return "the columns of a must match the rows of b";

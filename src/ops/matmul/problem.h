@@ -15,7 +15,7 @@ MatmulProblem batched(const MatmulProblem& problem);
 MatmulProblem transposed(const MatmulProblem& problem);
 
 inline Refusal refuse_integers(const MatmulProblem& problem) {
- return is_float(problem.a.dtype) ? nullptr : "the factors are integers";
+  return is_float(problem.a.dtype) ? nullptr : "the factors are integers";
 }
 
 Algorithm<MatmulProblem> packed();

@@ -27,7 +27,9 @@ Terms terms_at(const MatmulProblem& p, int64_t place) {
 
 int64_t integer_at(const MatmulProblem& p, int64_t place) {
   uint64_t sum = p.addend.present() ? read_integer(p.addend, offset_of(p.addend, place)) : 0;
-  for_each_term(p, place, [&](int64_t a, int64_t b) { sum += static_cast<uint64_t>(read_integer(p.a, a)) * read_integer(p.b, b); });
+  for_each_term(p, place, [&](int64_t a, int64_t b) {
+    sum += static_cast<uint64_t>(read_integer(p.a, a)) * read_integer(p.b, b);
+  });
   return static_cast<int64_t>(sum);
 }
 
@@ -45,7 +47,8 @@ void reference(const MatmulProblem& problem) {
   const MatmulProblem p = batched(problem);
   for (int64_t i = 0; i < p.output.elements(); ++i) {
     const int64_t at = offset_of(p.output, i);
-    is_float(p.a.dtype) ? write(p.output, at, terms_at(p, i).sum) : write_integer(p.output, at, integer_at(p, i));
+    is_float(p.a.dtype) ? write(p.output, at, terms_at(p, i).sum)
+                        : write_integer(p.output, at, integer_at(p, i));
   }
 }
 

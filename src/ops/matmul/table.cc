@@ -7,7 +7,8 @@ Op<MatmulProblem>& matmul_op() {
   using namespace matrices;
   static auto* const op = new Op<MatmulProblem>(
       {"matmul", "mm bmm addmm baddbmm", "matmul"}, &invalid, &describe,
-      {packed(), packed_transposed(), dots(), lanes(), integers(), reference_algorithm(&reference)}, &exact);
+      {packed(), packed_transposed(), dots(), lanes(), integers(), reference_algorithm(&reference)},
+      &exact);
   return *op;
 }
 

@@ -1,5 +1,5 @@
-// For adaptive windows, which are large and uneven. A band of rows is first reduced to one row, with
-// lanes along its memory. Few elements are then left for the other axis.
+// For adaptive windows, which are large and uneven. A band of rows is first reduced to one row,
+// with lanes along its memory. Few elements are then left for the other axis.
 #include <cmath>
 
 #include "core/element.h"
@@ -31,10 +31,12 @@ HWY_INLINE void reduce_rows(T* best, T* where, const T* rows, int64_t count, int
       }
     }
     CLIFFLESS_UNROLL
-    for (int v = 0; v < kVectors; ++v) store(top[v], best + i + v * kLanes<T>), store(at[v], where + i + v * kLanes<T>);
+    for (int v = 0; v < kVectors; ++v)
+      store(top[v], best + i + v * kLanes<T>), store(at[v], where + i + v * kLanes<T>);
   };
   int64_t i = 0;
-  for (; i + 4 * kLanes<T> <= width; i += 4 * kLanes<T>) columns.template operator()<4>(i, Whole<T>());
+  for (; i + 4 * kLanes<T> <= width; i += 4 * kLanes<T>)
+    columns.template operator()<4>(i, Whole<T>());
   for (; i < width; i += kLanes<T>) columns.template operator()<1>(i, Partial<T>(width - i));
 }
 
@@ -48,18 +50,27 @@ void pool_bands(const MaxPoolProblem& p, int workers) {
   const int64_t step[] = {first == 2 ? p.input.size[3] : 1, first == 2 ? 1 : p.input.size[3]};
   const int64_t bands = across.adaptive_outputs, widest = along.inputs * channels.step;
   std::vector<Range> windows;
-  for (int64_t i = 0; i < along.adaptive_outputs; ++i) windows.push_back({along.start(i), along.inside(i).count});
+  for (int64_t i = 0; i < along.adaptive_outputs; ++i)
+    windows.push_back({along.start(i), along.inside(i).count});
   parallel(p.input.size[0] * channels.pieces() * bands, workers, [&](Tasks& tasks) {
     Stage stage(kDTypeOf<T>, (across.inputs / bands + 2) * widest);
     const Workspace<T> best(widest + kLanes<T>), where(widest + kLanes<T>);
     for (int64_t task = 0; tasks.next(task);) {
-      const int64_t band = Split{bands, 1}.take(task).first, top = across.start(band), rows = across.inside(band).count;
+      const int64_t band = Split{bands, 1}.take(task).first, top = across.start(band),
+                    rows = across.inside(band).count;
       const Range some = channels.take(task);
       const auto part = [&](const View& view, int64_t row, int64_t count) {
-        return View{view.as<char>() + (task * view.stride[0] + some.first * view.stride[1] + row * view.stride[first]) * size_of(view.dtype),
-                    view.dtype, 3, {count, view.size[second], some.count}, {view.stride[first], view.stride[second], view.stride[1]}};
+        return View{view.as<char>() + (task * view.stride[0] + some.first * view.stride[1] +
+                                       row * view.stride[first]) *
+                                          size_of(view.dtype),
+                    view.dtype,
+                    3,
+                    {count, view.size[second], some.count},
+                    {view.stride[first], view.stride[second], view.stride[1]}};
       };
-      reduce_rows(best.data(), where.data(), static_cast<const T*>(stage.fetch(part(p.input, top, rows))), rows, along.inputs * some.count);
+      reduce_rows(best.data(), where.data(),
+                  static_cast<const T*>(stage.fetch(part(p.input, top, rows))), rows,
+                  along.inputs * some.count);
       const View output = part(p.output, band, 1), indices = part(p.indices, band, 1);
       for (int64_t i = 0; i < std::ssize(windows); ++i) {
         for (int64_t c = 0; c < some.count; ++c) {
@@ -67,11 +78,13 @@ void pool_bands(const MaxPoolProblem& p, int workers) {
           T peak = -INFINITY;
           bool has_nan = false;
           for (int64_t x = begin; x < begin + count; ++x)
-            peak = std::max(peak, best[x * some.count + c]), has_nan |= std::isnan(best[x * some.count + c]);
+            peak = std::max(peak, best[x * some.count + c]),
+            has_nan |= std::isnan(best[x * some.count + c]);
           int64_t found = has_nan ? 0 : INT64_MAX;
           for (int64_t x = begin; x < begin + count; ++x) {
             const T value = best[x * some.count + c];
-            const int64_t index = (top + static_cast<int64_t>(where[x * some.count + c])) * step[0] + x * step[1];
+            const int64_t index =
+                (top + static_cast<int64_t>(where[x * some.count + c])) * step[0] + x * step[1];
             if (has_nan && std::isnan(value)) found = std::max(found, index);
             if (!has_nan) found = std::min(found, value == peak ? index : INT64_MAX);
           }
@@ -97,7 +110,8 @@ namespace {
 
 double band_seconds(const MaxPoolProblem& p) {
   const double rows = real(p.output.size[2]) / real(p.input.size[2]);
-  return memory_seconds(bytes_of(p.input)) + (real(p.input.elements()) * (0.4 + 5 * rows) + 10 * real(p.output.elements())) * kCycle;
+  return memory_seconds(bytes_of(p.input)) +
+         (real(p.input.elements()) * (0.4 + 5 * rows) + 10 * real(p.output.elements())) * kCycle;
 }
 
 }  // namespace
@@ -105,11 +119,16 @@ double band_seconds(const MaxPoolProblem& p) {
 Algorithm<MaxPoolProblem> bands() {
   return {"bands",
           [](const MaxPoolProblem& p) -> Refusal {
-            if (!p.adaptive || p.input.rank != 4) return "it is for adaptive windows in two dimensions";
-            return std::max(p.input.size[2], p.input.size[3]) >= 1 << 24 ? "a float cannot number the rows" : nullptr;
+            if (!p.adaptive || p.input.rank != 4)
+              return "it is for adaptive windows in two dimensions";
+            return std::max(p.input.size[2], p.input.size[3]) >= 1 << 24
+                       ? "a float cannot number the rows"
+                       : nullptr;
           },
           [](const MaxPoolProblem& p) { return 2e-6 + threaded(band_seconds(p)); },
-          [](const MaxPoolProblem& p) { CLIFFLESS_DISPATCH(pool_adaptively, p, workers_for(band_seconds(p))); }};
+          [](const MaxPoolProblem& p) {
+            CLIFFLESS_DISPATCH(pool_adaptively, p, workers_for(band_seconds(p)));
+          }};
 }
 
 }  // namespace cliffless::max_pooling

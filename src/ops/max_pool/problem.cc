@@ -11,17 +11,18 @@ Refusal invalid(const MaxPoolProblem& p) {
   if (const Refusal reason = check_images(p.input, p.output)) return reason;
   if (!same_shape(p.indices, p.output) || p.indices.dtype != DType::kInt64)
     return "the indices must be int64, with the output's shape";
-  if (const Refusal reason = p.adaptive ? nullptr : check_window(p.window, p.input, p.output)) return reason;
+  if (const Refusal reason = p.adaptive ? nullptr : check_window(p.window, p.input, p.output))
+    return reason;
   return check_operands({&p.input, &p.output});
 }
 
 void describe(const MaxPoolProblem& p, Key& key) {
   key.word(" ", name_of(p.input.dtype)).shape(" x=", p.input, kAllButChannels);
   if (p.adaptive) {
- key.numbers(" adaptive=", spatial_sizes(p.output));
- } else {
- describe_window(p.window, p.input, p.output, key);
- }
+    key.numbers(" adaptive=", spatial_sizes(p.output));
+  } else {
+    describe_window(p.window, p.input, p.output, key);
+  }
   key.word(" layout=", layout_class(p.input));
 }
 
@@ -31,7 +32,9 @@ Pooling::Pooling(const MaxPoolProblem& p)
   for (int i = 0; i < p.input.rank - 2; ++i) {
     axes[i + 5 - p.input.rank] = {p.input.size[i + 2], w.size[i], w.stride[i], w.padding[i],
                                   w.dilation[i]};
-    if (p.adaptive) axes[i + 5 - p.input.rank] = {.inputs = p.input.size[i + 2], .adaptive_outputs = p.output.size[i + 2]};
+    if (p.adaptive)
+      axes[i + 5 - p.input.rank] = {.inputs = p.input.size[i + 2],
+                                    .adaptive_outputs = p.output.size[i + 2]};
   }
 }
 

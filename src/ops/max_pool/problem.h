@@ -14,7 +14,8 @@ struct Axis {
 
   // Where an output's window starts; negative in the padding.
   int64_t start(int64_t output) const {
- return adaptive_outputs > 0 ? output * inputs / adaptive_outputs : output * stride - padding; }
+    return adaptive_outputs > 0 ? output * inputs / adaptive_outputs : output * stride - padding;
+  }
   // The window's taps that lie in the input. A dilated one may have none.
   Range inside(int64_t output) const {
     const int64_t at = start(output);

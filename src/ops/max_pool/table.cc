@@ -8,8 +8,8 @@ using namespace max_pooling;
 
 Op<MaxPoolProblem>& max_pool_op() {
   static auto* const op = new Op<MaxPoolProblem>(
-      {"max_pool", "max_pool2d_with_indices max_pool3d_with_indices adaptive_max_pool2d"}, &invalid, &describe,
-      {rows(), channels(), bands(), reference_algorithm(&reference)});
+      {"max_pool", "max_pool2d_with_indices max_pool3d_with_indices adaptive_max_pool2d"}, &invalid,
+      &describe, {rows(), channels(), bands(), reference_algorithm(&reference)});
   return *op;
 }
 

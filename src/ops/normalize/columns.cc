@@ -12,7 +12,8 @@ namespace {
 template <class T, class Body>
 HWY_INLINE void walk(Range rows, int64_t width, const Body& body) {
   const auto across = [&](int64_t row, auto count) CLIFFLESS_BODY {
-    for_each_vector<T>(width, [&](int64_t i, auto lanes) CLIFFLESS_BODY { body(row, count, i, lanes); });
+    for_each_vector<T>(width,
+                       [&](int64_t i, auto lanes) CLIFFLESS_BODY { body(row, count, i, lanes); });
   };
   int64_t row = rows.first;
   for (; row + 4 <= rows.end(); row += 4) across(row, std::integral_constant<int, 4>());
@@ -21,7 +22,8 @@ HWY_INLINE void walk(Range rows, int64_t width, const Body& body) {
 
 template <class T, bool kLog>
 HWY_NOINLINE void softmax_columns(const lines::Block& block, T* peaks, T* totals, T* sums) {
-  const int64_t width = block.lines, length = block.piece.count, in = block.pitch[0], out = block.pitch[1];
+  const int64_t width = block.lines, length = block.piece.count, in = block.pitch[0],
+                out = block.pitch[1];
   const T* const from = block.row<T>(0, 0);
   T* const to = block.row<T>(1, 0);
   std::fill_n(peaks, round_up(width, kLanes<T>), -INFINITY);
@@ -47,13 +49,15 @@ HWY_NOINLINE void softmax_columns(const lines::Block& block, T* peaks, T* totals
       for (int r = 0; r < kRows; ++r) {
         hwy::Prefetch(to + (row + r + kRows) * out + i);
         hwy::Prefetch(from + (row + r + kRows) * in + i);
-        sum = sum + (e[r] = exponential_of_negative(lanes.load(from + (row + r) * in + i) - load(peaks + i)));
+        sum = sum + (e[r] = exponential_of_negative(lanes.load(from + (row + r) * in + i) -
+                                                    load(peaks + i)));
       }
       CLIFFLESS_UNROLL
       for (int r = 0; r < (kLog ? 0 : kRows); ++r) lanes.store(e[r], to + (row + r) * out + i);
       store(load(sums + i) + sum, sums + i);
     });
-    for (int64_t i = 0; i < width; i += kLanes<T>) store(load(totals + i) + load(sums + i), totals + i);
+    for (int64_t i = 0; i < width; i += kLanes<T>)
+      store(load(totals + i) + load(sums + i), totals + i);
   }
   for (int64_t i = 0; i < width; i += kLanes<T>)
     store(kLog ? logarithm(load(totals + i)) : splat<T>(1) / load(totals + i), totals + i);
@@ -64,7 +68,8 @@ HWY_NOINLINE void softmax_columns(const lines::Block& block, T* peaks, T* totals
     for (int r = 0; r < kRows; ++r) {
       T* const at = to + (row + r) * out + i;
       hwy::Prefetch(at + kRows * out);
-      lanes.store(kLog ? lanes.load(from + (row + r) * in + i) - peak - total : lanes.load(at) * total, at);
+      lanes.store(
+          kLog ? lanes.load(from + (row + r) * in + i) - peak - total : lanes.load(at) * total, at);
     }
   });
 }
@@ -74,11 +79,13 @@ HWY_NOINLINE void softmax_columns(const lines::Block& block, T* peaks, T* totals
 void softmax_side_by_side(const NormalizeProblem& p, const lines::Job& job) {
   const lines::Plan plan(job);
   const auto as = [&]<class T>(T) {
-    auto* const kernel = p.function == NormalizeProblem::kSoftmax ? &softmax_columns<T, false> : &softmax_columns<T, true>;
+    auto* const kernel = p.function == NormalizeProblem::kSoftmax ? &softmax_columns<T, false>
+                                                                  : &softmax_columns<T, true>;
     lines::run(plan, [&](lines::Blocks& blocks) {
       const int64_t most = plan.most_lines();
       const Workspace<T> statistics(3 * most);
-      while (const lines::Block* block = blocks.next()) kernel(*block, &statistics[0], &statistics[most], &statistics[2 * most]);
+      while (const lines::Block* block = blocks.next())
+        kernel(*block, &statistics[0], &statistics[most], &statistics[2 * most]);
     });
   };
   p.input.dtype == DType::kFloat64 ? as(double{}) : as(float{});
@@ -92,9 +99,11 @@ namespace {
 
 lines::Job columns_job(const NormalizeProblem& p) {
   const DType dtype = compute_dtype(p.input.dtype);
-  const bool in_place = dtype == p.input.dtype && is_contiguous(p.input) && p.input.stride[p.dim] >= 256;
+  const bool in_place =
+      dtype == p.input.dtype && is_contiguous(p.input) && p.input.stride[p.dim] >= 256;
   return {.outer = p.input.rank - 1,
-          .operands = {{{lines::line_last(p.input, p.dim), dtype}, {lines::line_last(p.output, p.dim), dtype, lines::Use::kWrite}}},
+          .operands = {{{lines::line_last(p.input, p.dim), dtype},
+                        {lines::line_last(p.output, p.dim), dtype, lines::Use::kWrite}}},
           .cycles = real(p.input.size[p.dim]) * 8 / real(machine().lanes(dtype)),
           .walks_rows = true,
           .is_exact = true,
@@ -106,11 +115,14 @@ lines::Job columns_job(const NormalizeProblem& p) {
 Algorithm<NormalizeProblem> columns() {
   return {"columns",
           [](const NormalizeProblem& p) -> Refusal {
-            if (p.function > NormalizeProblem::kLogSoftmax) return "it has only softmax and its logarithm";
+            if (p.function > NormalizeProblem::kLogSoftmax)
+              return "it has only softmax and its logarithm";
             return fastest_dim(p.output) == p.dim ? "the lines do not lie side by side" : nullptr;
           },
           [](const NormalizeProblem& p) { return 2e-6 + threaded(lines::seconds(columns_job(p))); },
-          [](const NormalizeProblem& p) { CLIFFLESS_DISPATCH(softmax_side_by_side, p, columns_job(p)); }};
+          [](const NormalizeProblem& p) {
+            CLIFFLESS_DISPATCH(softmax_side_by_side, p, columns_job(p));
+          }};
 }
 
 }  // namespace cliffless::normalizing

@@ -11,7 +11,8 @@ Refusal invalid(const NormalizeProblem& p) {
   if (!same_shape(p.input, p.output) || (p.is_backward() && !same_shape(p.input, p.gradient)))
     return "the shapes differ";
   for (const View* vector : {&p.weight, &p.bias, &p.weight_gradient, &p.bias_gradient}) {
-    if (!absent_or_vector_of(*vector, p.input.size[p.dim])) return "a parameter has the wrong shape";
+    if (!absent_or_vector_of(*vector, p.input.size[p.dim]))
+      return "a parameter has the wrong shape";
   }
   for (const View* statistic : {&p.mean, &p.scale}) {
     if (statistic->present() != (p.function == kLayerNorm || p.function == kLayerNormBackward) ||

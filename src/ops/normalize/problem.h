@@ -17,8 +17,8 @@ struct NormalizeProblem {
     kLayerNormBackward,
   };
   static constexpr const char* kNames[] = {
-      "softmax", "log_softmax", "layer_norm", "rms_norm", "softmax_backward",
-      "log_softmax_backward", "layer_norm_backward"};
+      "softmax",          "log_softmax",          "layer_norm",         "rms_norm",
+      "softmax_backward", "log_softmax_backward", "layer_norm_backward"};
 
   Function function = kSoftmax;
   int dim = 0;

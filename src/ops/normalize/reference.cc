@@ -28,7 +28,8 @@ class PlainLine {
       first_ = sum([&](int64_t i) { return g(i) * (p_.function == kSoftmaxBackward ? x(i) : 1); });
     } else {
       if (p_.function == kLayerNorm) center = sum([&](int64_t i) { return x(i); }) / count;
-      scale = 1 / std::sqrt(sum([&](int64_t i) { return normal(i) * normal(i); }) / count + p_.epsilon);
+      scale =
+          1 / std::sqrt(sum([&](int64_t i) { return normal(i) * normal(i); }) / count + p_.epsilon);
     }
   }
 
@@ -73,7 +74,8 @@ class PlainLine {
 int64_t lines_of(const NormalizeProblem& p) { return p.input.elements() / p.input.size[p.dim]; }
 
 Terms parameter_gradient(const NormalizeProblem& p, bool of_weight, int64_t position) {
-  const View input = p.input.sliced(p.dim, position, 1), gradient = p.gradient.sliced(p.dim, position, 1);
+  const View input = p.input.sliced(p.dim, position, 1),
+             gradient = p.gradient.sliced(p.dim, position, 1);
   Terms terms;
   for (int64_t line = 0; line < lines_of(p); ++line) {
     const auto at = [&](const View& view) { return read(view, offset_of(view, line)); };

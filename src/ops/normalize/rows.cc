@@ -24,7 +24,8 @@ struct Normalizer {
   // Each pass takes a line and its two statistics.
   template <class... Passes>
   HWY_INLINE void passes(const Passes&... each) const {
-    const int64_t group = L::kWidth * std::clamp<int64_t>(1024 / (L::kWidth * block.piece.count), 1, kGroup);
+    const int64_t group =
+        L::kWidth * std::clamp<int64_t>(1024 / (L::kWidth * block.piece.count), 1, kGroup);
     for (int64_t top = 0; top < block.lines; top += group) {
       V first[kGroup], second[kGroup];
       const int64_t end = std::min(block.lines, top + group);
@@ -64,7 +65,9 @@ struct Normalizer {
   HWY_NOINLINE void softmax_backward() const {
     passes(
         [](const L& line, V& total, V&) CLIFFLESS_BODY {
-          total = line.sum([](auto at) CLIFFLESS_BODY { return kLog ? at[kGradient] : at[kGradient] * at[kInput]; });
+          total = line.sum([](auto at) CLIFFLESS_BODY {
+            return kLog ? at[kGradient] : at[kGradient] * at[kInput];
+          });
         },
         [](const L& line, V total, V&) CLIFFLESS_BODY {
           line.each([=](auto at) CLIFFLESS_BODY {
@@ -83,7 +86,8 @@ struct Normalizer {
           if (!centers) return;
           // From the distances to one value, so that equal values give just that value.
           const V origin = line.value(kInput);
-          mean = hn::MulAdd(line.sum([=](auto at) CLIFFLESS_BODY { return at[kInput] - origin; }), share, origin);
+          mean = hn::MulAdd(line.sum([=](auto at) CLIFFLESS_BODY { return at[kInput] - origin; }),
+                            share, origin);
           line.set_value(kMean, mean);
         },
         [=](const L& line, V mean, V& scale) CLIFFLESS_BODY {
@@ -113,8 +117,9 @@ struct Normalizer {
         [=](const L& line, V& shift, V& slope) CLIFFLESS_BODY {
           const V mean = line.value(kMean);
           shift = share * line.sum(weighted);
-          slope = share * line.value(kScale) *
-                  line.sum([=](auto at) CLIFFLESS_BODY { return weighted(at) * (at[kInput] - mean); });
+          slope = share * line.value(kScale) * line.sum([=](auto at) CLIFFLESS_BODY {
+            return weighted(at) * (at[kInput] - mean);
+          });
         },
         [=](const L& line, V shift, V slope) CLIFFLESS_BODY {
           const V mean = line.value(kMean), scale = line.value(kScale);
@@ -132,12 +137,18 @@ struct Normalizer {
   void run(NormalizeProblem::Function function) const {
     switch (function) {
       using enum NormalizeProblem::Function;
-      case kSoftmax: return softmax<false>();
-      case kLogSoftmax: return softmax<true>();
-      case kSoftmaxBackward: return softmax_backward<false>();
-      case kLogSoftmaxBackward: return softmax_backward<true>();
-      case kLayerNormBackward: return norm_backward();
-      default: return norm(function == kLayerNorm);
+      case kSoftmax:
+        return softmax<false>();
+      case kLogSoftmax:
+        return softmax<true>();
+      case kSoftmaxBackward:
+        return softmax_backward<false>();
+      case kLogSoftmaxBackward:
+        return softmax_backward<true>();
+      case kLayerNormBackward:
+        return norm_backward();
+      default:
+        return norm(function == kLayerNorm);
     }
   }
 };
@@ -150,19 +161,22 @@ void normalize_as(const NormalizeProblem& p, const lines::Job& job) {
              *bias = static_cast<const T*>(biases.fetch(p.bias));
   const lines::Plan plan(job);
   // Each share sums the parameters' gradients apart.
-  const int64_t sums = p.weight_gradient.present() || p.bias_gradient.present() ? length * width : 0;
+  const int64_t sums =
+      p.weight_gradient.present() || p.bias_gradient.present() ? length * width : 0;
   const Workspace<T> shares(2 * sums * plan.shares());
   std::fill_n(shares.data(), 2 * sums * plan.shares(), T{0});
   lines::run(plan, [&](lines::Blocks& blocks) HWY_ATTR {
     while (const lines::Block* block = blocks.next()) {
       T* const own = sums > 0 ? &shares[2 * sums * block->share] : nullptr;
-      Normalizer<T, kLanesRun>{*block, weight, bias, own, own + sums, static_cast<T>(p.epsilon)}.run(p.function);
+      Normalizer<T, kLanesRun>{*block, weight, bias, own, own + sums, static_cast<T>(p.epsilon)}
+          .run(p.function);
     }
   });
   for (int64_t i = 0; sums > 0 && i < 2 * length; ++i) {
     double total = 0;
     for (int64_t share = 0; share < plan.shares(); ++share) {
-      for (int64_t lane = 0; lane < width; ++lane) total += shares[2 * sums * share + i * width + lane];
+      for (int64_t lane = 0; lane < width; ++lane)
+        total += shares[2 * sums * share + i * width + lane];
     }
     write_if_present(i < length ? p.weight_gradient : p.bias_gradient, i % length, total);
   }

@@ -8,10 +8,10 @@
 namespace cliffless {
 
 int RandomProblem::words() const {
-  const bool wide = function == kInteger        ? range >= 1U << 28
-                    : chances.present()         ? chances.dtype == DType::kFloat64
+  const bool wide = function == kInteger                   ? range >= 1U << 28
+                    : chances.present()                    ? chances.dtype == DType::kFloat64
                     : function == kUniform || has_blocks() ? output.dtype == DType::kFloat64
-                                                : true;
+                                                           : true;
   return wide ? 2 : 1;
 }
 
@@ -20,7 +20,8 @@ namespace drawing {
 Refusal invalid(const RandomProblem& p) {
   if (!p.output.present() || !is_contiguous(p.output)) return "the output has gaps";
   if (p.output.elements() < kBlock) return "there are fewer numbers than in a block";
-  if (p.chances.present() && (p.function != RandomProblem::kBernoulli || !is_float(p.chances.dtype) || !same_shape(p.chances, p.output)))
+  if (p.chances.present() && (p.function != RandomProblem::kBernoulli ||
+                              !is_float(p.chances.dtype) || !same_shape(p.chances, p.output)))
     return "the chances need the output's shape, and a floating-point dtype";
   if (p.function == RandomProblem::kInteger) return p.range == 0 ? "the range is empty" : nullptr;
   if (p.function == RandomProblem::kBernoulli)

@@ -26,7 +26,8 @@ class RandomSource {
 
 struct RandomProblem {
   enum Function : uint8_t { kUniform, kNormal, kInteger, kExponential, kBernoulli };
-  static constexpr const char* kNames[] = {"uniform", "normal", "randint", "exponential", "bernoulli"};
+  static constexpr const char* kNames[] = {"uniform", "normal", "randint", "exponential",
+                                           "bernoulli"};
 
   // How normal numbers are made of uniform ones, by the method of Box and Muller.
   enum Normals : uint8_t {
@@ -41,8 +42,9 @@ struct RandomProblem {
   int64_t lowest = 0;  // of the integers
   uint64_t range = 1;
   Normals normals = kLibraryBlocks;
-  View output;   // contiguous, and filled in that order
-  View chances;  // optional, with the output's shape. An algorithm throws Unavailable for a bad one.
+  View output;  // contiguous, and filled in that order
+  View
+      chances;  // optional, with the output's shape. An algorithm throws Unavailable for a bad one.
   RandomSource* source = nullptr;
 
   bool has_blocks() const { return function == kNormal && normals != kPairs; }

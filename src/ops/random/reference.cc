@@ -25,7 +25,8 @@ class PlainDraw {
     } else if (p_.function == kExponential) {
       write(p_.output, i, -1 / p_.first * std::log1p(-unit()));
     } else if (p_.function == kBernoulli) {
-      const double chance = p_.chances.present() ? read(p_.chances, offset_of(p_.chances, i)) : p_.first;
+      const double chance =
+          p_.chances.present() ? read(p_.chances, offset_of(p_.chances, i)) : p_.first;
       if (!(chance >= 0 && chance <= 1)) throw_bad_chance();
       write(p_.output, i, unit() < chance ? 1 : 0);
     } else if (const std::optional<double> spare = std::exchange(state_.spare, std::nullopt)) {

@@ -17,11 +17,16 @@ constexpr int64_t kChunk = 1024;
 constexpr double kSkipping = 3, kDrawing = 8;
 
 double core_seconds(const RandomProblem& p) {
-  const bool has_maths = p.function == RandomProblem::kNormal || p.function == RandomProblem::kExponential;
-  const bool is_scalar = has_maths ? p.output.dtype == DType::kFloat64 || (p.has_blocks() && p.normals == RandomProblem::kLibraryBlocks)
-                                   : p.function == RandomProblem::kInteger && p.words() == 2;
-  const double vectors = p.words() * (kDrawing + (has_maths ? 18 : 3)) / real(machine().lanes(DType::kFloat32));
-  return real(p.output.elements()) * (vectors + (is_scalar ? 20 : 0)) * kCycle + memory_seconds(bytes_of(p.output));
+  const bool has_maths =
+      p.function == RandomProblem::kNormal || p.function == RandomProblem::kExponential;
+  const bool is_scalar = has_maths
+                             ? p.output.dtype == DType::kFloat64 ||
+                                   (p.has_blocks() && p.normals == RandomProblem::kLibraryBlocks)
+                             : p.function == RandomProblem::kInteger && p.words() == 2;
+  const double vectors =
+      p.words() * (kDrawing + (has_maths ? 18 : 3)) / real(machine().lanes(DType::kFloat32));
+  return real(p.output.elements()) * (vectors + (is_scalar ? 20 : 0)) * kCycle +
+         memory_seconds(bytes_of(p.output));
 }
 
 void fill(const RandomProblem& p, Twister& twister, Range elements) {
@@ -69,7 +74,10 @@ void fill_pairs(const RandomProblem& p, RandomState& state) {
   fill_on_threads(p, state.twister, {first, count / 2 * 2});
   if (count % 2 == 0) return;
   double last[2];
-  fill({.function = p.function, .normals = p.normals, .output = View::contiguous(last, DType::kFloat64, {2})}, state.twister, {0, 2});
+  fill({.function = p.function,
+        .normals = p.normals,
+        .output = View::contiguous(last, DType::kFloat64, {2})},
+       state.twister, {0, 2});
   write(p.output, first + count - 1, std::fma(last[0], p.second, p.first));
   state.spare = last[1];
 }
@@ -78,7 +86,8 @@ void run(const RandomProblem& problem) {
   RandomProblem p = problem;
   const int64_t count = p.output.elements();
   // A chunk of chances in another layout would use a few bytes of each cache line.
-  if (p.chances.present() && p.chances.dtype == p.output.dtype && fastest_dim(p.chances) != fastest_dim(p.output)) {
+  if (p.chances.present() && p.chances.dtype == p.output.dtype &&
+      fastest_dim(p.chances) != fastest_dim(p.output)) {
     convert(p.output, p.chances, workers_for(core_seconds(p)));
     p.chances = p.output;
   }
@@ -93,12 +102,15 @@ void run(const RandomProblem& problem) {
 }
 
 double estimate(const RandomProblem& p) {
-  const double skipping = real(p.output.elements() * p.words()) * kSkipping / real(machine().lanes(DType::kFloat32)) * kCycle;
+  const double skipping = real(p.output.elements() * p.words()) * kSkipping /
+                          real(machine().lanes(DType::kFloat32)) * kCycle;
   return 2e-6 + skipping + threaded(core_seconds(p) - skipping);
 }
 
 }  // namespace
 
-Algorithm<RandomProblem> stream() { return {"stream", &accept_all<RandomProblem>, &estimate, &run}; }
+Algorithm<RandomProblem> stream() {
+  return {"stream", &accept_all<RandomProblem>, &estimate, &run};
+}
 
 }  // namespace cliffless::drawing

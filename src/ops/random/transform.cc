@@ -19,7 +19,8 @@ HWY_INLINE Vec<T> units(const uint32_t* words) {
     return hn::ConvertTo(Tag<float>(), bits) * splat(0x1p-24F);
   } else {
     const auto both = hn::BitCast(Tag<uint64_t>(), load(words));
-    const Doubles high = hn::Or(hn::BitCast(Tag<T>(), hn::And(both, splat<uint64_t>(0x1FFFFF))), splat(0x1p31));
+    const Doubles high =
+        hn::Or(hn::BitCast(Tag<T>(), hn::And(both, splat<uint64_t>(0x1FFFFF))), splat(0x1p31));
     const Doubles low = hn::Or(hn::BitCast(Tag<T>(), hn::ShiftRight<32>(both)), splat(0.5));
     return high - splat(0x1p31 + 0.5) + low;
   }
@@ -32,7 +33,8 @@ HWY_INLINE void for_each_unit(const uint32_t* words, int64_t count, const Body& 
 }
 
 template <class Stored>
-HWY_NOINLINE void uniform(const RandomProblem& p, void* values, const uint32_t* words, int64_t count) {
+HWY_NOINLINE void uniform(const RandomProblem& p, void* values, const uint32_t* words,
+                          int64_t count) {
   using T = ComputeType<Stored>;
   const auto from = static_cast<T>(p.first), to = static_cast<T>(p.second);
   const T end = widen(narrow<Stored>(to));
@@ -61,30 +63,36 @@ HWY_NOINLINE void bernoulli(float* values, const uint32_t* words, double chance,
   for (int64_t i = 0; i < count; i += kLanes<float>) {
     Vec<uint32_t> pair[] = {load(words + 2 * i), load(words + 2 * i + kLanes<float>)};
     deinterleave<uint32_t>(pair);
-    const auto borrow = hn::VecFromMask(Tag<uint32_t>(), pair[1] < splat(static_cast<uint32_t>(bound)));
+    const auto borrow =
+        hn::VecFromMask(Tag<uint32_t>(), pair[1] < splat(static_cast<uint32_t>(bound)));
     const Integers high = hn::BitCast(Tag<int32_t>(), hn::And(pair[0], splat(0x1FFFFFU)) + borrow);
-    store(hn::IfThenElseZero(hn::RebindMask(Tag<float>(), high < high_bound), splat(1.0F)), values + i);
+    store(hn::IfThenElseZero(hn::RebindMask(Tag<float>(), high < high_bound), splat(1.0F)),
+          values + i);
   }
 }
 
 template <class T>
-HWY_NOINLINE void integers(const RandomProblem& p, T* values, const uint32_t* words, int64_t count) {
+HWY_NOINLINE void integers(const RandomProblem& p, T* values, const uint32_t* words,
+                           int64_t count) {
   const auto lowest = static_cast<uint64_t>(p.lowest);
   if (p.words() == 2) {
     for (int64_t i = 0; i < count; ++i)
-      values[i] = static_cast<T>((uint64_t{words[2 * i]} << 32 | words[2 * i + 1]) % p.range + lowest);
+      values[i] =
+          static_cast<T>((uint64_t{words[2 * i]} << 32 | words[2 * i + 1]) % p.range + lowest);
     return;
   }
   // The quotient by this reciprocal is at most 1 too small.
   const auto range = static_cast<uint32_t>(p.range), reciprocal = UINT32_MAX / range;
   CLIFFLESS_SIMD_LOOP
   for (int64_t i = 0; i < count; ++i) {
-    const uint32_t rest = words[i] - static_cast<uint32_t>(uint64_t{words[i]} * reciprocal >> 32) * range;
+    const uint32_t rest =
+        words[i] - static_cast<uint32_t>(uint64_t{words[i]} * reciprocal >> 32) * range;
     values[i] = static_cast<T>(std::min(rest, rest - range) + lowest);
   }
 }
 
-HWY_NOINLINE void exponentials(const RandomProblem& p, double* values, const uint32_t* words, int64_t count) {
+HWY_NOINLINE void exponentials(const RandomProblem& p, double* values, const uint32_t* words,
+                               int64_t count) {
   const double factor = -1 / p.first;
   const bool to_last_bit = p.output.dtype == DType::kFloat64;
   for_each_unit<double>(words, count, [=](int64_t i, Doubles unit) CLIFFLESS_BODY {
@@ -116,19 +124,23 @@ HWY_INLINE void turn_by_quarters(V& cosine, V& sine, Bits quarters) {
 
 // The coefficients are those of logf, sinf and cosf in Moshier's Cephes library.
 HWY_INLINE Floats cephes_logarithm(Floats x) {
-  static constexpr double kLog[] = {7.0376836292e-2, -1.1514610310e-1, 1.1676998740e-1,
-                                    -1.2420140846e-1, 1.4249322787e-1, -1.6668057665e-1,
-                                    2.0000714765e-1, -2.4999993993e-1, 3.3333331174e-1};
+  static constexpr double kLog[] = {7.0376836292e-2,  -1.1514610310e-1, 1.1676998740e-1,
+                                    -1.2420140846e-1, 1.4249322787e-1,  -1.6668057665e-1,
+                                    2.0000714765e-1,  -2.4999993993e-1, 3.3333331174e-1};
   const Logarithm<Floats> parts(x);
   const Floats r = parts.rest, square = r * r;
-  const Floats cubic = hn::MulAdd(horner(r, kLog) * r, square, parts.exponent * splat(-2.12194440e-4F));
-  return hn::MulAdd(parts.exponent, splat(0.693359375F), r + hn::NegMulAdd(square, splat(0.5F), cubic));
+  const Floats cubic =
+      hn::MulAdd(horner(r, kLog) * r, square, parts.exponent * splat(-2.12194440e-4F));
+  return hn::MulAdd(parts.exponent, splat(0.693359375F),
+                    r + hn::NegMulAdd(square, splat(0.5F), cubic));
 }
 
 HWY_INLINE void cephes_cosine_and_sine(Floats angle, Floats& cosine, Floats& sine) {
   static constexpr double kSine[] = {-1.9515295891e-4, 8.3321608736e-3, -1.6666654611e-1};
-  static constexpr double kCosine[] = {2.443315711809948e-5, -1.388731625493765e-3, 4.166664568298827e-2};
-  const Integers eighths = hn::ConvertTo(Tag<int32_t>(), angle * constant(angle, 4 / std::numbers::pi));
+  static constexpr double kCosine[] = {2.443315711809948e-5, -1.388731625493765e-3,
+                                       4.166664568298827e-2};
+  const Integers eighths =
+      hn::ConvertTo(Tag<int32_t>(), angle * constant(angle, 4 / std::numbers::pi));
   const Integers quarters = hn::ShiftRight<1>(eighths + splat(1));
   const Floats whole = hn::ConvertTo(Tag<float>(), quarters + quarters);
   Floats x = angle;
@@ -140,7 +152,8 @@ HWY_INLINE void cephes_cosine_and_sine(Floats angle, Floats& cosine, Floats& sin
   turn_by_quarters(cosine, sine, quarters);
 }
 
-HWY_NOINLINE void polynomial_blocks(const RandomProblem& p, float* values, const uint32_t* words, int64_t count) {
+HWY_NOINLINE void polynomial_blocks(const RandomProblem& p, float* values, const uint32_t* words,
+                                    int64_t count) {
   constexpr int kN = kLanes<float>;
   const Tag<float> d;
   const Floats mean = splat(static_cast<float>(p.first)), deviation = constant(mean, p.second);
@@ -160,8 +173,10 @@ HWY_NOINLINE void polynomial_blocks(const RandomProblem& p, float* values, const
 }
 
 template <class T>
-HWY_NOINLINE void library_blocks(const RandomProblem& p, T* values, const uint32_t* words, int64_t count) {
-  for_each_unit<T>(words, count, [=](int64_t i, Vec<T> unit) CLIFFLESS_BODY { store(unit, values + i); });
+HWY_NOINLINE void library_blocks(const RandomProblem& p, T* values, const uint32_t* words,
+                                 int64_t count) {
+  for_each_unit<T>(words, count,
+                   [=](int64_t i, Vec<T> unit) CLIFFLESS_BODY { store(unit, values + i); });
   const auto mean = static_cast<T>(p.first), deviation = static_cast<T>(p.second);
   for (T* block = values; block < values + count; block += kBlock) {
     for (T* at = block; at < block + kBlock / 2; ++at) {
@@ -179,15 +194,18 @@ HWY_INLINE Doubles taylor(Doubles square) {
   double coefficient = 1 / std::tgamma(kLowest + 17);
   Doubles sum = splat(coefficient);
   CLIFFLESS_UNROLL
-  for (int k = kLowest + 16; k > 1; k -= 2) sum = hn::MulAdd(sum, square, splat(coefficient *= -k * (k - 1)));
+  for (int k = kLowest + 16; k > 1; k -= 2)
+    sum = hn::MulAdd(sum, square, splat(coefficient *= -k * (k - 1)));
   return sum;
 }
 
-HWY_NOINLINE void pairs(const RandomProblem& p, double* values, const uint32_t* words, int64_t count) {
+HWY_NOINLINE void pairs(const RandomProblem& p, double* values, const uint32_t* words,
+                        int64_t count) {
   constexpr int kN = kLanes<double>;
   constexpr double kShifter = 0x1.8p52;
   if (p.output.dtype == DType::kFloat64) {
-    for_each_unit<double>(words, count, [=](int64_t i, Doubles unit) CLIFFLESS_BODY { store(unit, values + i); });
+    for_each_unit<double>(words, count,
+                          [=](int64_t i, Doubles unit) CLIFFLESS_BODY { store(unit, values + i); });
     for (double* at = values; at < values + count; at += 2) {
       const auto [x, y] = drawing::normal_pair(at[0], at[1]);
       at[0] = std::fma(x, p.second, p.first), at[1] = std::fma(y, p.second, p.first);
@@ -205,7 +223,8 @@ HWY_NOINLINE void pairs(const RandomProblem& p, double* values, const uint32_t* 
   }
   for (int64_t i = 0; i < count; i += 2 * kN) {
     const Doubles unit = load(values + i), length = load(values + i + kN);
-    const Doubles shifted = hn::MulAdd(unit, splat(4.0), splat(kShifter)), n = shifted - splat(kShifter);
+    const Doubles shifted = hn::MulAdd(unit, splat(4.0), splat(kShifter)),
+                  n = shifted - splat(kShifter);
     const Doubles angle = less_half_turns(unit * splat(2 * std::numbers::pi), n * splat(0.5));
     Doubles x = taylor<0>(angle * angle), y = angle * taylor<1>(angle * angle);
     turn_by_quarters(x, y, bits_of(shifted));
@@ -217,8 +236,8 @@ HWY_NOINLINE void pairs(const RandomProblem& p, double* values, const uint32_t* 
 
 }  // namespace
 
-void transform_words(const RandomProblem& p, void* values, const uint32_t* words, const void* chances,
-                     int64_t count) {
+void transform_words(const RandomProblem& p, void* values, const uint32_t* words,
+                     const void* chances, int64_t count) {
   auto* const floats = static_cast<float*>(values);
   auto* const doubles = static_cast<double*>(values);
   const DType dtype = drawing::dtype_of_values(p);
@@ -229,7 +248,8 @@ void transform_words(const RandomProblem& p, void* values, const uint32_t* words
       return (dtype == DType::kFloat32 ? uniform<float> : uniform<double>)(p, values, words, count);
     case RandomProblem::kNormal:
       if (p.normals == RandomProblem::kPairs) return pairs(p, doubles, words, count);
-      if (p.normals == RandomProblem::kPolynomialBlocks) return polynomial_blocks(p, floats, words, count);
+      if (p.normals == RandomProblem::kPolynomialBlocks)
+        return polynomial_blocks(p, floats, words, count);
       if (dtype == DType::kFloat32) return library_blocks(p, floats, words, count);
       return library_blocks(p, doubles, words, count);
     case RandomProblem::kInteger:
@@ -239,7 +259,8 @@ void transform_words(const RandomProblem& p, void* values, const uint32_t* words
       return exponentials(p, doubles, words, count);
     case RandomProblem::kBernoulli:
       if (chances == nullptr) return bernoulli(floats, words, p.first, count);
-      if (dtype == DType::kFloat32) return bernoulli(floats, words, static_cast<const float*>(chances), count);
+      if (dtype == DType::kFloat32)
+        return bernoulli(floats, words, static_cast<const float*>(chances), count);
       return bernoulli(doubles, words, static_cast<const double*>(chances), count);
   }
 }
@@ -258,7 +279,8 @@ DType dtype_of_values(const RandomProblem& p) {
   return p.words() == 1 ? DType::kFloat32 : DType::kFloat64;
 }
 
-void transform(const RandomProblem& p, void* values, const uint32_t* words, const void* chances, int64_t count) {
+void transform(const RandomProblem& p, void* values, const uint32_t* words, const void* chances,
+               int64_t count) {
   CLIFFLESS_DISPATCH(transform_words, p, values, words, chances, count);
 }
 

@@ -12,7 +12,7 @@ inline constexpr int64_t kRounding = 32;
 DType dtype_of_values(const RandomProblem& problem);
 
 // `chances` have the compute dtype of the problem's. Normal numbers come in whole blocks or pairs.
-void transform(const RandomProblem& problem, void* values, const uint32_t* words, const void* chances,
-               int64_t count);
+void transform(const RandomProblem& problem, void* values, const uint32_t* words,
+               const void* chances, int64_t count);
 
 }  // namespace cliffless::drawing

@@ -37,23 +37,31 @@ void take_padded(RearrangeProblem& p, const Extents& before) {
 void take_windows(RearrangeProblem& p, const PoolWindow& w) {
   static int64_t zero = 0;
   const View& in = p.input;
-  const View all{in.shifted(-w.padding[0] * in.stride[2] - w.padding[1] * in.stride[3]).data, in.dtype, 6, p.output.size,
-                 {in.stride[0], in.stride[1], w.dilation[0] * in.stride[2], w.dilation[1] * in.stride[3],
-                  w.stride[0] * in.stride[2], w.stride[1] * in.stride[3]}};
+  const View all{
+      in.shifted(-w.padding[0] * in.stride[2] - w.padding[1] * in.stride[3]).data,
+      in.dtype,
+      6,
+      p.output.size,
+      {in.stride[0], in.stride[1], w.dilation[0] * in.stride[2], w.dilation[1] * in.stride[3],
+       w.stride[0] * in.stride[2], w.stride[1] * in.stride[3]}};
   const auto add = [&](const Box& box, View values) {
-    for (int dim = 0; dim < values.rank; ++dim) values = values.sliced(dim, box[dim].first, box[dim].count);
+    for (int dim = 0; dim < values.rank; ++dim)
+      values = values.sliced(dim, box[dim].first, box[dim].count);
     if (values.elements() > 0) p.pieces.push_back({box, values});
   };
   // The windows in which a tap lies inside the image.
   const auto inside = [&](int axis, int64_t tap) {
     const int64_t at = tap * w.dilation[axis] - w.padding[axis], windows = all.size[4 + axis];
     const int64_t first = std::clamp<int64_t>(ceil_div(-at, w.stride[axis]), 0, windows);
-    return Range{first, std::clamp(ceil_div(in.size[2 + axis] - at, w.stride[axis]), first, windows) - first};
+    return Range{
+        first,
+        std::clamp(ceil_div(in.size[2 + axis] - at, w.stride[axis]), first, windows) - first};
   };
   if (w.padding[0] == 0 && w.padding[1] == 0) return take_whole(p, all);
   for (int axis = 0; axis < 2; ++axis) {
     const int64_t end = inside(axis, w.size[axis] - 1).end();
-    for (const Range border : {Range{0, inside(axis, 0).first}, Range{end, all.size[4 + axis] - end}}) {
+    for (const Range border :
+         {Range{0, inside(axis, 0).first}, Range{end, all.size[4 + axis] - end}}) {
       Box box = box_of(all);
       box[4 + axis] = border;
       add(box, {&zero, in.dtype, 6, all.size});
@@ -67,7 +75,8 @@ void take_windows(RearrangeProblem& p, const PoolWindow& w) {
 
 Refusal invalid(const RearrangeProblem& p) {
   if (p.pieces.empty()) return "the output has no pieces";
-  if (p.is_triangle() && (p.output.rank < 2 || !is_contiguous(p.output))) return "a triangle needs contiguous matrices";
+  if (p.is_triangle() && (p.output.rank < 2 || !is_contiguous(p.output)))
+    return "a triangle needs contiguous matrices";
   return check_alike({&p.input, &p.output});
 }
 

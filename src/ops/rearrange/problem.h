@@ -9,8 +9,18 @@
 namespace cliffless {
 
 struct RearrangeProblem {
-  enum Function : uint8_t { kFlip, kReflect, kReplicate, kShuffle, kUnshuffle, kUnfold, kLower, kUpper };
-  static constexpr const char* kNames[] = {"flip", "reflect", "replicate", "pixel_shuffle", "pixel_unshuffle", "unfold", "tril", "triu"};
+  enum Function : uint8_t {
+    kFlip,
+    kReflect,
+    kReplicate,
+    kShuffle,
+    kUnshuffle,
+    kUnfold,
+    kLower,
+    kUpper
+  };
+  static constexpr const char* kNames[] = {
+      "flip", "reflect", "replicate", "pixel_shuffle", "pixel_unshuffle", "unfold", "tril", "triu"};
 
   // A box of the output, and the values that go there.
   struct Piece {

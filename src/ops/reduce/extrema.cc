@@ -64,8 +64,12 @@ void prepare_extrema(reduce::Job& job) {
 
 template <bool kSmallest>
 constexpr Reduction extreme(const char* name, std::array<int, 2> returns) {
-  return {name, returns, 0.3, &prepare_extrema<Extreme<kSmallest>::template Of>,
-          &Extreme<kSmallest>::definition, Reduction::Gives::kPosition};
+  return {name,
+          returns,
+          0.3,
+          &prepare_extrema<Extreme<kSmallest>::template Of>,
+          &Extreme<kSmallest>::definition,
+          Reduction::Gives::kPosition};
 }
 
 template <bool kSmallest>

@@ -5,16 +5,22 @@
 CLIFFLESS_BEGIN_TARGET
 namespace {
 
+// The distances to an infinite center would hide the sign of an infinite mean.
+template <class T>
+HWY_INLINE Vec<T> center_of(const Context<T>& context) {
+  return hn::IfThenElseZero(hn::IsFinite(context.center), context.center);
+}
+
 // From the distances to a center, so that equal values give just that value, however large.
 template <class T>
 struct Mean : Reducer<T, 1> {
   using S = State<T, 1>;
   static constexpr bool kCentered = true;
 
-  static HWY_INLINE S of(Vec<T> x, const Context<T>& context) { return {x - context.center}; }
+  static HWY_INLINE S of(Vec<T> x, const Context<T>& context) { return {x - center_of(context)}; }
   static HWY_INLINE S merge(S a, S b) { return {a[0] + b[0]}; }
   static HWY_INLINE State<T, 2> finish(S sum, const Context<T>& context, Vec<T> count) {
-    return {context.center + sum[0] / count, sum[0]};
+    return {center_of(context) + sum[0] / count, sum[0]};
   }
 };
 
@@ -26,7 +32,7 @@ struct Variance : Reducer<T, 2> {
   static constexpr bool kCentered = true;
 
   static HWY_INLINE S of(Vec<T> x, const Context<T>& context) {
-    const Vec<T> distance = x - context.center;
+    const Vec<T> distance = x - center_of(context);
     return {distance, distance * distance};
   }
   static HWY_INLINE S merge(S a, S b) { return {a[0] + b[0], a[1] + b[1]}; }
@@ -36,7 +42,7 @@ struct Variance : Reducer<T, 2> {
     const Vec<T> squares = hn::IfThenElse(hn::IsInf(sums[1]), sums[1] + shift * zeros<T>(),
                                           hn::NegMulAdd(shift, sums[0], sums[1]));
     return {hn::IfThenZeroElse(squares < zeros<T>(), squares) / (count - context.parameter),
-            context.center + shift};
+            center_of(context) + shift};
   }
 };
 

@@ -19,7 +19,8 @@ struct Manhattan : Summed<T> {
 template <class T>
 struct Euclidean : Summed<T> {
   static HWY_INLINE State<T, 1> of(Vec<T> x, const Context<T>& /*context*/) { return {x * x}; }
-  static HWY_INLINE State<T, 2> finish(State<T, 1> sum, const Context<T>& /*context*/, Vec<T> /*count*/) {
+  static HWY_INLINE State<T, 2> finish(State<T, 1> sum, const Context<T>& /*context*/,
+                                       Vec<T> /*count*/) {
     return {hn::Sqrt(sum[0]), sum[0]};
   }
 };
@@ -43,7 +44,8 @@ struct Minkowski : Summed<T> {
   static HWY_INLINE State<T, 1> of(Vec<T> x, const Context<T>& context) {
     return {exponential(logarithm(hn::Abs(x)) * context.parameter)};
   }
-  static HWY_INLINE State<T, 2> finish(State<T, 1> sum, const Context<T>& context, Vec<T> /*count*/) {
+  static HWY_INLINE State<T, 2> finish(State<T, 1> sum, const Context<T>& context,
+                                       Vec<T> /*count*/) {
     if (hn::GetLane(context.parameter) == 0) return {sum[0], sum[0]};
     return {exponential(logarithm(sum[0]) / context.parameter), sum[0]};
   }
@@ -105,7 +107,8 @@ struct LogSumExp : Summed<T> {
   static HWY_INLINE State<T, 1> of(Vec<T> x, const Context<T>& context) {
     return {keeping_nan(x, Exponential(x - context.center).value())};
   }
-  static HWY_INLINE State<T, 2> finish(State<T, 1> sum, const Context<T>& context, Vec<T> /*count*/) {
+  static HWY_INLINE State<T, 2> finish(State<T, 1> sum, const Context<T>& context,
+                                       Vec<T> /*count*/) {
     return {logarithm(sum[0]) + context.center, sum[0]};
   }
 };
@@ -124,8 +127,12 @@ std::array<Exact, 2> logsumexp(Reduction::Values values, int64_t count, double /
 }
 
 constexpr Reduction kRows[] = {
-    {.name = "norm", .returns = Reduction::kOne, .cycles = 0.15, .prepare = &prepare_norm,
-     .definition = &norm, .serves = "linalg_vector_norm norm"},
+    {.name = "norm",
+     .returns = Reduction::kOne,
+     .cycles = 0.15,
+     .prepare = &prepare_norm,
+     .definition = &norm,
+     .serves = "linalg_vector_norm norm"},
     {"logsumexp", Reduction::kOne, 0.5, &prepare_logsumexp, &logsumexp},
 };
 

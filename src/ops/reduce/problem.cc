@@ -56,7 +56,10 @@ void describe(const ReduceProblem& p, Key& key) {
       .word(" layout=", layout_class(p.input));
   if (p.dtype.value_or(p.input.dtype) != p.input.dtype) key.word(" to=", name_of(*p.dtype));
   if (p.function->name == std::string_view("norm"))
-    key.word(" order=", p.parameter == 1 ? "1" : p.parameter == 2 ? "2" : std::isinf(p.parameter) ? "inf" : "other");
+    key.word(" order=", p.parameter == 1          ? "1"
+                        : p.parameter == 2        ? "2"
+                        : std::isinf(p.parameter) ? "inf"
+                                                  : "other");
 }
 
 }  // namespace cliffless::reduction

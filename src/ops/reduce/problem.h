@@ -21,9 +21,9 @@ struct Reduction {
   enum class Gives : uint8_t {
     kSame,
     kPosition,  // the same, and result 1 is an index
-    kTotal,  // int64 for integers
-    kCount,  // int64
-    kTruth,  // bool, or uint8 for uint8
+    kTotal,     // int64 for integers
+    kCount,     // int64
+    kTruth,     // bool, or uint8 for uint8
   };
 
   const char* name;
@@ -37,7 +37,7 @@ struct Reduction {
   Gives gives = Gives::kSame;
   bool cancels = false;  // whether it is a sum of terms that may cancel
   Exact (*of_integers)(Values values, int64_t count) = nullptr;  // where integers wrap around
-  const char* serves = name;  // see Coverage
+  const char* serves = name;                                     // see Coverage
   const char* serves_in_part = "";
 };
 

@@ -23,7 +23,8 @@ Terms exact(const ReduceProblem& p, int output, int64_t place) {
   Terms terms = Terms::of(static_cast<double>(value_at(p, output, place)));
   if (p.function->cancels && is_float(p.outputs[0].dtype)) {
     const int64_t count = reduce::first_of(p.input, ~p.dims).elements();
-    terms.squares += Terms::of(static_cast<double>(value_at(p, output, place, true))).squares / real(count);
+    terms.squares +=
+        Terms::of(static_cast<double>(value_at(p, output, place, true))).squares / real(count);
   }
   return terms;
 }

@@ -38,7 +38,8 @@ Op<ReduceProblem>& reduce_op() {
 std::pair<const Reduction*, Op<ReduceProblem>*> find_reduction(std::string_view name) {
   using namespace reduction;
   if (const Reduction* row = find_row(name, {extrema()})) return {row, &extremum_op()};
-  if (const Reduction* row = find_row(name, {totals(), moments(), norms()})) return {row, &reduce_op()};
+  if (const Reduction* row = find_row(name, {totals(), moments(), norms()}))
+    return {row, &reduce_op()};
   return {};
 }
 

@@ -14,7 +14,8 @@ struct Sum : Reducer<T, 1> {
 
 template <class T>
 struct Average {
-  static HWY_INLINE State<T, 2> finish(State<T, 1> sum, const Context<T>& /*context*/, Vec<T> count) {
+  static HWY_INLINE State<T, 2> finish(State<T, 1> sum, const Context<T>& /*context*/,
+                                       Vec<T> count) {
     return {sum[0] / count, sum[0]};
   }
 };
@@ -53,14 +54,17 @@ struct Truth {
   template <class T>
   struct Of : Count<T> {
     using S = State<T, 1>;
-    static HWY_INLINE S merge(S a, S b) { return {kAll ? hn::And(a[0], b[0]) : hn::Or(a[0], b[0])}; }
+    static HWY_INLINE S merge(S a, S b) {
+      return {kAll ? hn::And(a[0], b[0]) : hn::Or(a[0], b[0])};
+    }
   };
 };
 
 void prepare_sum(reduce::Job& job) {
   const DType input = job.input.dtype, result = job.results[0].dtype;
   const int64_t count = reduce::first_of(job.input, ~job.dims).elements();
-  const bool fits = size_of(input) < 4 && count <= INT32_MAX >> (input == DType::kBool ? 0 : 8 * size_of(input));
+  const bool fits =
+      size_of(input) < 4 && count <= INT32_MAX >> (input == DType::kBool ? 0 : 8 * size_of(input));
   job.kernels = any_kernels<Sum>(result == DType::kInt64 && fits ? DType::kInt32 : result);
   if (job.kernels.dtype != DType::kInt32) return;
   if (input == DType::kBool) job.kernels = kernels_of<Sum, int32_t, Sum, Flag>();
@@ -95,31 +99,56 @@ using Values = Reduction::Values;
 using Both = std::array<Exact, 2>;
 
 constexpr Reduction kRows[] = {
-    {.name = "sum", .returns = Reduction::kOne, .cycles = 0.1, .prepare = &prepare_sum,
-     .definition = [](Values values, int64_t count, double) { return Both{folded(values, count, 0, std::plus())}; },
-     .gives = kTotal, .cancels = true,
-     .of_integers = [](Values values, int64_t count) { return wrapped(values, count, 0, std::plus()); }},
-    {.name = "mean", .returns = Reduction::kOne, .cycles = 0.1,
-     .prepare = [](reduce::Job& job) { job.kernels = float_kernels<Sum, Average>(job.results[0].dtype); },
-     .definition = [](Values values, int64_t count, double) { return Both{folded(values, count, 0, std::plus()) / count}; },
-     .cancels = true},
-    {.name = "nansum", .returns = Reduction::kOne, .cycles = 0.15,
-     .prepare = [](reduce::Job& job) { job.kernels = float_kernels<SumOfNumbers>(job.results[0].dtype); },
-     .definition = [](Values values, int64_t count, double) {
-       return Both{folded(values, count, 0, [](Exact sum, Exact x) { return std::isnan(x) ? sum : sum + x; })};
-     },
-     .cancels = true},
-    {.name = "prod", .returns = Reduction::kOne, .cycles = 0.15,
-     .prepare = [](reduce::Job& job) { job.kernels = any_kernels<Product>(job.results[0].dtype); },
-     .definition = [](Values values, int64_t count, double) { return Both{folded(values, count, 1, std::multiplies())}; },
+    {.name = "sum",
+     .returns = Reduction::kOne,
+     .cycles = 0.1,
+     .prepare = &prepare_sum,
+     .definition = [](Values values, int64_t count,
+                      double) { return Both{folded(values, count, 0, std::plus())}; },
      .gives = kTotal,
-     .of_integers = [](Values values, int64_t count) { return wrapped(values, count, 1, std::multiplies()); }},
+     .cancels = true,
+     .of_integers = [](Values values,
+                       int64_t count) { return wrapped(values, count, 0, std::plus()); }},
+    {.name = "mean",
+     .returns = Reduction::kOne,
+     .cycles = 0.1,
+     .prepare =
+         [](reduce::Job& job) { job.kernels = float_kernels<Sum, Average>(job.results[0].dtype); },
+     .definition = [](Values values, int64_t count,
+                      double) { return Both{folded(values, count, 0, std::plus()) / count}; },
+     .cancels = true},
+    {.name = "nansum",
+     .returns = Reduction::kOne,
+     .cycles = 0.15,
+     .prepare =
+         [](reduce::Job& job) { job.kernels = float_kernels<SumOfNumbers>(job.results[0].dtype); },
+     .definition =
+         [](Values values, int64_t count, double) {
+           return Both{folded(values, count, 0,
+                              [](Exact sum, Exact x) { return std::isnan(x) ? sum : sum + x; })};
+         },
+     .cancels = true},
+    {.name = "prod",
+     .returns = Reduction::kOne,
+     .cycles = 0.15,
+     .prepare = [](reduce::Job& job) { job.kernels = any_kernels<Product>(job.results[0].dtype); },
+     .definition = [](Values values, int64_t count,
+                      double) { return Both{folded(values, count, 1, std::multiplies())}; },
+     .gives = kTotal,
+     .of_integers = [](Values values,
+                       int64_t count) { return wrapped(values, count, 1, std::multiplies()); }},
     {"count_nonzero", Reduction::kOne, 0.15, &prepare_count<Count>,
      [](Values values, int64_t count, double) { return Both{count_of(values, count)}; }, kCount},
     {"any", Reduction::kOne, 0.15, &prepare_count<Truth<false>::Of>,
-     [](Values values, int64_t count, double) { return Both{count_of(values, count) > 0 ? 1.0L : 0}; }, kTruth},
+     [](Values values, int64_t count, double) {
+       return Both{count_of(values, count) > 0 ? 1.0L : 0};
+     },
+     kTruth},
     {"all", Reduction::kOne, 0.15, &prepare_count<Truth<true>::Of>,
-     [](Values values, int64_t count, double) { return Both{count_of(values, count) == count ? 1.0L : 0}; }, kTruth},
+     [](Values values, int64_t count, double) {
+       return Both{count_of(values, count) == count ? 1.0L : 0};
+     },
+     kTruth},
 };
 
 }  // namespace

@@ -54,8 +54,10 @@ struct Extreme {
   HWY_INLINE void start(Vec<T> x) { best = x, where = zeros<Index>(); }
   HWY_INLINE Vec<T> step(Vec<T> x, int64_t index) {
     Mask<T> stays = kSmallest ? best < x : best > x;
-    if constexpr (std::is_floating_point_v<T>) stays = hn::Or(stays, hn::AndNot(hn::IsNaN(x), hn::IsNaN(best)));
-    where = hn::IfThenElse(hn::RebindMask(Tag<Index>(), stays), where, splat(static_cast<Index>(index)));
+    if constexpr (std::is_floating_point_v<T>)
+      stays = hn::Or(stays, hn::AndNot(hn::IsNaN(x), hn::IsNaN(best)));
+    where = hn::IfThenElse(hn::RebindMask(Tag<Index>(), stays), where,
+                           splat(static_cast<Index>(index)));
     return best = hn::IfThenElse(stays, best, x);
   }
 };
@@ -69,7 +71,8 @@ struct LogSumExp {
   HWY_INLINE void start(Vec<T> x) { peak = x, sum = Carried<T>::of(zeros<T>()); }
   HWY_INLINE Vec<T> step(Vec<T> x, int64_t /*index*/) {
     const Vec<T> one = splat(T{1});
-    const Vec<T> e = exponential_of_negative(hn::IfThenZeroElse(x == peak, hn::Neg(hn::Abs(x - peak))));
+    const Vec<T> e =
+        exponential_of_negative(hn::IfThenZeroElse(x == peak, hn::Neg(hn::Abs(x - peak))));
     const Mask<T> rises = x > peak;
     sum = sum.by(hn::IfThenElse(rises, e, one)).plus(hn::IfThenElse(rises, one, e));
     peak = hn::IfThenElse(rises, x, peak);
@@ -82,7 +85,8 @@ HWY_NOINLINE void scan_block(const lines::Block& block, void* memory) {
   Scan* const states = static_cast<Scan*>(memory);
   const int64_t vectors = ceil_div(block.lines, kLanes<T>);
   const auto [first, count] = block.piece;
-  for (int64_t v = 0; first == 0 && v < vectors; ++v) states[v].start(load(block.row<T>(0, 0) + v * kLanes<T>));
+  for (int64_t v = 0; first == 0 && v < vectors; ++v)
+    states[v].start(load(block.row<T>(0, 0) + v * kLanes<T>));
   // Two rows at a time halve the states' traffic.
   for (int64_t row = 0; row < count; row += 2) {
     const bool both = row + 1 < count;
@@ -134,14 +138,15 @@ lines::Job job_of(const ScanProblem& p) {
   const DType dtype = widened_dtype(p.output.dtype);
   const DType index = size_of(dtype) == 8 ? DType::kInt64 : DType::kInt32;
   const double cycles = p.function == ScanProblem::kLogSumExp ? 24 : 4;
-  return {.outer = p.input.rank - 1,
-          .operands = {{{lines::line_last(p.input, p.dim), dtype},
-                        {lines::line_last(p.output, p.dim), dtype, lines::Use::kWrite},
-                        {lines::line_last(p.indices, p.dim), index, lines::Use::kWrite}}},
-          .cycles = real(p.input.size[p.dim]) * cycles / real(machine().lanes(dtype)),
-          .walks_rows = true,
-          .takes_pieces = true,
-          .most_lines = fastest_dim(p.input) == p.dim || fastest_dim(p.output) == p.dim ? 1024 : 4096};
+  return {
+      .outer = p.input.rank - 1,
+      .operands = {{{lines::line_last(p.input, p.dim), dtype},
+                    {lines::line_last(p.output, p.dim), dtype, lines::Use::kWrite},
+                    {lines::line_last(p.indices, p.dim), index, lines::Use::kWrite}}},
+      .cycles = real(p.input.size[p.dim]) * cycles / real(machine().lanes(dtype)),
+      .walks_rows = true,
+      .takes_pieces = true,
+      .most_lines = fastest_dim(p.input) == p.dim || fastest_dim(p.output) == p.dim ? 1024 : 4096};
 }
 
 }  // namespace
@@ -149,7 +154,9 @@ lines::Job job_of(const ScanProblem& p) {
 Algorithm<ScanProblem> columns() {
   return {"columns",
           [](const ScanProblem& p) -> Refusal {
-            return p.has_indices() && p.input.size[p.dim] > INT32_MAX ? "an index could need 32 bits" : nullptr;
+            return p.has_indices() && p.input.size[p.dim] > INT32_MAX
+                       ? "an index could need 32 bits"
+                       : nullptr;
           },
           [](const ScanProblem& p) { return 2e-6 + threaded(lines::seconds(job_of(p))); },
           [](const ScanProblem& p) { CLIFFLESS_DISPATCH(scan_lines, p.function, job_of(p)); }};

@@ -14,7 +14,8 @@ namespace cliffless::scattering {
 namespace {
 
 template <class T, class Index, class Combine>
-void walk(const ScatterProblem& p, const View& source, const View& indices, const View& origins, bool wraps, Combine combine) {
+void walk(const ScatterProblem& p, const View& source, const View& indices, const View& origins,
+          bool wraps, Combine combine) {
   const LoopNest<3> nest({&source, &indices, &origins});
   const auto [count, step] = nest.loops[0];
   const int64_t size = p.output.size[p.dim], pitch = p.output.stride[p.dim];
@@ -36,7 +37,8 @@ void walk(const ScatterProblem& p, const View& source, const View& indices, cons
 }
 
 template <class T>
-void combine_elements(const ScatterProblem& p, const View& source, const View& indices, const View& origins, bool wraps) {
+void combine_elements(const ScatterProblem& p, const View& source, const View& indices,
+                      const View& origins, bool wraps) {
   using enum ScatterProblem::Function;
   // Integers wrap around.
   using Number = std::conditional_t<std::is_integral_v<T>, uint64_t, T>;
@@ -47,7 +49,9 @@ void combine_elements(const ScatterProblem& p, const View& source, const View& i
   // Any of the values will do as the start of an extreme.
   if (p.function == kAssign || !p.includes_initial) {
     const bool is_total = p.function == kSum || p.function == kProduct;
-    each([is_total, neutral = T(p.function == kProduct ? 1 : 0)](T /*a*/, T b) { return is_total ? neutral : b; });
+    each([is_total, neutral = T(p.function == kProduct ? 1 : 0)](T /*a*/, T b) {
+      return is_total ? neutral : b;
+    });
   }
   if (p.function == kSum) each([](T a, T b) { return static_cast<T>(Number(a) + Number(b)); });
   if (p.function == kProduct) each([](T a, T b) { return static_cast<T>(Number(a) * Number(b)); });
@@ -59,7 +63,8 @@ double core_seconds(const ScatterProblem& p) {
   const int along = fastest_dim(p.source);
   const double cycles = along != fastest_dim(p.output) ? 5 : along == p.dim ? 1.1 : 3;
   return real(p.source.elements()) * cycles * (p.includes_initial ? 1 : 2) * kCycle +
-         memory_seconds(bytes_of(p.source) + bytes_of(p.output) + (name_slices(p.indices, p.dim) ? 0 : bytes_of(p.indices)));
+         memory_seconds(bytes_of(p.source) + bytes_of(p.output) +
+                        (name_slices(p.indices, p.dim) ? 0 : bytes_of(p.indices)));
 }
 
 // The dimension whose indices threads share out. Its pieces lie far apart in the output.
@@ -89,8 +94,12 @@ void run(const ScatterProblem& p) {
   const int dim = shared_dim(p);
   const Split split = split_of(p, dim);
   parallel_each(split.pieces(), static_cast<int>(split.pieces()), [&](int64_t piece) {
-    const auto part = [&](const View& view) { return view.sliced(dim, split[piece].first, split[piece].count); };
-    with_type(p.output.dtype, [&]<class T>(T) { combine_elements<T>(p, part(p.source), part(p.indices), part(origins), wraps); });
+    const auto part = [&](const View& view) {
+      return view.sliced(dim, split[piece].first, split[piece].count);
+    };
+    with_type(p.output.dtype, [&]<class T>(T) {
+      combine_elements<T>(p, part(p.source), part(p.indices), part(origins), wraps);
+    });
   });
 }
 
@@ -100,10 +109,13 @@ Algorithm<ScatterProblem> elements() {
   return {"elements",
           [](const ScatterProblem& p) -> Refusal {
             if (!is_computable(p.output.dtype)) return "the dtype is too narrow to hold the totals";
-            return is_plain(p) && p.function != ScatterProblem::kMean ? nullptr : "it has no factors and no mean";
+            return is_plain(p) && p.function != ScatterProblem::kMean
+                       ? nullptr
+                       : "it has no factors and no mean";
           },
           [](const ScatterProblem& p) {
-            return 1e-6 + threaded(starting_seconds(p)) + core_seconds(p) / real(split_of(p, shared_dim(p)).pieces());
+            return 1e-6 + threaded(starting_seconds(p)) +
+                   core_seconds(p) / real(split_of(p, shared_dim(p)).pieces());
           },
           &run};
 }

@@ -43,14 +43,15 @@ struct Combiner {
   }
 
   template <int kVectors, class Lanes>
-  static HWY_INLINE void columns(const ScatterProblem& p, const Groups& groups, int64_t group, Stored* to,
-                                 const Stored* from, int64_t pitch, Lanes lanes) {
+  static HWY_INLINE void columns(const ScatterProblem& p, const Groups& groups, int64_t group,
+                                 Stored* to, const Stored* from, int64_t pitch, Lanes lanes) {
     const int32_t* const sources = groups.sources.data();
     const double* const weights = groups.weights.data();
     int64_t k = groups.starts[group];
     const int64_t end = groups.starts[group + 1], count = end - k + (p.includes_initial ? 1 : 0);
     if (p.function == kAssign) k = end - 1;
-    const Stored* const first = p.includes_initial && p.function != kAssign ? to : from + sources[k++] * pitch;
+    const Stored* const first =
+        p.includes_initial && p.function != kAssign ? to : from + sources[k++] * pitch;
     Vec<T> totals[kVectors], weight = splat(static_cast<T>(p.alpha));
     CLIFFLESS_UNROLL
     for (int v = 0; v < kVectors; ++v) totals[v] = get(lanes, first + v * kN);
@@ -80,9 +81,12 @@ struct Combiner {
     for (int64_t group = panel.items.first; group < panel.items.end(); ++group) {
       Stored* const to = static_cast<Stored*>(panel.to) + groups.targets[group] * panel.to_pitch;
       int64_t i = 0;
-      for (; i + 8 * kN <= width; i += 8 * kN) columns<8>(p, groups, group, to + i, from + i, pitch, Whole<T>());
-      for (; i + 2 * kN <= width; i += 2 * kN) columns<2>(p, groups, group, to + i, from + i, pitch, Whole<T>());
-      for (; i < width; i += kN) columns<1>(p, groups, group, to + i, from + i, pitch, Partial<T>(width - i));
+      for (; i + 8 * kN <= width; i += 8 * kN)
+        columns<8>(p, groups, group, to + i, from + i, pitch, Whole<T>());
+      for (; i + 2 * kN <= width; i += 2 * kN)
+        columns<2>(p, groups, group, to + i, from + i, pitch, Whole<T>());
+      for (; i < width; i += kN)
+        columns<1>(p, groups, group, to + i, from + i, pitch, Partial<T>(width - i));
     }
   }
 };
@@ -99,8 +103,10 @@ auto* combiner_of(ScatterProblem::Function function) {
 }  // namespace
 
 void combine_groups(const ScatterProblem& p, const Groups& groups, const panels::Job& job) {
-  auto* kernel = job.dtype == DType::kFloat16 ? combiner_of<Float16>(p.function) : combiner_of<BFloat16>(p.function);
-  if (!is_half(job.dtype)) with_widened(job.dtype, [&]<class T>(T) { kernel = combiner_of<T>(p.function); });
+  auto* kernel = job.dtype == DType::kFloat16 ? combiner_of<Float16>(p.function)
+                                              : combiner_of<BFloat16>(p.function);
+  if (!is_half(job.dtype))
+    with_widened(job.dtype, [&]<class T>(T) { kernel = combiner_of<T>(p.function); });
   panels::run(job, [&](const panels::Panel& panel) { kernel(p, groups, panel); });
 }
 
@@ -113,8 +119,13 @@ namespace {
 panels::Job job_of(const ScatterProblem& p) {
   const int64_t count = p.indices.size[p.dim];
   const DType dtype = p.output.dtype;
-  return {p.output, p.source, p.dim, std::min(count, p.output.size[p.dim]), count,
-          /*updates=*/true, is_float(dtype) ? dtype : widened_dtype(dtype)};
+  return {p.output,
+          p.source,
+          p.dim,
+          std::min(count, p.output.size[p.dim]),
+          count,
+          /*updates=*/true,
+          is_float(dtype) ? dtype : widened_dtype(dtype)};
 }
 
 Refusal refuse(const ScatterProblem& p) {
@@ -125,7 +136,8 @@ Refusal refuse(const ScatterProblem& p) {
 }
 
 double estimate(const ScatterProblem& p) {
-  return 2e-6 + 8 * real(p.indices.size[p.dim]) * kCycle + threaded(starting_seconds(p) + panels::seconds(job_of(p)));
+  return 2e-6 + 8 * real(p.indices.size[p.dim]) * kCycle +
+         threaded(starting_seconds(p) + panels::seconds(job_of(p)));
 }
 
 void run(const ScatterProblem& p) {

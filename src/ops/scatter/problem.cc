@@ -17,12 +17,14 @@ Refusal invalid(const ScatterProblem& p) {
       (p.initial.present() && !same_shape(p.initial, p.output)) ||
       !absent_or_vector_of(p.picks, count) || !absent_or_vector_of(p.weights, count))
     return "the shapes differ";
-  if (p.picks.present() && p.picks.dtype < DType::kInt32) return "the indices must be int32 or int64";
+  if (p.picks.present() && p.picks.dtype < DType::kInt32)
+    return "the indices must be int32 or int64";
   if (!is_plain(p) && (p.function != ScatterProblem::kSum || !name_slices(p.indices, p.dim)))
     return "only sums of whole slices take factors";
   if (!is_float(p.output.dtype) && (!is_plain(p) || p.function == ScatterProblem::kMean))
     return "integers take no factors, and have no mean";
-  if (p.output.dtype == DType::kBool && (p.function == ScatterProblem::kSum)) return "bools have no sum";
+  if (p.output.dtype == DType::kBool && (p.function == ScatterProblem::kSum))
+    return "bools have no sum";
   return check_alike({&p.output, &p.source, &p.initial});
 }
 
@@ -41,7 +43,9 @@ void describe(const ScatterProblem& p, Key& key) {
 }
 
 double starting_seconds(const ScatterProblem& p) {
-  return p.initial.present() && p.initial.data == p.output.data ? 0 : memory_seconds(bytes_of(p.initial) + bytes_of(p.output));
+  return p.initial.present() && p.initial.data == p.output.data
+             ? 0
+             : memory_seconds(bytes_of(p.initial) + bytes_of(p.output));
 }
 
 void start_output(const ScatterProblem& p) {

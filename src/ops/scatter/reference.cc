@@ -22,7 +22,8 @@ struct Tally {
     } else if (is_float(p.output.dtype)) {
       value = p.function == kProduct ? value * x : value + x;
     } else {
-      const auto a = static_cast<uint64_t>(static_cast<int64_t>(value)), b = static_cast<uint64_t>(static_cast<int64_t>(x));
+      const auto a = static_cast<uint64_t>(static_cast<int64_t>(value)),
+                 b = static_cast<uint64_t>(static_cast<int64_t>(x));
       value = static_cast<int64_t>(p.function == kProduct ? a * b : a + b);
     }
   }
@@ -33,7 +34,9 @@ std::vector<Tally> tallies_of(const ScatterProblem& p, int64_t line) {
   const int64_t size = p.output.size[p.dim];
   const View indices = line_of(p.indices, p.dim, line), source = line_of(p.source, p.dim, line);
   const View initial = p.initial.present() ? line_of(p.initial, p.dim, line) : View{};
-  const auto start = [&](int64_t i) { return initial.present() ? read_exact(initial, i * initial.stride[0]) : 0; };
+  const auto start = [&](int64_t i) {
+    return initial.present() ? read_exact(initial, i * initial.stride[0]) : 0;
+  };
   std::vector<Tally> tallies(size);
   for (int64_t i = 0; i < size && p.includes_initial; ++i) tallies[i].take(p, start(i));
   for (int64_t j = 0; j < indices.size[0]; ++j) {
@@ -41,7 +44,8 @@ std::vector<Tally> tallies_of(const ScatterProblem& p, int64_t line) {
     const int64_t pick = p.picks.present() ? read_integer(p.picks, j * p.picks.stride[0]) : j;
     if (index >= size || index < (p.from_end ? -size : 0)) throw_out_of_range();
     if (p.skipped < 0 || index != p.skipped)
-      tallies[(index + size) % size].take(p, read_exact(source, pick * source.stride[0]) * p.alpha * read_or(p.weights, j, 1));
+      tallies[(index + size) % size].take(
+          p, read_exact(source, pick * source.stride[0]) * p.alpha * read_or(p.weights, j, 1));
   }
   for (int64_t i = 0; i < size; ++i) {
     if (tallies[i].count == 0) tallies[i].take(p, start(i));
@@ -57,7 +61,8 @@ Terms exact(const ScatterProblem& p, int /*output*/, int64_t place) {
   const Tally tally = tallies_of(p, line)[position];
   Terms terms = Terms::of(static_cast<double>(tally.value));
   if (p.function == ScatterProblem::kSum) terms.squares = tally.squares;
-  if (p.function == ScatterProblem::kMean) terms.squares = tally.squares / real(tally.count * tally.count);
+  if (p.function == ScatterProblem::kMean)
+    terms.squares = tally.squares / real(tally.count * tally.count);
   return terms;
 }
 

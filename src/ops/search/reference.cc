@@ -9,10 +9,13 @@ void reference(const SearchProblem& p) {
     int64_t count = 0;
     for (int64_t j = 0; j < p.list.size[0]; ++j) {
       const Exact value = read_exact(p.list, j);
-      count += p.tests_membership() ? value == x : p.function == SearchProblem::kLeft ? !(value >= x) : !(value > x);
+      count += p.tests_membership()                 ? value == x
+               : p.function == SearchProblem::kLeft ? !(value >= x)
+                                                    : !(value > x);
     }
-    write_integer(p.output, offset_of(p.output, i),
-                  p.tests_membership() ? (count > 0) == (p.function == SearchProblem::kIsIn) : count);
+    write_integer(
+        p.output, offset_of(p.output, i),
+        p.tests_membership() ? (count > 0) == (p.function == SearchProblem::kIsIn) : count);
   }
 }
 

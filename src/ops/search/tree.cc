@@ -18,9 +18,12 @@ class SearchTree {
   using Index = hwy::MakeSigned<T>;
 
   explicit SearchTree(const SearchProblem& p)
-      : function_(p.function), count_(p.list.size[0]),
-        leaves_(static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(count_, 2))))),
-        sorted_(count_), nodes_(leaves_ + kN) {
+      : function_(p.function),
+        count_(p.list.size[0]),
+        leaves_(static_cast<int64_t>(
+            std::bit_ceil(static_cast<uint64_t>(std::max<int64_t>(count_, 2))))),
+        sorted_(count_),
+        nodes_(leaves_ + kN) {
     T* const list = sorted_.data();
     convert(contiguous_like(p.list, list, kDTypeOf<T>), p.list, 1);
     const auto is_nan = [](T x) { return std::isnan(x); };
@@ -33,12 +36,14 @@ class SearchTree {
     // The last value fills the tree. What lies beyond it is found by one more comparison.
     std::fill_n(nodes_.data() + leaves_, kN, T{});
     for (int64_t width = 1, step = leaves_; width < leaves_; width *= 2, step /= 2) {
-      for (int64_t i = 0; i < width; ++i) nodes_[width + i] = list[std::min(i * step + step / 2, count_) - 1];
+      for (int64_t i = 0; i < width; ++i)
+        nodes_[width + i] = list[std::min(i * step + step / 2, count_) - 1];
     }
   }
 
   void search(const T* from, Index* to, int64_t count) const {
-    function_ == SearchProblem::kRight ? descend<true>(from, to, count) : descend<false>(from, to, count);
+    function_ == SearchProblem::kRight ? descend<true>(from, to, count)
+                                       : descend<false>(from, to, count);
     if (function_ < SearchProblem::kIsIn) return;
     const T* const list = sorted_.data();
     const auto last = static_cast<Index>(count_ - 1);
@@ -67,7 +72,8 @@ class SearchTree {
     if constexpr (kVectors == 0) {
       return hn::GatherIndex(Tag<T>(), level, place);
     } else {
-      const auto lanes = hn::IndicesFromVec(Tag<T>(), kVectors == 1 ? place : hn::And(place, splat<Index>(kN - 1)));
+      const auto lanes = hn::IndicesFromVec(
+          Tag<T>(), kVectors == 1 ? place : hn::And(place, splat<Index>(kN - 1)));
       Vec<T> probe = hn::TableLookupLanes(load(level), lanes);
       CLIFFLESS_UNROLL
       for (int v = 1; v < kVectors; ++v) {
@@ -89,24 +95,30 @@ class SearchTree {
       Vec<T> x[kCount];
       Vec<Index> place[kCount];
       CLIFFLESS_UNROLL
-      for (int v = 0; v < kCount; ++v) x[v] = values.load(from + i + v * kN), place[v] = one + stops<kPassesEqual>(root, x[v]);
+      for (int v = 0; v < kCount; ++v)
+        x[v] = values.load(from + i + v * kN), place[v] = one + stops<kPassesEqual>(root, x[v]);
       int64_t width = 2;
       const auto levels = [&]<int kVectors>(int64_t widest) CLIFFLESS_BODY {
         for (; width < leaves && width <= widest; width *= 2) {
           CLIFFLESS_UNROLL
           for (int v = 0; v < kCount; ++v)
-            place[v] = place[v] + place[v] + one + stops<kPassesEqual>(probe_of<kVectors>(nodes + width, place[v]), x[v]);
+            place[v] = place[v] + place[v] + one +
+                       stops<kPassesEqual>(probe_of<kVectors>(nodes + width, place[v]), x[v]);
         }
       };
       levels.template operator()<1>(kN), levels.template operator()<2>(2 * kN);
       levels.template operator()<4>(4 * kN), levels.template operator()<0>(leaves);
       CLIFFLESS_UNROLL
       for (int v = 0; v < kCount; ++v)
-        places.store(hn::IfThenElse(hn::MaskFromVec(stops<kPassesEqual>(last, x[v])), place[v], end), to + i + v * kN);
+        places.store(
+            hn::IfThenElse(hn::MaskFromVec(stops<kPassesEqual>(last, x[v])), place[v], end),
+            to + i + v * kN);
     };
     int64_t i = 0;
-    for (; i + kTogether * kN <= count; i += kTogether * kN) some(i, std::integral_constant<int, kTogether>(), Whole<T>(), Whole<Index>());
-    for (; i < count; i += kN) some(i, std::integral_constant<int, 1>(), Partial<T>(count - i), Partial<Index>(count - i));
+    for (; i + kTogether * kN <= count; i += kTogether * kN)
+      some(i, std::integral_constant<int, kTogether>(), Whole<T>(), Whole<Index>());
+    for (; i < count; i += kN)
+      some(i, std::integral_constant<int, 1>(), Partial<T>(count - i), Partial<Index>(count - i));
   }
 
   SearchProblem::Function function_;
@@ -127,7 +139,8 @@ void search_all(const SearchProblem& p, int workers) {
       for (int64_t task = 0; tasks.next(task);) {
         const Tiles::Tile tile = tiles[task];
         const View output = tile.of(0);
-        tree.search(static_cast<const T*>(source.fetch(tile.of(1))), static_cast<Index*>(result.target(output)), tile.elements());
+        tree.search(static_cast<const T*>(source.fetch(tile.of(1))),
+                    static_cast<Index*>(result.target(output)), tile.elements());
         result.put(output);
       }
     });
@@ -155,9 +168,12 @@ Algorithm<SearchProblem> tree() {
           },
           [](const SearchProblem& p) {
             const double count = real(p.list.size[0]);
-            return 2e-6 + count * (p.tests_membership() ? 8 * std::log2(count + 1) : 8) * kCycle + threaded(core_seconds(p));
+            return 2e-6 + count * (p.tests_membership() ? 8 * std::log2(count + 1) : 8) * kCycle +
+                   threaded(core_seconds(p));
           },
-          [](const SearchProblem& p) { CLIFFLESS_DISPATCH(search_all, p, workers_for(core_seconds(p))); }};
+          [](const SearchProblem& p) {
+            CLIFFLESS_DISPATCH(search_all, p, workers_for(core_seconds(p)));
+          }};
 }
 
 }  // namespace cliffless::searching

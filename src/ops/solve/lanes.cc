@@ -15,7 +15,8 @@ struct Factors {
 
   HWY_INLINE Factors(const T* from, int64_t row, int64_t column) {
     CLIFFLESS_UNROLL
-    for (int i = 0; i < kN * kN; ++i) m[i / kN][i % kN] = load(from + i / kN * row + i % kN * column);
+    for (int i = 0; i < kN * kN; ++i)
+      m[i / kN][i % kN] = load(from + i / kN * row + i % kN * column);
     CLIFFLESS_UNROLL
     for (int k = 0; k < kN; ++k) {
       Vec<T> largest = hn::Abs(m[k][k]);
@@ -30,7 +31,8 @@ struct Factors {
         CLIFFLESS_UNROLL
         for (int j = 0; j < kN; ++j) exchange(k, i, m[k][j], m[i][j]);
       }
-      determinant = determinant * hn::IfThenElse(pivots[k] == splat<T>(k), m[k][k], hn::Neg(m[k][k]));
+      determinant =
+          determinant * hn::IfThenElse(pivots[k] == splat<T>(k), m[k][k], hn::Neg(m[k][k]));
       const Vec<T> divisor = hn::IfThenElse(m[k][k] == zeros<T>(), splat<T>(1), m[k][k]);
       CLIFFLESS_UNROLL
       for (int i = k + 1; i < kN; ++i) {
@@ -77,7 +79,8 @@ HWY_NOINLINE void solve_block(const SolveProblem& p, const lines::Block& block) 
     Vec<T> check = zeros<T>();
     for (int turn = 0; turn < turns; ++turn) {
       const bool transposed = p.factors_transposed && turn == 0;
-      const Factors<T, kN> f(at(kMatrices, 0), transposed ? pitch : kN * pitch, transposed ? kN * pitch : pitch);
+      const Factors<T, kN> f(at(kMatrices, 0), transposed ? pitch : kN * pitch,
+                             transposed ? kN * pitch : pitch);
       CLIFFLESS_UNROLL
       for (int i = 0; i < kN * kN; ++i) check = hn::MulAdd(f.m[i / kN][i % kN], zeros<T>(), check);
       if (turn == 0 && p.factors.present()) {
@@ -90,14 +93,18 @@ HWY_NOINLINE void solve_block(const SolveProblem& p, const lines::Block& block) 
       for (int64_t column = 0; column < columns && !transposed; ++column) {
         Vec<T> x[kN];
         CLIFFLESS_UNROLL
-        for (int i = 0; i < kN; ++i) x[i] = p.sides.present() ? load(at(kSides, i * columns + column)) : splat<T>(i == column ? 1 : 0);
+        for (int i = 0; i < kN; ++i)
+          x[i] = p.sides.present() ? load(at(kSides, i * columns + column))
+                                   : splat<T>(i == column ? 1 : 0);
         f.solve(x);
         check = hn::MulAdd(x[0], zeros<T>(), check);
         CLIFFLESS_UNROLL
         for (int i = 0; i < kN; ++i) store(x[i], at(kOutput, i * columns + column));
       }
     }
-    if (!hn::AllFalse(Tag<T>(), hn::And(hn::IsNaN(check), hn::FirstN(Tag<T>(), HWY_MIN(block.lines - line, kLanes<T>)))))
+    if (!hn::AllFalse(Tag<T>(),
+                      hn::And(hn::IsNaN(check),
+                              hn::FirstN(Tag<T>(), HWY_MIN(block.lines - line, kLanes<T>)))))
       solving::throw_singular();
   }
 }
@@ -110,7 +117,8 @@ auto* solver_of(int64_t order) {
 }  // namespace
 
 void solve_lanes(const SolveProblem& p, const lines::Job& job) {
-  auto* const kernel = p.matrices.dtype == DType::kFloat32 ? solver_of<float>(p.order()) : solver_of<double>(p.order());
+  auto* const kernel = p.matrices.dtype == DType::kFloat32 ? solver_of<float>(p.order())
+                                                           : solver_of<double>(p.order());
   lines::run(lines::Plan(job), [&](lines::Blocks& blocks) {
     while (const lines::Block* block = blocks.next()) kernel(p, *block);
   });
@@ -126,14 +134,20 @@ lines::Job job_of(const SolveProblem& p) {
   const DType dtype = p.matrices.dtype;
   const lines::Use write = lines::Use::kWrite;
   return {.outer = p.batch_rank(),
-          .operands = {{{p.matrices, dtype}, {p.sides, dtype}, {p.output, dtype, write}, {p.factors, dtype, write}, {p.pivots, dtype, write}}},
-          .cycles = real(p.order() * p.order() * (p.order() + p.columns())) * 4 / real(machine().lanes(dtype))};
+          .operands = {{{p.matrices, dtype},
+                        {p.sides, dtype},
+                        {p.output, dtype, write},
+                        {p.factors, dtype, write},
+                        {p.pivots, dtype, write}}},
+          .cycles = real(p.order() * p.order() * (p.order() + p.columns())) * 4 /
+                    real(machine().lanes(dtype))};
 }
 
 }  // namespace
 
 Algorithm<SolveProblem> lanes() {
-  return {"lanes", &accept_all<SolveProblem>, [](const SolveProblem& p) { return 3e-6 + threaded(lines::seconds(job_of(p))); },
+  return {"lanes", &accept_all<SolveProblem>,
+          [](const SolveProblem& p) { return 3e-6 + threaded(lines::seconds(job_of(p))); },
           [](const SolveProblem& p) { CLIFFLESS_DISPATCH(solve_lanes, p, job_of(p)); }};
 }
 

@@ -6,9 +6,11 @@ namespace cliffless::solving {
 
 Refusal invalid(const SolveProblem& p) {
   const int last = p.matrices.rank - 1;
-  if (last < 2 || p.order() != p.matrices.size[last] || p.order() < 2 || p.order() > SolveProblem::kLargest)
+  if (last < 2 || p.order() != p.matrices.size[last] || p.order() < 2 ||
+      p.order() > SolveProblem::kLargest)
     return "it is for batches of square matrices from 2 x 2 to 4 x 4";
-  if (p.sides.present() != (p.function == SolveProblem::kSolve) || (p.sides.present() && !same_lines(p.matrices, p.sides, last)))
+  if (p.sides.present() != (p.function == SolveProblem::kSolve) ||
+      (p.sides.present() && !same_lines(p.matrices, p.sides, last)))
     return "the right-hand sides need the matrices' batch and rows";
   if (p.columns() > 64) return "there are many right-hand sides";
   if (is_half(p.matrices.dtype)) return "the dtype has 16 bits";

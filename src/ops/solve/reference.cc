@@ -22,7 +22,11 @@ struct Elimination {
       (transposed ? m[i % n][i / n] : m[i / n][i % n]) = value;
     }
     for (int64_t k = 0; k < n; ++k) {
-      pivots[k] = std::max_element(m.begin() + k, m.begin() + n, [&](const Row& a, const Row& b) { return std::fabs(a[k]) < std::fabs(b[k]); }) - m.begin();
+      pivots[k] = std::max_element(m.begin() + k, m.begin() + n,
+                                   [&](const Row& a, const Row& b) {
+                                     return std::fabs(a[k]) < std::fabs(b[k]);
+                                   }) -
+                  m.begin();
       std::swap(m[k], m[pivots[k]]);
       determinant *= pivots[k] == k ? m[k][k] : -m[k][k];
       if (m[k][k] == 0 && p.function != SolveProblem::kDeterminant) throw_singular();
@@ -49,21 +53,30 @@ struct Elimination {
 }  // namespace
 
 Terms exact(const SolveProblem& p, int /*output*/, int64_t place) {
-  if (p.function == SolveProblem::kDeterminant) return Terms::of(Elimination(p, place, false).determinant);
-  const int64_t n = p.order(), columns = p.columns(), matrix = place / (n * columns), column = place % columns;
+  if (p.function == SolveProblem::kDeterminant)
+    return Terms::of(Elimination(p, place, false).determinant);
+  const int64_t n = p.order(), columns = p.columns(), matrix = place / (n * columns),
+                column = place % columns;
   Elimination::Row side{};
   for (int64_t i = 0; i < n; ++i)
-    side[i] = p.sides.present() ? read(p.sides, offset_of(p.sides, (matrix * n + i) * columns + column)) : i == column ? 1 : 0;
+    side[i] = p.sides.present()
+                  ? read(p.sides, offset_of(p.sides, (matrix * n + i) * columns + column))
+              : i == column ? 1
+                            : 0;
   return Terms::of(Elimination(p, matrix, false).solved(side)[place / columns % n]);
 }
 
 void reference(const SolveProblem& p) {
-  for (int64_t i = 0; i < p.output.elements(); ++i) write(p.output, offset_of(p.output, i), exact(p, 0, i).sum);
+  for (int64_t i = 0; i < p.output.elements(); ++i)
+    write(p.output, offset_of(p.output, i), exact(p, 0, i).sum);
   const int64_t n = p.order();
-  for (int64_t matrix = 0; p.factors.present() && matrix < p.factors.elements() / (n * n); ++matrix) {
+  for (int64_t matrix = 0; p.factors.present() && matrix < p.factors.elements() / (n * n);
+       ++matrix) {
     const Elimination done(p, matrix, p.factors_transposed);
-    for (int64_t i = 0; i < n * n; ++i) write(p.factors, offset_of(p.factors, matrix * n * n + i), done.m[i / n][i % n]);
-    for (int64_t i = 0; i < n; ++i) write_integer(p.pivots, offset_of(p.pivots, matrix * n + i), done.pivots[i] + 1);
+    for (int64_t i = 0; i < n * n; ++i)
+      write(p.factors, offset_of(p.factors, matrix * n * n + i), done.m[i / n][i % n]);
+    for (int64_t i = 0; i < n; ++i)
+      write_integer(p.pivots, offset_of(p.pivots, matrix * n + i), done.pivots[i] + 1);
   }
 }
 

@@ -31,7 +31,8 @@ struct SortedLine {
 
   SortedLine(const SortProblem& p, const lines::Block& block, int64_t line)
       : input(View::contiguous(start(p, block, 0, line), p.input.dtype, {p.length()})),
-        values(start(p, block, 1, line)), indices(block.row<int64_t>(2, line)) {}
+        values(start(p, block, 1, line)),
+        indices(block.row<int64_t>(2, line)) {}
 
   static char* start(const SortProblem& p, const lines::Block& block, int operand, int64_t line) {
     return block.row<char>(operand, line * size_of(p.input.dtype));
@@ -63,10 +64,12 @@ void run_radix(const SortProblem& p) {
       for (int64_t i = 0; i < block->lines; ++i) {
         const SortedLine line(p, *block, i);
         const order::Sorted sorted = order::radix_sort(
-            line.input, p.descending, first.data(), whole ? reinterpret_cast<uint64_t*>(line.indices) : second.data(), workers);
+            line.input, p.descending, first.data(),
+            whole ? reinterpret_cast<uint64_t*>(line.indices) : second.data(), workers);
         const Split parts = Split::into(p.ranks().count, workers, 16);
         parallel_each(parts.pieces(), workers, [&](int64_t part) {
-          line.write(parts[part], [sorted, rank = p.first_rank](int64_t at) { return sorted.index(rank + at); });
+          line.write(parts[part],
+                     [sorted, rank = p.first_rank](int64_t at) { return sorted.index(rank + at); });
         });
       }
     }
@@ -81,7 +84,8 @@ void run_select(const SortProblem& p) {
     while (const lines::Block* block = blocks.next()) {
       for (int64_t i = 0; i < block->lines; ++i) {
         const SortedLine line(p, *block, i);
-        const auto entries = selection.find(line.input, p.descending, p.ranks(), p.function == SortProblem::kMedian);
+        const auto entries =
+            selection.find(line.input, p.descending, p.ranks(), p.function == SortProblem::kMedian);
         line.write({0, p.ranks().count}, [&](int64_t at) { return entries[at].index; });
       }
     }
@@ -96,7 +100,8 @@ Algorithm<SortProblem> radix() {
             if (p.function == SortProblem::kMedian) return "a median needs no sort";
             return p.length() > order::kLongestSorted ? "the lines are too long" : nullptr;
           },
-          [](const SortProblem& p) { return 2e-6 + threaded(lines::seconds(radix_job(p))); }, &run_radix};
+          [](const SortProblem& p) { return 2e-6 + threaded(lines::seconds(radix_job(p))); },
+          &run_radix};
 }
 
 Algorithm<SortProblem> select() {

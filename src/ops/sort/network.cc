@@ -18,7 +18,8 @@ HWY_NOINLINE void exchange_all(uint32_t* words, std::span<const order::Exchange>
   for (const auto [low, high] : network) {
     CLIFFLESS_UNROLL
     for (int lane = 0; lane < kPack; lane += kLanes<uint32_t>) {
-      uint32_t *const first = words + low * kPack + lane, *const second = words + high * kPack + lane;
+      uint32_t *const first = words + low * kPack + lane, *const second =
+                                                              words + high * kPack + lane;
       const Vec<uint32_t> a = load(first), b = load(second);
       store(hn::Min(a, b), first);
       store(hn::Max(a, b), second);
@@ -31,8 +32,14 @@ template <class T>
 class PackSorter {
  public:
   PackSorter(const SortProblem& problem, std::span<const order::Exchange> network)
-      : p_(problem), network_(network), length_(p_.length()), bits_(order::index_bits(length_)),
-        mask_((1U << bits_) - 1), keys_(length_ * kPack), words_(length_ * kPack), line_(length_) {}
+      : p_(problem),
+        network_(network),
+        length_(p_.length()),
+        bits_(order::index_bits(length_)),
+        mask_((1U << bits_) - 1),
+        keys_(length_ * kPack),
+        words_(length_ * kPack),
+        line_(length_) {}
 
   void sort(const lines::Block& block, int64_t first_line) {
     const T* const input = block.row<T>(0, 0) + first_line;
@@ -52,7 +59,8 @@ class PackSorter {
       int32_t* HWY_RESTRICT const indices = block.row<int32_t>(2, i) + first_line;
       const uint32_t mask = mask_;
       CLIFFLESS_SIMD_LOOP
-      for (int lane = 0; lane < kPack; ++lane) indices[lane] = static_cast<int32_t>(words[lane] & mask);
+      for (int lane = 0; lane < kPack; ++lane)
+        indices[lane] = static_cast<int32_t>(words[lane] & mask);
       CLIFFLESS_UNROLL
       for (int lane = 0; lane < kPack; ++lane) values[lane] = input[indices[lane] * pitch + lane];
     }
@@ -77,7 +85,8 @@ class PackSorter {
     const Vec<Key> flip = splat<Key>(p_.descending ? -1 : 0);
     Vec<Key> least = hn::Xor(key_of(splat(*input)), flip), most = least, varying = zeros<Key>();
     const Vec<Key> first = least;
-    for (Key *keys = keys_.data(), *const end = keys + length_ * kPack; keys < end; keys += kPack, input += pitch) {
+    for (Key *keys = keys_.data(), *const end = keys + length_ * kPack; keys < end;
+         keys += kPack, input += pitch) {
       CLIFFLESS_UNROLL
       for (int lane = 0; lane < kPack; lane += kLanes<T>) {
         const Vec<Key> key = hn::Xor(key_of(load(input + lane)), flip);
@@ -89,8 +98,8 @@ class PackSorter {
     Key lanes[kLanes<Key>], bits = 0;
     store(varying, lanes);
     for (const Key lane : lanes) bits |= lane;
-    return {hn::GetLane(hn::MinOfLanes(Tag<Key>(), least)), hn::GetLane(hn::MaxOfLanes(Tag<Key>(), most)),
-            static_cast<uint64_t>(bits)};
+    return {hn::GetLane(hn::MinOfLanes(Tag<Key>(), least)),
+            hn::GetLane(hn::MaxOfLanes(Tag<Key>(), most)), static_cast<uint64_t>(bits)};
   }
 
   void make_words(Key least, int shift) {
@@ -101,8 +110,10 @@ class PackSorter {
     const int bits = bits_;
     CLIFFLESS_SIMD_LOOP
     for (int32_t i = 0; i < static_cast<int32_t>(count); ++i) {
-      words[i] = static_cast<uint32_t>((static_cast<Bits>(keys[i]) - static_cast<Bits>(least)) >> shift) << bits |
-                 static_cast<uint32_t>(i) / uint32_t{kPack};
+      words[i] =
+          static_cast<uint32_t>((static_cast<Bits>(keys[i]) - static_cast<Bits>(least)) >> shift)
+              << bits |
+          static_cast<uint32_t>(i) / uint32_t{kPack};
     }
   }
 
@@ -112,7 +123,8 @@ class PackSorter {
     for (int lane = 0; lane < kPack; lane += kLanes<uint32_t>) {
       Vec<uint32_t> gap = splat(UINT32_MAX);
       for (int64_t i = ranks.first + 1; i < ranks.end(); ++i)
-        gap = hn::Min(gap, hn::Xor(load(&words_[i * kPack + lane]), load(&words_[(i - 1) * kPack + lane])));
+        gap = hn::Min(
+            gap, hn::Xor(load(&words_[i * kPack + lane]), load(&words_[(i - 1) * kPack + lane])));
       store(gap, nearest + lane);
     }
     for (int64_t lane = 0; lane < lanes; ++lane) {
@@ -141,7 +153,8 @@ class PackSorter {
   void take_nans(int64_t lanes) {
     for (int64_t i = length_ - 1; i >= 0; --i) {
       for (int64_t lane = 0; lane < lanes; ++lane) {
-        if (keys_[i * kPack + lane] == kNan) words_[p_.first_rank * kPack + lane] = static_cast<uint32_t>(i);
+        if (keys_[i * kPack + lane] == kNan)
+          words_[p_.first_rank * kPack + lane] = static_cast<uint32_t>(i);
       }
     }
   }
@@ -157,7 +170,8 @@ class PackSorter {
 
 }  // namespace
 
-void sort_packs(const SortProblem& p, std::span<const order::Exchange> network, lines::Blocks& blocks) {
+void sort_packs(const SortProblem& p, std::span<const order::Exchange> network,
+                lines::Blocks& blocks) {
   with_widened(p.input.dtype, [&]<class T>(T) HWY_ATTR {
     PackSorter<T> sorter(p, network);
     while (const lines::Block* block = blocks.next()) {
@@ -173,7 +187,8 @@ namespace cliffless::sorting {
 namespace {
 
 lines::Job network_job(const SortProblem& p) {
-  const double cycles = order::exchanges_for(p.length(), guarded_ranks(p)) * 2.2 / real(machine().lanes(DType::kFloat32)) +
+  const double cycles = order::exchanges_for(p.length(), guarded_ranks(p)) * 2.2 /
+                            real(machine().lanes(DType::kFloat32)) +
                         0.6 * real(p.length()) + 1.5 * real(p.ranks().count);
   return job_of(p, widened_dtype(p.input.dtype), DType::kInt32, lines::Lanes::kAcross, cycles);
 }
@@ -190,9 +205,12 @@ Algorithm<SortProblem> network() {
                    threaded(lines::seconds(network_job(p)));
           },
           [](const SortProblem& p) {
-            const std::vector<order::Exchange> network = order::network_for(p.length(), guarded_ranks(p));
+            const std::vector<order::Exchange> network =
+                order::network_for(p.length(), guarded_ranks(p));
             const lines::Job job = network_job(p);
-            lines::run(lines::Plan(job), [&](lines::Blocks& blocks) { CLIFFLESS_DISPATCH(sort_packs, p, network, blocks); });
+            lines::run(lines::Plan(job), [&](lines::Blocks& blocks) {
+              CLIFFLESS_DISPATCH(sort_packs, p, network, blocks);
+            });
             reorder_ties(p);
           }};
 }

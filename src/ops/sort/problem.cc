@@ -6,7 +6,8 @@ namespace cliffless::sorting {
 
 Refusal invalid(const SortProblem& p) {
   if (p.dim < 0 || p.dim >= p.input.rank) return "the input has no such dimension";
-  if (!same_lines(p.input, p.values, p.dim) || !same_shape(p.values, p.indices)) return "the shapes differ";
+  if (!same_lines(p.input, p.values, p.dim) || !same_shape(p.values, p.indices))
+    return "the shapes differ";
   if (p.first_rank < 0 || p.ranks().end() > p.length()) return "a rank is out of range";
   if (p.function != SortProblem::kSort && p.input.dtype == DType::kBool) return "bool has no ranks";
   return check_alike({&p.input, &p.values});
@@ -18,12 +19,14 @@ void describe(const SortProblem& p, Key& key) {
   if (p.function == SortProblem::kTopK) key.numbers(" k=", {&p.values.size[p.dim], 1}, Key::kAll);
 }
 
-lines::Job job_of(const SortProblem& p, DType dtype, DType index, lines::Lanes lanes, double cycles) {
+lines::Job job_of(const SortProblem& p, DType dtype, DType index, lines::Lanes lanes,
+                  double cycles) {
   return {p.input.rank - 1,
           {{{lines::line_last(p.input, p.dim), dtype},
             {lines::line_last(p.values, p.dim), dtype, lines::Use::kWrite},
             {lines::line_last(p.indices, p.dim), index, lines::Use::kWrite}}},
-          lanes, cycles};
+          lanes,
+          cycles};
 }
 
 }  // namespace cliffless::sorting

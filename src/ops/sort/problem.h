@@ -29,7 +29,8 @@ namespace sorting {
 Refusal invalid(const SortProblem& problem);
 void describe(const SortProblem& problem, Key& key);
 // The input, the values and the indices, in these dtypes.
-lines::Job job_of(const SortProblem& problem, DType dtype, DType index, lines::Lanes lanes, double cycles);
+lines::Job job_of(const SortProblem& problem, DType dtype, DType index, lines::Lanes lanes,
+                  double cycles);
 
 // With one more rank on each side, which shows whether a tie reaches beyond them.
 inline Range guarded_ranks(const SortProblem& p) {

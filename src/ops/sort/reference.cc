@@ -21,7 +21,8 @@ void reference(const SortProblem& p) {
         if (p.descending) std::swap(a, b);
         return at(a) < at(b) || (!std::isnan(at(a)) && std::isnan(at(b)));
       };
-      p.is_stable ? std::stable_sort(order.begin(), order.end(), before) : std::sort(order.begin(), order.end(), before);
+      p.is_stable ? std::stable_sort(order.begin(), order.end(), before)
+                  : std::sort(order.begin(), order.end(), before);
     }
     for (int64_t i = 0; i < p.ranks().count; ++i) {
       write_exact(values, i * values.stride[0], at(order[p.first_rank + i]));

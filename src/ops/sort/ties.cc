@@ -33,11 +33,13 @@ Element* partition(Element* first, Element* last) {
     const auto block = std::min<int64_t>(kBlock, (right - left) / 2);
     if (left_used == left_count) {
       left_used = left_count = 0;
-      for (int64_t i = 0; i < block; ++i, ++left) lefts[left_count] = left, left_count += *left < pivot ? 0 : 1;
+      for (int64_t i = 0; i < block; ++i, ++left)
+        lefts[left_count] = left, left_count += *left < pivot ? 0 : 1;
     }
     if (right_used == right_count) {
       right_used = right_count = 0;
-      for (int64_t i = 0; i < block; ++i) rights[right_count] = --right, right_count += pivot < *right ? 0 : 1;
+      for (int64_t i = 0; i < block; ++i)
+        rights[right_count] = --right, right_count += pivot < *right ? 0 : 1;
     }
     for (int pairs = std::min(left_count - left_used, right_count - right_used); pairs > 0; --pairs)
       std::swap(*lefts[left_used++], *rights[right_used++]);
@@ -55,14 +57,16 @@ Element* partition(Element* first, Element* last) {
 
 class Replay {
  public:
-  explicit Replay(int64_t length) : length_(length), tied_(length + 1), elements_(length), next_(length) {}
+  explicit Replay(int64_t length)
+      : length_(length), tied_(length + 1), elements_(length), next_(length) {}
 
   // Reorders the indices of a stable sort. Returns whether there is a tie.
   bool run(const View& sorted, int64_t* indices) {
     if (!mark_ties(sorted)) return false;
     for (int64_t place = 0, rank = 0; place < length_; ++place) {
       rank = (tied_[place] & kRepeats) != 0 ? rank : place;
-      elements_[indices[place]] = {static_cast<uint32_t>(rank), static_cast<uint32_t>(indices[place])};
+      elements_[indices[place]] = {static_cast<uint32_t>(rank),
+                                   static_cast<uint32_t>(indices[place])};
       next_[place] = static_cast<uint32_t>(place);
       tied_[place] |= (tied_[place + 1] & kRepeats) != 0 ? kIsRepeated : 0;
     }
@@ -85,12 +89,14 @@ class Replay {
     for (int64_t first = 0; first + 1 < length_; first += std::ssize(keys) - 1) {
       const int64_t count = std::min(std::ssize(keys), length_ - first);
       order::keys_of(keys, sorted.sliced(0, first, count), /*descending=*/false);
-      for (int64_t i = 1; i < count; ++i) any |= tied[first + i] = keys[i] == keys[i - 1] ? kRepeats : 0;
+      for (int64_t i = 1; i < count; ++i)
+        any |= tied[first + i] = keys[i] == keys[i - 1] ? kRepeats : 0;
     }
     return any != 0;
   }
 
-  void sort(int64_t first, int64_t end, int depth) {  // NOLINT(misc-no-recursion): `depth` bounds it
+  void sort(int64_t first, int64_t end,
+            int depth) {  // NOLINT(misc-no-recursion): `depth` bounds it
     Element* const all = elements_.data();
     while (end - first > kLeaf && std::any_of(&tied_[first], &tied_[end], std::identity())) {
       if (depth-- == 0) return std::partial_sort(all + first, all + end, all + end);
@@ -110,7 +116,8 @@ class Replay {
 
 void reorder_ties(const SortProblem& p) {
   if (p.is_stable || p.length() <= kLeaf) return;
-  lines::Job job = job_of(p, p.input.dtype, DType::kInt64, lines::Lanes::kAlong, 10 * real(p.length()));
+  lines::Job job =
+      job_of(p, p.input.dtype, DType::kInt64, lines::Lanes::kAlong, 10 * real(p.length()));
   job.operands[1].use = job.operands[2].use = lines::Use::kUpdate;
   lines::run(lines::Plan(job), [&](lines::Blocks& blocks) {
     Replay replay(p.length());
@@ -121,7 +128,8 @@ void reorder_ties(const SortProblem& p) {
           int64_t* const indices = block->row<int64_t>(2, line);
           if (!replay.run(View::contiguous(values, p.input.dtype, {p.length()}), indices)) continue;
           // Equal zeros and NaNs may differ in their bits.
-          for (int64_t i = 0; i < p.length() && is_float(p.input.dtype); ++i) values[i] = block->row<Word>(0, line)[indices[i]];
+          for (int64_t i = 0; i < p.length() && is_float(p.input.dtype); ++i)
+            values[i] = block->row<Word>(0, line)[indices[i]];
         }
       });
     }

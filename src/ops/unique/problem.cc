@@ -12,7 +12,9 @@ Refusal invalid(const UniqueProblem& p) {
 }
 
 void describe(const UniqueProblem& p, Key& key) {
-  key.word(" ", name_of(p.input.dtype)).shape(" x=", p.input, 1).flag(" inverse", p.inverse.present());
+  key.word(" ", name_of(p.input.dtype))
+      .shape(" x=", p.input, 1)
+      .flag(" inverse", p.inverse.present());
 }
 
 }  // namespace cliffless::distinct

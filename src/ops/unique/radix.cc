@@ -21,18 +21,21 @@ double core_seconds(const UniqueProblem& p) {
 }
 
 // Sets a byte for each rank at which a new row starts.
-void mark_starts(const UniqueProblem& p, const order::Sorted& sorted, const Split& parts, uint8_t* starts) {
+void mark_starts(const UniqueProblem& p, const order::Sorted& sorted, const Split& parts,
+                 uint8_t* starts) {
   const int64_t rows = p.input.size[0], width = p.input.size[1];
   const Workspace<int64_t> keys(width > 1 ? rows * width : 0);
   const auto row = [&](int64_t index) { return std::span(&keys[index * width], width); };
   if (width > 1) {
     order::keys_of(keys.data(), p.input, /*descending=*/false);
     // Stock's comparison of such rows is no order at all.
-    const int64_t nan = size_of(p.input.dtype) == 8 ? order::key_of<double>(NAN, 0) : order::key_of<float>(NAN, 0);
+    const int64_t nan =
+        size_of(p.input.dtype) == 8 ? order::key_of<double>(NAN, 0) : order::key_of<float>(NAN, 0);
     if (is_float(p.input.dtype) && order::Spread::of(keys.data(), rows * width).most == nan)
       throw Unavailable("a row holds a NaN");
     order::settle_runs(sorted.words, rows, sorted.bits, [&](uint64_t a, uint64_t b) {
-      return std::ranges::lexicographical_compare(row(static_cast<int64_t>(a)), row(static_cast<int64_t>(b)));
+      return std::ranges::lexicographical_compare(row(static_cast<int64_t>(a)),
+                                                  row(static_cast<int64_t>(b)));
     });
   }
   const auto value = [&](int64_t rank) { return read_exact(p.input, sorted.index(rank)); };
@@ -40,14 +43,17 @@ void mark_starts(const UniqueProblem& p, const order::Sorted& sorted, const Spli
     const Range ranks = parts[part];
     for (int64_t rank = std::max<int64_t>(ranks.first, 1); rank < ranks.end(); ++rank)
       starts[rank] = sorted.repeats_key(rank) ? 0 : 1;
-    for (int64_t rank = std::max<int64_t>(ranks.first, 1); (width > 1 || !sorted.is_exact) && rank < ranks.end(); ++rank) {
+    for (int64_t rank = std::max<int64_t>(ranks.first, 1);
+         (width > 1 || !sorted.is_exact) && rank < ranks.end(); ++rank) {
       if (starts[rank] != 0) continue;
-      starts[rank] = width > 1 ? !std::ranges::equal(row(sorted.index(rank)), row(sorted.index(rank - 1)))
-                               : value(rank) != value(rank - 1);
+      starts[rank] = width > 1
+                         ? !std::ranges::equal(row(sorted.index(rank)), row(sorted.index(rank - 1)))
+                         : value(rank) != value(rank - 1);
     }
   });
   starts[0] = 1;
-  for (int64_t rank = rows - 1; width == 1 && rank >= 0 && std::isnan(value(rank)); --rank) starts[rank] = 1;
+  for (int64_t rank = rows - 1; width == 1 && rank >= 0 && std::isnan(value(rank)); --rank)
+    starts[rank] = 1;
 }
 
 void run(const UniqueProblem& p) {
@@ -61,11 +67,13 @@ void run(const UniqueProblem& p) {
       /*descending=*/false, first.data(), second.data(), workers);
 
   const Split parts = Split::into(rows, workers, 64);
-  auto* const starts = reinterpret_cast<uint8_t*>(sorted.words == first.data() ? second.data() : first.data());
+  auto* const starts =
+      reinterpret_cast<uint8_t*>(sorted.words == first.data() ? second.data() : first.data());
   mark_starts(p, sorted, parts, starts);
   std::vector<int64_t> before(parts.pieces() + 1);
   parallel_each(parts.pieces(), workers, [&](int64_t part) {
-    before[part + 1] = std::reduce(starts + parts[part].first, starts + parts[part].end(), int64_t{0});
+    before[part + 1] =
+        std::reduce(starts + parts[part].first, starts + parts[part].end(), int64_t{0});
   });
   std::partial_sum(before.begin(), before.end(), before.begin());
 
@@ -74,14 +82,16 @@ void run(const UniqueProblem& p) {
     const Range ranks = parts[part];
     const order::Sorted own = sorted;
     int64_t* const inverse = p.inverse.as<int64_t>();
-    for (int64_t rank = ranks.first, place = before[part] - 1; inverse != nullptr && rank < ranks.end(); ++rank)
+    for (int64_t rank = ranks.first, place = before[part] - 1;
+         inverse != nullptr && rank < ranks.end(); ++rank)
       inverse[own.index(rank)] = place += starts[rank];
     // The ranks at which rows start are gathered first, as a branch on each would be mispredicted.
     with_word(p.input.dtype, [&]<class Word>(Word) {
       int64_t found[256], place = before[part];
       for (int64_t top = ranks.first; top < ranks.end(); top += std::ssize(found)) {
         int64_t count = 0;
-        for (int64_t rank = top, end = std::min(top + std::ssize(found), ranks.end()); rank < end; ++rank)
+        for (int64_t rank = top, end = std::min(top + std::ssize(found), ranks.end()); rank < end;
+             ++rank)
           found[count] = rank, count += starts[rank];
         Word* to = static_cast<Word*>(results.first) + place * width;
         for (int64_t i = 0; i < count; ++i, to += width) {

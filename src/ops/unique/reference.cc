@@ -20,7 +20,8 @@ void reference(const UniqueProblem& p) {
   });
   for (int64_t rank = 0; rank < std::ssize(order); ++rank) {
     bool differs = rank == 0;
-    for (int64_t i = 0; i < width && !differs; ++i) differs = at(order[rank], i) != at(order[rank - 1], i);
+    for (int64_t i = 0; i < width && !differs; ++i)
+      differs = at(order[rank], i) != at(order[rank - 1], i);
     if (differs) starts.push_back(rank);
     write_if_present(p.inverse, order[rank], real(std::ssize(starts) - 1));
   }
