@@ -109,7 +109,7 @@ HWY_INLINE V decay(V x) {
   return hn::MulAdd(e.power(64), e.rest, e.power(64)) * constant(x, 0x1p-64);
 }
 
-// For x up to 0. It is 0 in place of a denormal, and NaN for a NaN.
+// For x up to 1. It is 0 in place of a denormal, and NaN for a NaN.
 template <class V>
 HWY_INLINE V exponential_of_negative(V x) {
   const V lowest = constant(x, -Exponential<V>::kBias * std::numbers::ln2);

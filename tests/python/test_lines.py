@@ -66,6 +66,10 @@ def test_scans(name):
     fuzz("scan", draw, exactly=name in ("cummax", "cummin"))
 
 
+def test_logcumsumexp_does_not_drift_on_a_slow_rise():
+    assert agrees("scan", torch.logcumsumexp, torch.linspace(0, 0.005, 300_000), 0)
+
+
 def test_a_sum_in_the_dtype_of_its_input_wraps_around():
     x = torch.randint(256, (70, 300), dtype=torch.uint8)
     for dim in (0, 1):

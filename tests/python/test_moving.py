@@ -126,6 +126,11 @@ def test_a_bad_index_leaves_the_error_to_stock():
     assert x.max() <= 1
 
 
+def test_a_source_that_overlaps_the_target_is_stocks_error():
+    index = torch.zeros(50, 64).long()
+    assert not agrees("scatter", lambda x: x[100:].scatter_add_(0, index, x), torch.zeros(200, 64))
+
+
 def test_gradients_of_embeddings():
     def draw():
         table = any_tensor(FLOATS, [random.choice([5, 300]), random.choice([8, 20, 70])], odd=())

@@ -57,8 +57,8 @@ FAMILIES = {
     "solve": "linalg.inv linalg.inv_ex linalg.det linalg.solve linalg.solve_ex",
 }
 NOT_IN_THE_DATABASE = "affine_grid warp_affine roi_align roi_align_backward nms"
-# Its samples have too few channels, taps or pixels for these. Their own tests have larger ones.
-MAY_NOT_RUN = "winograd|pointwise|batch_norm flat|resize.* channels"
+# Its samples have too few channels, taps or pixels for these, and matrices too large for `solve`.
+MAY_NOT_RUN = "winograd|pointwise|batch_norm flat|resize.* channels|solve"
 MOST_ELEMENTS = 100_000  # stock takes minutes on the largest volumes
 MOST_SAMPLES = 200  # of one entry and dtype, evenly spread; pooling has thousands
 

@@ -86,9 +86,19 @@ def test_unique():
     fuzz("unique", draw, exactly=True)
 
 
+def test_whole_tensors_whose_elements_form_one_strided_line():
+    for x in (torch.arange(400.0)[::2], torch.arange(900.0)[7:8].expand(200)):
+        assert agrees("unique", torch.unique, x, exactly=True)
+        assert agrees("sort", torch.median, x, exactly=True)
+
+
+def test_a_quantile_far_out_in_a_long_line():
+    assert agrees("sort", torch.quantile, torch.randn(200_001) ** 3, 0.99997)
+
+
 def test_unique_along_a_dimension():
     def draw():
-        x = any_tensor(ALL, any_shape(elements=300), odd=[math.inf, -0.0])
+        x = any_tensor(ALL, any_shape(elements=300), odd=[math.inf, -0.0, math.nan])
         x = x if x.is_floating_point() or x.dtype == torch.bool else x % 3
         return torch.unique, x, True, random.random() < 0.5, random.random() < 0.5, any_dim(x)
 

@@ -101,6 +101,14 @@ def test_the_factors_that_are_kept_for_gradients_are_stocks():
     fuzz("solve", lambda: (lambda a: torch._linalg_solve_ex(a, a + 1), any_matrices()), rounds=30)
 
 
+def test_matrices_that_stock_calls_singular_are_never_served():
+    for _ in range(200):
+        rows = torch.randint(1, 10, (2, 3)).float()
+        assert not agrees(
+            "solve", torch.linalg.inv_ex, torch.cat([rows, rows.sum(0, True)])[None], exactly=True
+        )
+
+
 @pytest.mark.parametrize("bad", [0, math.nan, math.inf])
 def test_a_bad_matrix_gets_stocks_answer(bad):
     matrices = torch.rand(100, 3, 3) + 3 * torch.eye(3)

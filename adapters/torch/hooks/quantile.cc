@@ -21,7 +21,8 @@ bool serves_quantile(const at::Tensor& input, std::optional<int64_t> dim,
 at::Tensor quantiles_of(const at::Tensor& input, const at::Tensor& shares,
                         std::optional<int64_t> dim, bool keep) {
   const at::Tensor lines = dim ? input.movedim(*dim, -1) : input.flatten();
-  const at::Tensor ranks = shares.reshape(-1).mul(lines.size(-1) - 1), below = ranks.floor();
+  const at::Tensor ranks = shares.reshape(-1).to(at::kDouble).mul(lines.size(-1) - 1),
+                   below = ranks.floor();
   const at::Tensor wanted = at::cat({below, ranks.ceil()}).to(at::kLong);
   at::Tensor found;
   // A sort of a long line costs as much as several selections.
@@ -35,14 +36,17 @@ at::Tensor quantiles_of(const at::Tensor& input, const at::Tensor& shares,
         std::get<0>(lines.sort(/*stable=*/true, -1, /*descending=*/false)).index_select(-1, wanted);
   }
   const std::vector<at::Tensor> ends = found.chunk(2, -1);
-  const at::Tensor values =
-      ends[0].lerp(ends[1], ranks.sub(below)).masked_fill(lines.amax(-1, true).isnan(), NAN);
-  c10::DimVector sizes(shares.sizes());
+  const at::Tensor values = ends[0]
+                                .lerp(ends[1], ranks.sub(below).to(input.scalar_type()))
+                                .masked_fill(lines.amax(-1, true).isnan(), NAN);
+  c10::DimVector sizes;
   for (int d = 0; d < input.dim(); ++d) {
     const bool reduced = !dim || d == wrapped_dim(*dim, input);
     if (keep || !reduced) sizes.push_back(reduced ? 1 : input.size(d));
   }
-  return values.movedim(-1, 0).reshape(sizes);
+  if (shares.dim() == 0) return values.reshape(sizes);
+  sizes.push_back(shares.numel());
+  return values.reshape(sizes).movedim(-1, 0);
 }
 
 const CompositeHooks quantile_hooks([](torch::Library& aten) {

@@ -46,8 +46,9 @@ class TorchSource final : public RandomSource {
   at::Generator generator;
 };
 
-// Stock's kernel, for an output and its chances.
-using StockDraw = FunctionRef<void(at::Tensor&, const at::Tensor&, const at::Generator&)>;
+// Stock's kernel, for a distribution's parameters, an output and its chances.
+using StockDraw =
+    FunctionRef<void(const RandomProblem&, at::Tensor&, const at::Tensor&, const at::Generator&)>;
 
 // Stock draws in the order of the output's memory.
 void borrow_in_order(RandomProblem& p, Borrower& borrow, const at::Tensor& output,
@@ -68,6 +69,7 @@ void borrow_in_order(RandomProblem& p, Borrower& borrow, const at::Tensor& outpu
 
 bool draws_as_stock(RandomProblem p, StockDraw stock) {
   constexpr int64_t kRows = 5, kColumns = 251;  // over two twists, and no whole number of blocks
+  p.first = 0.3, p.second = 1.7;                // with these, each step rounds
   const bool contiguous = p.function != RandomProblem::kNormal || p.has_blocks();
   const auto blank = [&](DType dtype) {
     View view{
@@ -82,7 +84,7 @@ bool draws_as_stock(RandomProblem p, StockDraw stock) {
   borrow_in_order(p, borrow, ours, chances);
   p.source = &source;
   drawing::stream().run(p);
-  stock(theirs, chances, other);
+  stock(p, theirs, chances, other);
   return std::memcmp(ours.const_data_ptr(), theirs.const_data_ptr(), ours.nbytes()) == 0 &&
          source.generator.get<at::CPUGeneratorImpl>()->random64() ==
              other.get<at::CPUGeneratorImpl>()->random64();
@@ -91,10 +93,10 @@ bool draws_as_stock(RandomProblem p, StockDraw stock) {
 // Releases and builds of PyTorch differ in how they draw. Each kind of call is tried once on a
 // generator of its own, and is served only if all bits agree.
 bool is_proven(const RandomProblem& p, StockDraw stock) {
-  const uint64_t kind = Fingerprint(p.function, p.normals, p.output.dtype, p.chances.present(),
-                                    p.chances.dtype, p.words(), p.first == 0, p.second == 1,
-                                    reinterpret_cast<intptr_t>(machine().simd))
-                            .value();
+  const uint64_t kind =
+      Fingerprint(p.function, p.normals, p.output.dtype, p.chances.present(), p.chances.dtype,
+                  p.words(), reinterpret_cast<intptr_t>(machine().simd))
+          .value();
   thread_local std::unordered_map<uint64_t, bool> known;
   const auto found = known.find(kind);
   return found != known.end() ? found->second
@@ -123,7 +125,8 @@ struct RandomHook {
 
   at::Tensor stock(Purpose purpose) const {
     at::Tensor to = purpose == Purpose::kResult ? output : trial_output();
-    kernel(to, chances, purpose == Purpose::kResult ? source.generator : trial_generator());
+    kernel(distribution, to, chances,
+           purpose == Purpose::kResult ? source.generator : trial_generator());
     return to;
   }
 
@@ -137,8 +140,10 @@ struct RandomHook {
     if (!output.is_contiguous()) p.normals = RandomProblem::kPairs;
     if (const Refusal reason = drawing::invalid(p)) return reason;
     if (p.has_blocks() && p.words() == 1) {
-      p.normals = RandomProblem::kPolynomialBlocks;
-      if (!is_proven(p, kernel)) p.normals = RandomProblem::kLibraryBlocks;
+      // Fewer bits would hide the difference between the two.
+      const RandomProblem floats{.function = p.function,
+                                 .normals = RandomProblem::kPolynomialBlocks};
+      p.normals = is_proven(floats, kernel) ? floats.normals : RandomProblem::kLibraryBlocks;
     }
     return is_proven(p, kernel) ? nullptr : "this PyTorch draws these numbers in another way";
   }
@@ -168,7 +173,7 @@ at::Tensor& serve_random(const RandomProblem& distribution, at::Tensor& output,
     TorchSource source(generator);
     serve(RandomHook{distribution, output, chances, stock, source});
   } else {
-    stock(output, chances, generator);
+    stock(distribution, output, chances, generator);
   }
   return output;
 }
@@ -179,8 +184,8 @@ at::Tensor& random_between(at::Tensor& output, int64_t from, std::optional<int64
   static constexpr int64_t kHighest[kDTypes] = {1 << 24,   int64_t{1} << 53, 1 << 11,  1 << 8,
                                                 1,         UINT8_MAX,        INT8_MAX, INT16_MAX,
                                                 INT32_MAX, INT64_MAX};
-  const auto stock = [&](at::Tensor& into, const at::Tensor& /*chances*/,
-                         const OptionalGenerator& source) {
+  const auto stock = [&](const RandomProblem& /*p*/, at::Tensor& into,
+                         const at::Tensor& /*chances*/, const OptionalGenerator& source) {
     at::cpu::random_(into, from, to, source);
   };
   const std::optional<DType> dtype = dtype_of(output.scalar_type());
@@ -201,11 +206,15 @@ const Hooks random_hooks([](torch::Library& aten) {
                                           auto* stock, Numbers...) {
     aten.impl(name,
               [=](Tensor& output, Numbers... numbers, OptionalGenerator generator) -> Tensor& {
-                return serve_random(
-                    {function, numbers...}, output, {}, generator,
-                    [&](Tensor& into, const Tensor& /*chances*/, const at::Generator& source) {
-                      stock(into, numbers..., source);
-                    });
+                return serve_random({function, numbers...}, output, {}, generator,
+                                    [&](const RandomProblem& p, Tensor& into,
+                                        const Tensor& /*chances*/, const at::Generator& source) {
+                                      if constexpr (sizeof...(Numbers) == 2) {
+                                        stock(into, p.first, p.second, source);
+                                      } else {
+                                        stock(into, p.first, source);
+                                      }
+                                    });
               });
   };
   hook("uniform_", kUniform, &at::cpu::uniform_, 0.0, 0.0);
@@ -217,9 +226,8 @@ const Hooks random_hooks([](torch::Library& aten) {
             [](Tensor& output, const Tensor& chances, OptionalGenerator generator) -> Tensor& {
               return serve_random(
                   {kBernoulli}, output, chances, generator,
-                  [](Tensor& into, const Tensor& each, const at::Generator& source) {
-                    at::cpu::bernoulli_(into, each, source);
-                  });
+                  [](const RandomProblem& /*p*/, Tensor& into, const Tensor& each,
+                     const at::Generator& source) { at::cpu::bernoulli_(into, each, source); });
             });
   aten.impl("random_.from", TORCH_FN(random_between));
   aten.impl("random_.to", [](Tensor& output, int64_t to, OptionalGenerator generator) -> Tensor& {

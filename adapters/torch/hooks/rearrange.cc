@@ -67,7 +67,9 @@ at::Tensor pad(const at::Tensor& input, at::IntArrayRef padding) {
         if (std::ssize(padding) != 2 * kAxes || rank < kAxes + 1 || rank > kAxes + 2 ||
             p.input.dtype == DType::kBool)
           return View{};
-        if (kAxes == 3 && rank == 4 && !input.is_contiguous()) return View{};
+        if (kAxes == 3 && rank == 4 &&
+            input.suggest_memory_format() != at::MemoryFormat::Contiguous)
+          return View{};
         c10::DimVector sizes(input.sizes());
         Extents before{};
         for (int i = 0; i < 2 * kAxes; ++i) {

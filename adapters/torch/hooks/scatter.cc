@@ -112,6 +112,8 @@ decltype(auto) scatter_with(ScatterProblem::Function function, bool includes_ini
     p.dim = wrapped_dim(dim, self);
     p.indices = borrow(index);
     p.source = borrow(source);
+    if (!std::is_const_v<Self> && may_overlap(p.initial, p.source))
+      return "the target shares memory";
     for (int d = 0; d < p.source.rank; ++d)
       p.source.size[d] = std::min(p.source.size[d], p.indices.size[d]);
     return p.indices.dtype == DType::kInt64 ? nullptr : "the indices are not int64";

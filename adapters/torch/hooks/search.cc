@@ -63,6 +63,7 @@ at::Tensor histc(const at::Tensor& input, int64_t bins, const at::Scalar& min,
   if (!is_worth_serving(input) || !input.is_floating_point() || min.isComplex() || max.isComplex())
     return stock();
   double low = min.toDouble(), high = max.toDouble();
+  if (input.scalar_type() == at::kHalf && std::max(-low, high) > 6e4) return stock();
   if (low == high) {
     const auto [least, most] = at::aminmax(input);
     low = least.item<double>(), high = most.item<double>();

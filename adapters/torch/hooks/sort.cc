@@ -121,7 +121,7 @@ Pair median_along(const at::Tensor& input, int64_t dim, bool keep) {
 // The elements in any order.
 at::Tensor as_vector(const at::Tensor& input) {
   return input.is_non_overlapping_and_dense() ? at::cpu::as_strided(input, {input.numel()}, {1})
-                                              : input.reshape(-1);
+                                              : input.contiguous().view(-1);
 }
 
 at::Tensor median(const at::Tensor& input) {
@@ -186,6 +186,9 @@ Distinct unique(const at::Tensor& input, bool sorted, bool inverse, bool counts)
 Distinct unique_along(const at::Tensor& input, int64_t dim, bool sorted, bool inverse,
                       bool counts) {
   if (!is_worth_serving(input) || is_named(input) || wrapped_dim(dim, input) < 0)
+    return at::cpu::unique_dim(input, dim, sorted, inverse, counts);
+  // Stock's comparison of rows that hold a NaN is no order at all.
+  if (input.is_floating_point() && input.amax().isnan().item<bool>())
     return at::cpu::unique_dim(input, dim, sorted, inverse, counts);
   const at::Tensor rows = input.moveaxis(dim, 0).contiguous();
   // Stock makes a tensor of each row, and gives all three results whatever is asked.

@@ -121,6 +121,12 @@ Algorithm<MaxPoolProblem> bands() {
           [](const MaxPoolProblem& p) -> Refusal {
             if (!p.adaptive || p.input.rank != 4)
               return "it is for adaptive windows in two dimensions";
+            const int64_t bands = std::min(p.output.size[2], p.output.size[3]);
+            const int64_t channels =
+                fastest_dim(p.input) == 1 ? std::min<int64_t>(p.input.size[1], 64) : 1;
+            const bool is_staged = is_half(p.input.dtype) || !is_contiguous(p.input);
+            if (is_staged && plane_of(p.input) / bands * channels > 1 << 20)
+              return "a band is too large to stage";
             return std::max(p.input.size[2], p.input.size[3]) >= 1 << 24
                        ? "a float cannot number the rows"
                        : nullptr;

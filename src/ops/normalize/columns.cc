@@ -117,6 +117,8 @@ Algorithm<NormalizeProblem> columns() {
           [](const NormalizeProblem& p) -> Refusal {
             if (p.function > NormalizeProblem::kLogSoftmax)
               return "it has only softmax and its logarithm";
+            if (p.input.elements() < lines::kPack * p.input.size[p.dim])
+              return "there are too few lines";
             return fastest_dim(p.output) == p.dim ? "the lines do not lie side by side" : nullptr;
           },
           [](const NormalizeProblem& p) { return 2e-6 + threaded(lines::seconds(columns_job(p))); },

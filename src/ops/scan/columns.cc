@@ -62,7 +62,8 @@ struct Extreme {
   }
 };
 
-// The sum is relative to the largest value so far.
+// The sum is relative to a value within 1 of the largest so far. To follow each small rise would
+// pile up the rounding errors of the factors.
 template <class T>
 struct LogSumExp {
   Vec<T> peak;
@@ -71,9 +72,9 @@ struct LogSumExp {
   HWY_INLINE void start(Vec<T> x) { peak = x, sum = Carried<T>::of(zeros<T>()); }
   HWY_INLINE Vec<T> step(Vec<T> x, int64_t /*index*/) {
     const Vec<T> one = splat(T{1});
-    const Vec<T> e =
-        exponential_of_negative(hn::IfThenZeroElse(x == peak, hn::Neg(hn::Abs(x - peak))));
-    const Mask<T> rises = x > peak;
+    const Mask<T> rises = x > peak + one;
+    const Vec<T> e = exponential_of_negative(
+        hn::IfThenZeroElse(x == peak, hn::IfThenElse(rises, peak - x, x - peak)));
     sum = sum.by(hn::IfThenElse(rises, e, one)).plus(hn::IfThenElse(rises, one, e));
     peak = hn::IfThenElse(rises, x, peak);
     return peak + logarithm(sum.rounded());

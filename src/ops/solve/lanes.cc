@@ -43,6 +43,21 @@ struct Factors {
     }
   }
 
+  // Whether LAPACK, which rounds in other places, might find a pivot of 0.
+  HWY_INLINE Mask<T> may_be_singular() const {
+    Vec<T> margin = splat<T>(1);
+    CLIFFLESS_UNROLL
+    for (int k = 1; k < kN; ++k) {
+      Vec<T> cancelled = zeros<T>();
+      CLIFFLESS_UNROLL
+      for (int i = 0; i < k; ++i) cancelled = hn::Max(cancelled, hn::Abs(m[i][k]));
+      margin = hn::Min(
+          margin,
+          hn::NegMulAdd(cancelled, splat(8 * std::numeric_limits<T>::epsilon()), hn::Abs(m[k][k])));
+    }
+    return margin <= zeros<T>();
+  }
+
   // In the lanes where step k chose row i.
   HWY_INLINE void exchange(int k, int i, Vec<T>& a, Vec<T>& b) const {
     const Mask<T> chosen = pivots[k] == splat<T>(i);
@@ -89,6 +104,7 @@ HWY_NOINLINE void solve_block(const SolveProblem& p, const lines::Block& block) 
         CLIFFLESS_UNROLL
         for (int i = 0; i < kN; ++i) store(f.pivots[i] + splat<T>(1), at(kPivots, i));
       }
+      if (columns > 0) check = hn::IfThenElse(f.may_be_singular(), splat<T>(NAN), check);
       if (columns == 0) store(f.determinant, at(kOutput, 0));
       for (int64_t column = 0; column < columns && !transposed; ++column) {
         Vec<T> x[kN];

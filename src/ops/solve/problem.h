@@ -6,7 +6,7 @@
 namespace cliffless {
 
 // The batch has any number of dimensions. An algorithm throws Unavailable for a matrix that is not
-// finite, or that is singular where that is an error.
+// finite, or that may be singular where that is an error.
 struct SolveProblem {
   enum Function : uint8_t { kInverse, kDeterminant, kSolve };
   static constexpr const char* kNames[] = {"inv", "det", "solve"};

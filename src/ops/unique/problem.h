@@ -1,4 +1,5 @@
-// The distinct rows of a matrix, in ascending order. Rows that hold a NaN differ from all others.
+// The distinct rows of a matrix, in ascending order. A NaN differs from all others, and is found
+// only in rows of one element.
 #pragma once
 
 #include <functional>

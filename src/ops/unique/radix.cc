@@ -28,11 +28,6 @@ void mark_starts(const UniqueProblem& p, const order::Sorted& sorted, const Spli
   const auto row = [&](int64_t index) { return std::span(&keys[index * width], width); };
   if (width > 1) {
     order::keys_of(keys.data(), p.input, /*descending=*/false);
-    // Stock's comparison of such rows is no order at all.
-    const int64_t nan =
-        size_of(p.input.dtype) == 8 ? order::key_of<double>(NAN, 0) : order::key_of<float>(NAN, 0);
-    if (is_float(p.input.dtype) && order::Spread::of(keys.data(), rows * width).most == nan)
-      throw Unavailable("a row holds a NaN");
     order::settle_runs(sorted.words, rows, sorted.bits, [&](uint64_t a, uint64_t b) {
       return std::ranges::lexicographical_compare(row(static_cast<int64_t>(a)),
                                                   row(static_cast<int64_t>(b)));
