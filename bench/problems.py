@@ -213,7 +213,8 @@ class _Draw(random.Random):
 
     def unique(self, _op: str) -> str:
         width = self.choice([1, 1, self._spread(2, 16)])
-        return f"{self._pick(ANY_DTYPE)} x={self._spread(10000, 400000 if width == 1 else 20000)}x{width} {self._maybe('inverse')}"
+        rows = self._spread(10000, 400000 if width == 1 else 20000)
+        return f"{self._pick(ANY_DTYPE)} x={rows}x{width} {self._maybe('inverse')}"
 
     def search(self, op: str) -> str | None:
         shape, count = self._shape(), self._spread(2, 2000)
@@ -259,7 +260,8 @@ class _Draw(random.Random):
 
     def distance(self, _op: str) -> str:
         width, order = self._spread(2, 128), self.choice(["1", "2", "inf", "other"])
-        return f"f32 a=1x{self._spread(2, 600)}x{width} b=1x{self._spread(2, 600)}x{width} order={order}"
+        a, b = self._spread(2, 600), self._spread(2, 600)
+        return f"f32 a=1x{a}x{width} b=1x{b}x{width} order={order}"
 
     def solve(self, op: str) -> str:
         words = f"count={self._spread(1000, 100000)} order={self.randint(2, 4)}"

@@ -1,4 +1,4 @@
-"""Compares random calls with stock's, in results, strides and errors, with each algorithm forced."""
+"""Compares random calls with stock in results, strides and errors, with each algorithm forced."""
 
 import collections
 import math

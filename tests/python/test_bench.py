@@ -53,7 +53,8 @@ CANONICAL = [
     "extremum u8 function=min x=2x3x2000 dim=1 layout=channels_last threads=2",
     "reduce bf16 function=var x=8x3x2000 dim=0x2 layout=contiguous threads=2",
     "gather f32 x=2x9x2000 dim=1 count=3 layout=sliced index_layout=contiguous threads=2",
-    "gather f32 x=900x20 dim=0 count=700 layout=contiguous index_layout=expanded indexing threads=2",
+    "gather f32 x=900x20 dim=0 count=700 layout=contiguous index_layout=expanded indexing "
+    "threads=2",
     "max_pool f32 x=2x3x30x30 adaptive=7x4 layout=contiguous threads=2",
     "reduce f32 function=norm x=8x3000 dim=1 layout=contiguous order=other threads=2",
     "normalize f32 function=softmax x=9x5x300 dim=1 layout=sliced threads=2",
@@ -138,7 +139,7 @@ def test_a_bad_line_is_named_and_the_others_run(encoding, tmp_path, capsys):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("convolve x=1", "unknown op 'convolve'; the ops are conv,"),
+        ("convolve x=1", "unknown op 'convolve'; the ops are activation,"),
         (f"{SMALL} pad=1", "conv has no setting 'pad'"),
         (f"{SMALL} stride=0", "stride=0 has a value below 1"),
         (f"{SMALL} layout=nhwc", "layout=nhwc is not one of contiguous, channels_last"),

@@ -10,8 +10,8 @@ import cliffless
 from fuzz import ALL, FLOATS, any_shape, any_tensor, fuzz
 from support import algorithms, calls, evaluate
 
-UNARY = """sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan sinh cosh asinh acosh
-    atanh erf erfinv lgamma digamma logit isfinite"""
+UNARY = """sqrt rsqrt exp expm1 log log1p log2 log10 sin cos tan asin acos atan sinh cosh asinh
+    acosh atanh erf erfinv lgamma digamma logit isfinite"""
 FUNCTIONS = {name: ("elementwise", getattr(torch, name)) for name in UNARY.split()} | {
     "pow": ("elementwise", lambda x: x.pow(2.25)),
     "odd power": ("elementwise", lambda x: x.pow(-5)),

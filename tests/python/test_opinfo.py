@@ -49,7 +49,8 @@ FAMILIES = {
     "unique": "unique",
     "search": "bucketize searchsorted isin",
     "histogram": "histc bincount",
-    "random": "uniform normal exponential bernoulli rand_like randn_like randint_like dropout multinomial",
+    "random": "uniform normal exponential bernoulli rand_like randn_like randint_like "
+    "dropout multinomial",
     "gather": "gather index_select __getitem__ repeat_interleave embedding",
     "scatter": "index_add index_put scatter scatter_add scatter_reduce embedding embedding_bag",
     "rearrange": "flip tril triu pad pixel_shuffle pixel_unshuffle unfold",
@@ -57,7 +58,7 @@ FAMILIES = {
     "solve": "linalg.inv linalg.inv_ex linalg.det linalg.solve linalg.solve_ex",
 }
 NOT_IN_THE_DATABASE = "affine_grid warp_affine roi_align roi_align_backward nms"
-# Its samples have too few channels, taps or pixels for these, and matrices too large for `solve`.
+# Its samples have too few channels, taps or pixels for these, and too many rows for `solve`.
 MAY_NOT_RUN = "winograd|pointwise|batch_norm flat|resize.* channels|solve"
 MOST_ELEMENTS = 100_000  # stock takes minutes on the largest volumes
 MOST_SAMPLES = 200  # of one entry and dtype, evenly spread; pooling has thousands

@@ -102,11 +102,12 @@ def test_the_factors_that_are_kept_for_gradients_are_stocks():
 
 
 def test_matrices_that_stock_calls_singular_are_never_served():
-    for _ in range(200):
-        rows = torch.randint(1, 10, (2, 3)).float()
-        assert not agrees(
-            "solve", torch.linalg.inv_ex, torch.cat([rows, rows.sum(0, True)])[None], exactly=True
-        )
+    rows = torch.randint(1, 10, (400, 2, 3)).float()
+    matrices = torch.cat([rows, rows.sum(1, True)], 1)
+    singular = matrices[torch.linalg.inv_ex(matrices).info != 0]
+    assert len(singular) > 20
+    for matrix in singular:
+        assert not agrees("solve", torch.linalg.inv_ex, matrix[None], exactly=True)
 
 
 @pytest.mark.parametrize("bad", [0, math.nan, math.inf])

@@ -59,7 +59,7 @@ def _rearrange(problem: Problem) -> Workload:
     y = problem.sizes("y") if problem.has("y") else list(x.shape)
     backwards = problem.flag("backwards")
     if name == "flip":
-        dims = sorted(range(x.dim()), key=lambda dim: (x.size(dim) == 1, x.stride(dim)))
+        dims = sorted(range(x.dim()), key=lambda dim: (x.shape[dim] == 1, x.stride(dim)))
         return Workload(partial(x.flip, dims[0 if backwards else min(1, x.dim() - 1)]), [x])
     if name in ("reflect", "replicate"):
         extra = [after - before for before, after in zip(x.shape, y, strict=False)]
@@ -74,7 +74,7 @@ def _rearrange(problem: Problem) -> Workload:
             max((count - 1) * step + taps - n + 1, 0) // 2
             for count, step, taps, n in zip(y[-2:], stride, window, x.shape[2:], strict=True)
         ]
-        return Workload(partial(F.unfold, x, window, 1, padding, stride), [x])
+        return Workload(partial(F.unfold, x, tuple(window), 1, tuple(padding), tuple(stride)), [x])
     factor = [y[-1] if len(y) == 6 else 2] if "shuffle" in name else []
     return Workload(partial(getattr(torch, name), x, *factor), [x])
 

@@ -30,7 +30,8 @@ def prepared(text: str) -> Iterator[Workload]:
     """The workload of a problem string, with the string's threads and flags in force."""
     problem = Problem(text)
     if problem.op not in BUILDERS:
-        raise ProblemError(f"unknown op {problem.op!r}; the ops are {', '.join(BUILDERS)}")
+        known = ", ".join(sorted(BUILDERS))
+        raise ProblemError(f"unknown op {problem.op!r}; the ops are {known}")
     with ExitStack() as stack:
         stack.enter_context(torch.no_grad())
         problem.ignore("gpu")

@@ -51,9 +51,9 @@ struct Factors {
       Vec<T> cancelled = zeros<T>();
       CLIFFLESS_UNROLL
       for (int i = 0; i < k; ++i) cancelled = hn::Max(cancelled, hn::Abs(m[i][k]));
-      margin = hn::Min(
-          margin,
-          hn::NegMulAdd(cancelled, splat(8 * std::numeric_limits<T>::epsilon()), hn::Abs(m[k][k])));
+      margin =
+          hn::Min(margin, hn::NegMulAdd(cancelled, splat(32 * std::numeric_limits<T>::epsilon()),
+                                        hn::Abs(m[k][k])));
     }
     return margin <= zeros<T>();
   }
