@@ -169,7 +169,7 @@ def test_tune_stores_plans_from_a_single_call(tmp_path):
     program = """
     import sys, torch
     layer = torch.nn.BatchNorm1d(8, momentum=0.5)
-    layer(torch.conv1d(torch.rand(640, 4, 30) * 2, torch.ones(8, 4, 3)))
+    layer(torch.conv1d(torch.ones(640, 4, 30), torch.ones(8, 4, 3)))
     print(round(layer.running_mean[0].item()))
     sys.exit(3)
     """

@@ -18,10 +18,10 @@ from support import algorithms, assert_same, assert_same_strides, twin
 pytestmark = [pytest.mark.ci, pytest.mark.filterwarnings("ignore")]
 
 CONV = "conv conv_backward_input conv_backward_weight"
-ELEMENTWISE = """add sub rsub mul div fmod remainder floor_divide eq ne lt le gt ge where masked_fill
-    clamp square isfinite fmax fmin sqrt rsqrt exp expm1 log log1p log2 log10 pow sin cos tan asin
-    acos atan atan2 hypot sinh cosh asinh acosh atanh erf erfinv lgamma digamma logit xlogy
-    logaddexp special.entr binary_cross_entropy"""
+ELEMENTWISE = """add sub rsub mul div fmod remainder floor_divide eq ne lt le gt ge where
+    masked_fill clamp square isfinite fmax fmin sqrt rsqrt exp expm1 log log1p log2 log10 pow sin
+    cos tan asin acos atan atan2 hypot sinh cosh asinh acosh atanh erf erfinv lgamma digamma logit
+    xlogy logaddexp special.entr binary_cross_entropy"""
 # Our ops, and the names in PyTorch's database that reach them.
 FAMILIES = {
     CONV: "conv1d conv2d conv3d conv_transpose1d conv_transpose2d conv_transpose3d",
