@@ -14,6 +14,6 @@ endforeach()
 # it allocates registers, which makes these kernels a fifth to a third faster on Zen 3.
 if(CMAKE_CXX_COMPILER_ID STREQUAL GNU)
   set(maths_sources ${core_sources})
-  list(FILTER maths_sources INCLUDE REGEX "/(activation|elementary|special|norms|normalize/(rows|columns)|random/transform)[.]cc$")
+  list(FILTER maths_sources INCLUDE REGEX "/(activation|elementary|special|norms|normalize/(rows|columns)|random/transform|recurrent/steps)[.]cc$")
   set_source_files_properties(${maths_sources} PROPERTIES COMPILE_OPTIONS "-fschedule-insns;-fsched-pressure")
 endif()

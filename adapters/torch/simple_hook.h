@@ -42,6 +42,7 @@ struct SimpleHook {
   FunctionRef<Refusal(Problem&, Borrower&)> describer;
   FunctionRef<Result(Problem&)> allocator;
   FunctionRef<StockWork(const Problem&)> work;
+  const char* flag = nullptr;  // of the problem string, if it says which kernel stock is
 
   Op<Problem>& op() const { return its_op; }
   Result stock(Purpose /*purpose*/) const { return kernel(); }
@@ -52,6 +53,7 @@ struct SimpleHook {
   }
   Result allocate(Problem& problem, Purpose /*purpose*/) const { return allocator(problem); }
   StockWork stock_work(const Problem& problem) const { return work(problem); }
+  void flags(Key& key) const { key.flag(flag, flag != nullptr); }
 };
 
 // Whether a call is one for the selector, by its largest tensor. A describer may then count on that

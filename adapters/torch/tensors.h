@@ -18,6 +18,7 @@ namespace cliffless::adapter {
 
 using OptionalTensor = std::optional<at::Tensor>;
 using Pair = std::tuple<at::Tensor, at::Tensor>;
+using Triple = std::tuple<at::Tensor, at::Tensor, at::Tensor>;
 
 // In the order of DType.
 inline constexpr std::array kScalarTypes = {at::kFloat, at::kDouble, at::kHalf, at::kBFloat16,

@@ -136,6 +136,30 @@ HWY_INLINE V exponential_less_one(V x) {
   return hn::IfThenElse(plain, result, exponential(x) - constant(x, 1));
 }
 
+// factor * sigmoid(x). A NaN in x gives any value.
+template <class V>
+HWY_INLINE V gated(V factor, V x) {
+  // Half of the power is taken, so that it overflows no sooner than its product does.
+  const V most = constant(x, (Exponential<V>::kBias + 1.4) * std::numbers::ln2),
+          two = constant(x, 2);
+  const Exponential<V> e(hn::Min(hn::Max(hn::Neg(x), constant(x, -50)), most),
+                         typename Exponential<V>::InRange());
+  return factor / hn::MulAdd(e.power(-1), hn::MulAdd(e.rest, two, two), constant(x, 1));
+}
+
+template <class V>
+HWY_INLINE V hyperbolic_tangent(V x) {
+          const auto two = constant(x, 2);
+          const auto less_one = Exponential(hn::Min(hn::Abs(x + x), constant(x, 40)),
+                                            typename Exponential<V>::InRange())
+                                    .less_one();
+          const auto large = less_one > two;
+          const auto quotient = hn::IfThenElse(large, two, less_one) / (less_one + two);
+          // The quotient is only a correction, to 1 or to half of its numerator.
+          const auto whole = hn::IfThenElse(large, constant(x, 1), less_one * constant(x, 0.5));
+          return keeping_nan(x, hn::CopySign(hn::NegMulAdd(whole, quotient, whole), x));
+        }
+
 // A positive, normal number as 2^exponent * (1 + rest), with 1 + rest within a factor of sqrt(2)
 // of 1.
 template <class V>

@@ -1,5 +1,6 @@
 // `mm`, `bmm`, `addmm` and `baddbmm`, and their `.out` forms, which compiled programs call.
 #include <ATen/MemoryOverlap.h>
+#include <ATen/ops/gelu.h>
 
 #include "core/layout.h"
 #include "precision.h"
@@ -136,9 +137,18 @@ at::Tensor& add_product_out(const at::Tensor& values, const at::Tensor& a, const
   return out;
 }
 
+// The fast path of nn.TransformerEncoderLayer calls it.
+at::Tensor activated_product(const at::Tensor& values, const at::Tensor& a, const at::Tensor& b, const at::Scalar& beta,
+                             const at::Scalar& alpha, bool use_gelu) {
+  if (!serving()) return at::cpu::_addmm_activation(values, a, b, beta, alpha, use_gelu);
+  at::Tensor result = add_product<2>(values, a, b, beta, alpha);
+  return use_gelu ? at::gelu_(result) : result.relu_();
+}
+
 const Hooks matmul_hooks([](torch::Library& aten) {
   aten.impl("mm", TORCH_FN(product<2>));
   aten.impl("bmm", TORCH_FN(product<3>));
+  aten.impl("_addmm_activation", TORCH_FN(activated_product));
   aten.impl("mm.out", TORCH_FN(product_out<2>));
   aten.impl("bmm.out", TORCH_FN(product_out<3>));
   aten.impl("addmm", TORCH_FN(add_product<2>));

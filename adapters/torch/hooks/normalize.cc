@@ -83,8 +83,6 @@ struct NormCall {
   }
 };
 
-using Triple = std::tuple<at::Tensor, at::Tensor, at::Tensor>;
-
 Triple layer_norm(const at::Tensor& input, at::IntArrayRef shape, const OptionalTensor& weight,
                   const OptionalTensor& bias, double epsilon) {
   const NormCall call{input, shape, weight, bias};

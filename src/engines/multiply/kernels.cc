@@ -3,6 +3,7 @@
 #include <array>
 
 #include "core/integer.h"
+#include "core/platform.h"
 #include "engines/multiply/product.h"
 #include "engines/multiply/tile-inl.h"
 
@@ -74,7 +75,7 @@ HWY_INLINE void finish(const Product<T>& p, int64_t row, int64_t col,
   }
 }
 
-template <class T, int kRows, int kVectors>
+template <class T, class Step, int kRows, int kVectors>
 void tile_kernel(const Product<T>& p, int64_t row, int64_t col, const T* panel,
                  Prefetches& prefetches) {
   const T* a[kRows];
@@ -93,7 +94,7 @@ void tile_kernel(const Product<T>& p, int64_t row, int64_t col, const T* panel,
   for (int64_t left = p.depth; left > 0;) {
     const int64_t count = std::min(left, prefetches.span);
     prefetches.step();
-    multiply_add<T>(
+    multiply_add<T, Step>(
         count, [&](int r, int64_t k) CLIFFLESS_BODY { return a[r][depths[k]]; },
         [&](int64_t k, int v) CLIFFLESS_BODY { return load(panel + k * pitch + v * kLanes<T>); },
         sums);
@@ -168,13 +169,13 @@ class DottedColumns {
 };
 
 // A tile's rows of `a` stay in L1 while the panels stream past them from L2.
-template <class T>
+template <class T, class Step = PlainStep>
 void multiply_tiles(const Product<T>& product) {
   Product<T> p = product;
   static constexpr auto kKernels = kernel_table<kTileRows * kTileVectors>(
-      [](auto i) { return &tile_kernel<T, i / kTileVectors + 1, i % kTileVectors + 1>; });
+      [](auto i) { return &tile_kernel<T, Step, i / kTileVectors + 1, i % kTileVectors + 1>; });
   p.streaming &= (reinterpret_cast<uintptr_t>(p.sums.data) | p.sums.pitch * sizeof(T)) % 64 == 0;
-  const bool may_dot = p.a.dense_rows && p.depth <= kDepth;
+  const bool may_dot = std::is_same_v<Step, PlainStep> && p.a.dense_rows && p.depth <= kDepth;
   const int64_t dotted =
       may_dot ? multiplier(kDTypeOf<T>).dotted_columns(p.rows, p.cols, p.depth) : 0;
   const DottedColumns<T> last_columns(p, dotted);
@@ -227,8 +228,8 @@ void multiply_column_tiles(const Product<T>& p) {
 }
 
 template <class T>
-constexpr Multiplier computed_in(DType input) {
-  return {input,         kDTypeOf<T>,
+constexpr Multiplier computed_in() {
+  return {kDTypeOf<T>,
           kTileRows,     kTileVectors,
           kLanes<T>,     kDepth,
           &pack_plainly, Multiplier::Kernels<T>{&multiply_tiles<T>, &multiply_column_tiles<T>}};
@@ -236,15 +237,30 @@ constexpr Multiplier computed_in(DType input) {
 
 // In the order of DType.
 constexpr Multiplier kMultipliers[] = {
-    computed_in<float>(DType::kFloat32),
-    computed_in<double>(DType::kFloat64),
-    computed_in<float>(DType::kFloat16),
-    computed_in<float>(DType::kBFloat16),
+    computed_in<float>(),
+    computed_in<double>(),
+    computed_in<float>(),
+    computed_in<float>(),
 };
 
 }  // namespace
 
 const Multiplier* multipliers() { return kMultipliers; }
+
+const Multiplier* multiplier_of_pairs() {
+  static const Multiplier row = [] {
+    Multiplier pairs = kMultipliers[0];
+    auto& kernels = std::get<Multiplier::Kernels<float>>(pairs.kernels);
+    kernels = {&multiply_tiles<float, PairStep<false>>, nullptr};
+    pairs.is_emulated = true;
+    if constexpr (kTarget.may_dot_bfloat16) {
+      pairs.is_emulated = !platform::cpu_has("avx512_bf16") && !platform::cpu_has("bf16");
+      if (!pairs.is_emulated) kernels.multiply = &multiply_tiles<float, PairStep<kTarget.may_dot_bfloat16>>;
+    }
+    return pairs;
+  }();
+  return &row;
+}
 
 CLIFFLESS_END_TARGET
 
@@ -252,4 +268,6 @@ CLIFFLESS_END_TARGET
 const cliffless::Multiplier& cliffless::multiplier(DType input) {
   return CLIFFLESS_DISPATCH(multipliers)[static_cast<int>(input)];
 }
+
+const cliffless::Multiplier& cliffless::pair_multiplier() { return *CLIFFLESS_DISPATCH(multiplier_of_pairs); }
 #endif

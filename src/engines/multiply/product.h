@@ -64,7 +64,6 @@ struct Multiplier {
     void (*multiply_columns)(const Product<T>&);
   };
 
-  DType input;
   DType packed;  // what the kernels read
   int64_t rows, vectors, lanes;
   // Longer sums are added up in pieces of at most this, which bounds their rounding error and keeps
@@ -74,6 +73,7 @@ struct Multiplier {
   // order, are the depth. Unused lanes become zero.
   void (*pack)(void* to, const View& from, int64_t width);
   std::variant<Kernels<float>, Kernels<double>> kernels;
+  bool is_emulated = false;  // the CPU lacks its instruction, so it is right but slow
 
   // Rows that pass in place are taken and prefetched this many at a time.
   int64_t strip() const { return 8 * rows; }
@@ -88,6 +88,8 @@ struct Multiplier {
 
 // For any floating-point dtype.
 const Multiplier& multiplier(DType input);
+// For bfloat16 with float32 sums. Each float of its factors holds two steps of the depth.
+const Multiplier& pair_multiplier();
 
 template <class T>
 void multiply(const Product<T>& product) {

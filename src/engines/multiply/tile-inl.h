@@ -56,9 +56,35 @@ HWY_INLINE Vec<T> in_register(Vec<T> value) {
   return value;
 }
 
+// The step of a product.
+struct PlainStep {
+  template <class V>
+  static HWY_INLINE V add(V a, V b, V sum) { return hn::MulAdd(a, b, sum); }
+};
+
+// The same where each float holds a pair of bfloat16, whose two products are both added.
+template <bool kNative>
+struct PairStep {
+  static HWY_INLINE Vec<float> add(Vec<float> a, Vec<float> b, Vec<float> sum) {
+    if constexpr (kNative) {
+      // The compiler is not told of the instruction, so that it uses no other of that extension.
+#if HWY_ARCH_X86
+      asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+      asm(".arch armv8.2-a+crypto+bf16\n bfdot %0.4s, %1.8h, %2.8h" : "+w"(sum.raw) : "w"(a.raw), "w"(b.raw));
+#endif
+      return sum;
+    } else {
+      const auto low = [](Vec<float> x) CLIFFLESS_BODY { return hn::BitCast(Tag<float>(), hn::ShiftLeft<16>(hn::BitCast(Tag<uint32_t>(), x))); };
+      const Vec<float> high = hn::BitCast(Tag<float>(), splat(0xFFFF0000U));
+      return hn::MulAdd(hn::And(a, high), hn::And(b, high), hn::MulAdd(low(a), low(b), sum));
+    }
+  }
+};
+
 // sums[r][v] += scalar(r, k) * vector(k, v), for each k below `depth`, which is at least 1. Callers
 // decide through the two functions where operands live, and afterwards what becomes of the sums.
-template <class T, int kRows, int kVectors, class Scalar, class Vector>
+template <class T, class Step = PlainStep, int kRows, int kVectors, class Scalar, class Vector>
 HWY_INLINE void multiply_add(int64_t depth, const Scalar& scalar, const Vector& vector,
                              Vec<T> (&sums)[kRows][kVectors]) {
   int64_t k = 0;
@@ -70,7 +96,7 @@ HWY_INLINE void multiply_add(int64_t depth, const Scalar& scalar, const Vector& 
     for (int r = 0; r < kRows; ++r) {
       const Vec<T> a = splat<T>(scalar(r, k));
       CLIFFLESS_UNROLL
-      for (int v = 0; v < kVectors; ++v) sums[r][v] = hn::MulAdd(a, b[v], sums[r][v]);
+      for (int v = 0; v < kVectors; ++v) sums[r][v] = Step::add(a, b[v], sums[r][v]);
     }
   } while (++k < depth);
 }

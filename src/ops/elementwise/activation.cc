@@ -8,17 +8,6 @@ namespace {
 constexpr double kGeluScale = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 constexpr double kGeluCubic = 0.044715;
 
-// factor * sigmoid(x)
-template <class V>
-HWY_INLINE V gated(V factor, V x) {
-  // Half of the power is taken, so that it overflows no sooner than its product does.
-  const V most = constant(x, (Exponential<V>::kBias + 1.4) * std::numbers::ln2),
-          two = constant(x, 2);
-  const Exponential<V> e(hn::Min(hn::Max(hn::Neg(x), constant(x, -50)), most),
-                         typename Exponential<V>::InRange());
-  return factor / hn::MulAdd(e.power(-1), hn::MulAdd(e.rest, two, two), constant(x, 1));
-}
-
 // sigmoid(x), and its product with sigmoid(-x). A NaN gives NaN.
 template <class V>
 HWY_INLINE V logistic(V x, V& slope) {
@@ -79,17 +68,7 @@ constexpr Function kActivations[] = {
         [](Exact x) { return x / (1 + std::exp(-x)); }),
     on_vectors(
         "tanh", 0.7,
-        [](auto x) CLIFFLESS_BODY {
-          const auto two = constant(x, 2);
-          const auto less_one = Exponential(hn::Min(hn::Abs(x + x), constant(x, 40)),
-                                            typename Exponential<decltype(x)>::InRange())
-                                    .less_one();
-          const auto large = less_one > two;
-          const auto quotient = hn::IfThenElse(large, two, less_one) / (less_one + two);
-          // The quotient is only a correction, to 1 or to half of its numerator.
-          const auto whole = hn::IfThenElse(large, constant(x, 1), less_one * constant(x, 0.5));
-          return keeping_nan(x, hn::CopySign(hn::NegMulAdd(whole, quotient, whole), x));
-        },
+        [](auto x) CLIFFLESS_BODY { return hyperbolic_tangent(x); },
         [](Exact x) { return std::tanh(x); }),
     on_vectors(
         "mish", 0.7,

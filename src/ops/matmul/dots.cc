@@ -9,7 +9,7 @@
 #include "core/parallel.h"
 #include "engines/move/dense.h"
 #include "engines/multiply/tile-inl.h"
-#include "ops/matmul/problem.h"
+#include "ops/matmul/few_rows-inl.h"
 #include "simd/convert-inl.h"
 #include "simd/machine.h"
 
@@ -94,29 +94,6 @@ struct Dots {
     }
   }
 
-  static void finish(const MatmulProblem& p, int64_t matrix, int64_t row, Range cols,
-                     const T* totals) {
-    const auto start = [&](const View& view) {
-      return view.as<Stored>() + matrix * view.stride[0] + row * view.stride[1] +
-             cols.first * view.stride[2];
-    };
-    Stored* const output = start(p.output);
-    const Stored* const addend = p.addend.present() ? start(p.addend) : nullptr;
-    const auto alpha = static_cast<T>(p.alpha);
-    const auto beta = static_cast<T>(p.beta);
-    if (p.output.stride[2] == 1 && (addend == nullptr || p.addend.stride[2] == 1)) {
-      return for_each_vector<T>(cols.count, [&](int64_t c, auto lanes) CLIFFLESS_BODY {
-        Vec<T> value = hn::Mul(splat(alpha), load(totals + c));
-        if (addend != nullptr) value = hn::MulAdd(splat(beta), load_as(lanes, addend + c), value);
-        store_as(lanes, value, output + c);
-      });
-    }
-    for (int64_t c = 0; c < cols.count; ++c) {
-      const T added = addend != nullptr ? beta * widen(addend[c * p.addend.stride[2]]) : 0;
-      output[c * p.output.stride[2]] = narrow<Stored>(alpha * totals[c] + added);
-    }
-  }
-
   static void run(const MatmulProblem& p, int workers) {
     static constexpr auto kKernels = kernel_table<kRows>([](auto i) { return &add_run<i + 1>; });
     const Dense<T> a(p.a);
@@ -134,7 +111,7 @@ struct Dots {
         kKernels[count - 1]({a.data() + (matrix * rows.total + row) * depth,
                              p.b.as<Stored>() + matrix * p.b.stride[0] + cols.first * p.b.stride[2],
                              depth, p.b.stride[2], cols.count, totals});
-        for (int64_t r = 0; r < count; ++r) finish(p, matrix, row + r, cols, totals[r]);
+        for (int64_t r = 0; r < count; ++r) finish_row<Stored>(p, matrix, row + r, cols, totals[r]);
       }
     });
   }
@@ -155,11 +132,6 @@ namespace cliffless::matrices {
 namespace {
 
 constexpr int64_t kMostRows = 64;
-
-// With the few rows in a.
-MatmulProblem oriented(const MatmulProblem& p) {
-  return p.a.size[p.a.rank - 2] <= p.b.size[p.b.rank - 1] ? batched(p) : transposed(p);
-}
 
 Refusal refuse(const MatmulProblem& p) {
   if (const Refusal reason = refuse_integers(p)) return reason;

@@ -32,6 +32,8 @@ struct Plan {
   bool prefetches;
   int workers;
 
+  const Multiplier* kernels;
+
   explicit Plan(const MatmulProblem& p);
 
   int64_t tasks(const MatmulProblem& p) const {
@@ -40,9 +42,10 @@ struct Plan {
   double seconds(const MatmulProblem& p) const;
 };
 
-Plan::Plan(const MatmulProblem& p) {
+// Factors in float32 with an output in bfloat16 hold pairs of bfloat16.
+Plan::Plan(const MatmulProblem& p) : kernels(p.a.dtype != p.output.dtype ? &pair_multiplier() : &multiplier(p.a.dtype)) {
   const Machine& cpu = machine();
-  const Multiplier& tile = multiplier(p.a.dtype);
+  const Multiplier& tile = *kernels;
   const DType dtype = tile.packed;
   const int64_t element = size_of(dtype);
   const int64_t m = p.a.size[1];
@@ -61,7 +64,7 @@ Plan::Plan(const MatmulProblem& p) {
       converts || (p.a.stride[2] != 1 && k * std::abs(p.a.stride[2]) * element > cpu.l1_bytes);
 
   packs_b = converts || p.b.stride[2] != 1 || !(small_b || m <= 2 * tile.rows);
-  uses_scratch = converts || p.output.stride[2] != 1;
+  uses_scratch = p.output.dtype != dtype || p.output.stride[2] != 1;
 
   // In place, each row of a chunk is a stream of its own, and the hardware follows only a few.
   chunks = Split::even(k, packs_b || small_b ? tile.depth : 32, 16);
@@ -168,8 +171,9 @@ class Worker {
         product.cols = whole;
         product.b = {b_.data(), plan_.width, plan_.width, b.size[0] * plan_.width};
         if (!plan_.packs_b) product.b = {b.as<T>(), b.stride[0], plan_.width, plan_.width};
-        if (whole > 0) multiply(product);
-        if (whole < cols_.count) multiply(tail_of(product, whole));
+        const auto kernel = std::get<Multiplier::Kernels<T>>(plan_.kernels->kernels).multiply;
+        if (whole > 0) kernel(product);
+        if (whole < cols_.count) kernel(tail_of(product, whole));
         if (plan_.uses_scratch && i + 1 == plan_.chunks.pieces()) copy(output, sums);
       }
     }

@@ -14,6 +14,11 @@ MatmulProblem batched(const MatmulProblem& problem);
 // The batched problem that gives the same output, read as its transpose.
 MatmulProblem transposed(const MatmulProblem& problem);
 
+// The batched problem, or its transpose: the one whose `a` has fewer rows.
+inline MatmulProblem oriented(const MatmulProblem& p) {
+  return p.a.size[p.a.rank - 2] <= p.b.size[p.b.rank - 1] ? batched(p) : transposed(p);
+}
+
 inline Refusal refuse_integers(const MatmulProblem& problem) {
   return is_float(problem.a.dtype) ? nullptr : "the factors are integers";
 }
@@ -21,6 +26,8 @@ inline Refusal refuse_integers(const MatmulProblem& problem) {
 Algorithm<MatmulProblem> packed();
 Algorithm<MatmulProblem> packed_transposed();
 Algorithm<MatmulProblem> dots();
+Algorithm<MatmulProblem> rows();
+Algorithm<MatmulProblem> packed_pairs();
 Algorithm<MatmulProblem> lanes();
 Algorithm<MatmulProblem> integers();
 Terms exact(const MatmulProblem& problem, int output, int64_t place);
