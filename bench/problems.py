@@ -258,6 +258,24 @@ class _Draw(random.Random):
             else None
         )
 
+    def attention(self, _op: str) -> str | None:
+        batch, heads, width = (
+            self._spread(1, 16),
+            self._spread(1, 8),
+            self.choice([16, 32, 64, 80, 128]),
+        )
+        keys, group = self._spread(8, 2048), self.choice([1, 1, 4])
+        queries = self.choice([1, keys, keys, self._spread(2, 512)])
+        if batch * heads * group * (queries + 8) * keys * width > 3e8:
+            return None
+        q, v = _sizes([batch, heads * group, queries, width]), _sizes([batch, heads, keys, width])
+        mask = self.choice(["", "causal", "mask=keys", "mask=pairs"])
+        return f"{self._pick(FLOATS)} q={q} v={v} layout={self.choice(['contiguous', 'tokens'])} {mask}"
+
+    def recurrent(self, op: str) -> str:
+        y = _sizes([self._spread(1, 60), self._spread(1, 32), self._spread(8, 384)])
+        return f"f32 function={self.choice(functions(op))} y={y}"
+
     def distance(self, _op: str) -> str:
         width, order = self._spread(2, 128), self.choice(["1", "2", "inf", "other"])
         a, b = self._spread(2, 600), self._spread(2, 600)
@@ -289,6 +307,8 @@ DRAWS = {
         "random": _Draw.numbers,
         "scatter": _Draw.scatter,
         "rearrange": _Draw.rearrange,
+        "attention attention_backward": _Draw.attention,
+        "recurrent": _Draw.recurrent,
         "distance": _Draw.distance,
         "solve": _Draw.solve,
     }.items()

@@ -15,12 +15,14 @@ using Tensors = std::vector<at::Tensor>;
 template <class... Each>
 bool may_record_whole(const Each&... tensors) {
   return serving() && (is_plain_cpu(tensors) && ...) &&
-         !((tensors.defined() && (tensors._fw_grad(/*level=*/0).defined() || is_named(tensors))) || ...);
+         !((tensors.defined() && (tensors._fw_grad(/*level=*/0).defined() || is_named(tensors))) ||
+           ...);
 }
 
 // One gradient for each input. In grad mode they are differentiable, and those of inputs that need
 // none are undefined.
-inline Tensors gradients_of(FunctionRef<at::Tensor(const Tensors&)> plain, Tensors inputs, const at::Tensor& gradient) {
+inline Tensors gradients_of(FunctionRef<at::Tensor(const Tensors&)> plain, Tensors inputs,
+                            const at::Tensor& gradient) {
   const bool records = c10::GradMode::is_enabled();
   const c10::AutoGradMode on(true);
   Tensors wanted;
@@ -29,9 +31,11 @@ inline Tensors gradients_of(FunctionRef<at::Tensor(const Tensors&)> plain, Tenso
     if (input.defined()) input = records ? input.alias() : input.detach().requires_grad_();
     if (input.defined() && input.requires_grad()) wanted.push_back(input);
   }
-  const Tensors found = torch::autograd::grad({plain(inputs)}, wanted, {gradient}, records, records);
+  const Tensors found =
+      torch::autograd::grad({plain(inputs)}, wanted, {gradient}, records, records);
   auto next = found.begin();
-  for (at::Tensor& input : inputs) input = input.defined() && input.requires_grad() ? *next++ : at::Tensor();
+  for (at::Tensor& input : inputs)
+    input = input.defined() && input.requires_grad() ? *next++ : at::Tensor();
   return inputs;
 }
 

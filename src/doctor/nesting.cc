@@ -33,7 +33,10 @@ void Nesting::enter(Op& op, double now, Site* site, size_t place) {
   }
   if (in_call()) {
     Site& outer = *call_.site;
-    const bool stands_for_call = site != nullptr || frames_[outermost_].op->traits.asks_copy;
+    // As `_softmax` does for `softmax`.
+    const auto& caller = *frames_[outermost_].op;
+    const bool stands_for_call = site != nullptr || caller.traits.asks_copy ||
+                                 op.name.find(stem_of(caller.name)) != op.name.npos;
     outer.covered |= op.traits.covered || (op.traits.cheap_covered && stands_for_call);
     if (op.traits.backend != nullptr && outer.backend.empty()) outer.backend = op.traits.backend;
     call_.syncs |= op.traits.syncs;

@@ -46,9 +46,9 @@ namespace cliffless {
   OP(rearrange, RearrangeProblem)                     \
   OP(distance, DistanceProblem)                       \
   OP(solve, SolveProblem)                             \
-  OP(attention, AttentionProblem) \
-  OP(attention_backward, AttentionProblem) \
-  OP(recurrent, RecurrentProblem) \
+  OP(attention, AttentionProblem)                     \
+  OP(attention_backward, AttentionProblem)            \
+  OP(recurrent, RecurrentProblem)                     \
   OP(reduce, ReduceProblem)                           \
   OP(normalize, NormalizeProblem)                     \
   OP(scan, ScanProblem)

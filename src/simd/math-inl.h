@@ -149,16 +149,16 @@ HWY_INLINE V gated(V factor, V x) {
 
 template <class V>
 HWY_INLINE V hyperbolic_tangent(V x) {
-          const auto two = constant(x, 2);
-          const auto less_one = Exponential(hn::Min(hn::Abs(x + x), constant(x, 40)),
-                                            typename Exponential<V>::InRange())
-                                    .less_one();
-          const auto large = less_one > two;
-          const auto quotient = hn::IfThenElse(large, two, less_one) / (less_one + two);
-          // The quotient is only a correction, to 1 or to half of its numerator.
-          const auto whole = hn::IfThenElse(large, constant(x, 1), less_one * constant(x, 0.5));
-          return keeping_nan(x, hn::CopySign(hn::NegMulAdd(whole, quotient, whole), x));
-        }
+  const auto two = constant(x, 2);
+  const auto less_one =
+      Exponential(hn::Min(hn::Abs(x + x), constant(x, 40)), typename Exponential<V>::InRange())
+          .less_one();
+  const auto large = less_one > two;
+  const auto quotient = hn::IfThenElse(large, two, less_one) / (less_one + two);
+  // The quotient is only a correction, to 1 or to half of its numerator.
+  const auto whole = hn::IfThenElse(large, constant(x, 1), less_one * constant(x, 0.5));
+  return keeping_nan(x, hn::CopySign(hn::NegMulAdd(whole, quotient, whole), x));
+}
 
 // A positive, normal number as 2^exponent * (1 + rest), with 1 + rest within a factor of sqrt(2)
 // of 1.

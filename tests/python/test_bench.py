@@ -69,6 +69,9 @@ CANONICAL = [
     "slices threads=2 in_place",
     "rearrange f32 function=reflect x=2x3x40x50 y=2x3x43x54 layout=contiguous threads=2",
     "rearrange f32 function=unfold x=2x3x40x50 y=2x3x3x3x20x25 layout=contiguous threads=2",
+    "attention f32 q=2x4x30x16 v=2x2x50x16 layout=tokens mask=keys threads=2",
+    "attention_backward bf16 q=1x2x40x16 v=1x2x40x16 layout=contiguous causal threads=2",
+    "recurrent f32 function=gru y=9x2x20 threads=2",
     "distance f32 a=1x90x20 b=1x70x20 order=1 threads=2",
     "solve f64 function=solve count=1000 order=3 columns=2 threads=2",
 ]

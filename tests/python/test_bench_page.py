@@ -46,7 +46,7 @@ def test_processors_are_named_readably(page):
 def test_the_page_has_a_block_for_each_table(page):
     sources = "".join(file.read_text() for file in ROOT.glob("bench/**/*.py"))
     names = [
-        *re.findall(r'publish\("(.+?)"', sources),
+        *re.findall(r'publish\(\s*"(.+?)"', sources),
         *importlib.import_module("bench.ops").TABLES,
     ]
     blocks = re.findall(r"<!-- table: (.+) -->", (ROOT / "docs/performance.md").read_text())

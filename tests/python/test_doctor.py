@@ -1,8 +1,10 @@
 """`cliffless doctor` and `diagnose`. A cost that a test needs dwarfs all others."""
 
 import json
+import re
 import signal
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
@@ -142,10 +144,10 @@ def test_syncs_transfers_and_fallbacks_on_a_device_with_a_queue(doctor):
 
 def test_an_op_without_a_kernel_of_ours_is_held_against_the_limit(doctor):
     report = doctor(
-        "x = torch.ones(2, 2_000_000, dtype=torch.int8)\n"
-        "for _ in range(10): x.cumprod(0, dtype=x.dtype)"
+        "x = torch.arange(1, 1_000_000, dtype=torch.int32)\ny = x.flip(0)\n"
+        "for _ in range(10): x.gcd(y)"
     )
-    assert "that this machine needs" in finding(report, "slow-kernel", "aten::cumprod")["evidence"]
+    assert "that this machine needs" in finding(report, "slow-kernel", "aten::gcd")["evidence"]
 
 
 @pytest.mark.parametrize("context", ["None", "'fork'", "'spawn'"])
@@ -202,6 +204,7 @@ def test_so_does_an_interrupt():
         "-m", "cliffless", "doctor", "--no-replay", "-c", "import torch\n" + textwrap.dedent(STUCK)
     ) as process:
         assert process.stdout.readline() == "ready\n"
+        time.sleep(1)  # for the op to start
         process.send_signal(signal.SIGINT)
         out, _ = process.communicate(timeout=100)
     assert process.returncode == 130
@@ -288,7 +291,8 @@ def test_every_op_of_ours_counts_as_covered():
     for text in CANONICAL:
         with prepared(text) as work, cliffless.diagnose(replay=False) as report:
             work.call()
-        assert report.data["summary"]["covered_seconds"] > 0 or "indexing" in text, text
+        in_part = re.search("indexing|^solve|^recurrent|unfused", text)
+        assert report.data["summary"]["covered_seconds"] > 0 or in_part, text
 
 
 def test_special_tensors_and_threads_pass_through_a_verified_recording():

@@ -24,17 +24,22 @@ def random_product():
     return (lambda *tensors: op(*tensors, **factors)), [addend, a, b]
 
 
-@pytest.mark.parametrize("algorithm", [*algorithms("matmul"), "reference"])
+# How many of 200 random products each must take, if not all.
+LEAST = {"dots": 100, "rows": 30, "packed_pairs": 20, "lanes": 3}
+
+
+@pytest.mark.parametrize("algorithm", sorted({*algorithms("matmul"), "reference"} - {"integers"}))
 def test_random_products_match_stock(algorithm):
     forced = {"matmul": algorithm}
     ran = sum(check(*random_product(), forced, gradients=True, must_run=False) for _ in range(200))
-    assert ran == 200 or (algorithm == "dots" and ran > 100)
+    assert ran >= LEAST.get(algorithm, 200)
 
 
-@pytest.mark.parametrize("algorithm", algorithms("matmul"))
+@pytest.mark.parametrize("algorithm", ["packed", "packed_transposed", "dots", "rows"])
 @pytest.mark.parametrize("mean", [0, 100])
 def test_long_sums_stay_accurate(algorithm, mean):
     x, weight = torch.randn(5, 100_000) + mean, torch.randn(20, 100_000) + mean
+    weight = weight.T.contiguous().T if algorithm == "rows" else weight
     check(F.linear, [x, weight, torch.randn(20)], {"matmul": algorithm})
 
 

@@ -54,10 +54,11 @@ FAMILIES = {
     "gather": "gather index_select __getitem__ repeat_interleave embedding",
     "scatter": "index_add index_put scatter scatter_add scatter_reduce embedding embedding_bag",
     "rearrange": "flip tril triu pad pixel_shuffle pixel_unshuffle unfold",
+    "attention attention_backward": "scaled_dot_product_attention multi_head_attention_forward",
     "distance": "cdist",
     "solve": "linalg.inv linalg.inv_ex linalg.det linalg.solve linalg.solve_ex",
 }
-NOT_IN_THE_DATABASE = "affine_grid warp_affine roi_align roi_align_backward nms"
+NOT_IN_THE_DATABASE = "affine_grid warp_affine roi_align roi_align_backward nms recurrent"
 # Its samples have too few channels, taps or pixels for these, and too many rows for `solve`.
 MAY_NOT_RUN = "winograd|pointwise|batch_norm flat|resize.* channels|solve"
 MOST_ELEMENTS = 100_000  # stock takes minutes on the largest volumes

@@ -19,16 +19,19 @@ struct AttentionCall {
   // It plans contiguous results.
   Refusal describe(AttentionProblem& p, Borrower& borrow) const {
     if (query.dim() != 4 || key.dim() != 4 || value.dim() != 4) return "the shapes do not fit";
-    p = {borrow(query), borrow(key), borrow(value), borrow(mask), borrow(kept), causal, scale_or_default(), kept_scale};
+    p = {borrow(query), borrow(key), borrow(value),      borrow(mask),
+         borrow(kept),  causal,      scale_or_default(), kept_scale};
     const auto [batch, heads, queries, width, unused, rest] = p.query.size;
     p.output = planned({batch, heads, queries, p.value_width()}, p.query.dtype);
     p.logsumexp = planned({batch, heads, queries}, compute_dtype(p.query.dtype));
-    return p.mask.present() && !broadcast_to(p.mask, planned({batch, heads, queries, p.keys()}, p.mask.dtype))
-               ? "the mask does not broadcast" : nullptr;
+    return p.mask.present() &&
+                   !broadcast_to(p.mask, planned({batch, heads, queries, p.keys()}, p.mask.dtype))
+               ? "the mask does not broadcast"
+               : nullptr;
   }
 
-  Refusal describe_backward(AttentionProblem& p, Borrower& borrow, const at::Tensor& gradient, const at::Tensor& output,
-                            const at::Tensor& logsumexp) const {
+  Refusal describe_backward(AttentionProblem& p, Borrower& borrow, const at::Tensor& gradient,
+                            const at::Tensor& output, const at::Tensor& logsumexp) const {
     const Refusal reason = describe(p, borrow);
     p.output = borrow(output);
     p.logsumexp = borrow(logsumexp);

@@ -138,8 +138,8 @@ at::Tensor& add_product_out(const at::Tensor& values, const at::Tensor& a, const
 }
 
 // The fast path of nn.TransformerEncoderLayer calls it.
-at::Tensor activated_product(const at::Tensor& values, const at::Tensor& a, const at::Tensor& b, const at::Scalar& beta,
-                             const at::Scalar& alpha, bool use_gelu) {
+at::Tensor activated_product(const at::Tensor& values, const at::Tensor& a, const at::Tensor& b,
+                             const at::Scalar& beta, const at::Scalar& alpha, bool use_gelu) {
   if (!serving()) return at::cpu::_addmm_activation(values, a, b, beta, alpha, use_gelu);
   at::Tensor result = add_product<2>(values, a, b, beta, alpha);
   return use_gelu ? at::gelu_(result) : result.relu_();

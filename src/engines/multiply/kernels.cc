@@ -230,9 +230,12 @@ void multiply_column_tiles(const Product<T>& p) {
 template <class T>
 constexpr Multiplier computed_in() {
   return {kDTypeOf<T>,
-          kTileRows,     kTileVectors,
-          kLanes<T>,     kDepth,
-          &pack_plainly, Multiplier::Kernels<T>{&multiply_tiles<T>, &multiply_column_tiles<T>}};
+          kTileRows,
+          kTileVectors,
+          kLanes<T>,
+          kDepth,
+          &pack_plainly,
+          Multiplier::Kernels<T>{&multiply_tiles<T>, &multiply_column_tiles<T>}};
 }
 
 // In the order of DType.
@@ -255,7 +258,8 @@ const Multiplier* multiplier_of_pairs() {
     pairs.is_emulated = true;
     if constexpr (kTarget.may_dot_bfloat16) {
       pairs.is_emulated = !platform::cpu_has("avx512_bf16") && !platform::cpu_has("bf16");
-      if (!pairs.is_emulated) kernels.multiply = &multiply_tiles<float, PairStep<kTarget.may_dot_bfloat16>>;
+      if (!pairs.is_emulated)
+        kernels.multiply = &multiply_tiles<float, PairStep<kTarget.may_dot_bfloat16>>;
     }
     return pairs;
   }();
@@ -269,5 +273,7 @@ const cliffless::Multiplier& cliffless::multiplier(DType input) {
   return CLIFFLESS_DISPATCH(multipliers)[static_cast<int>(input)];
 }
 
-const cliffless::Multiplier& cliffless::pair_multiplier() { return *CLIFFLESS_DISPATCH(multiplier_of_pairs); }
+const cliffless::Multiplier& cliffless::pair_multiplier() {
+  return *CLIFFLESS_DISPATCH(multiplier_of_pairs);
+}
 #endif

@@ -59,7 +59,9 @@ HWY_INLINE Vec<T> in_register(Vec<T> value) {
 // The step of a product.
 struct PlainStep {
   template <class V>
-  static HWY_INLINE V add(V a, V b, V sum) { return hn::MulAdd(a, b, sum); }
+  static HWY_INLINE V add(V a, V b, V sum) {
+    return hn::MulAdd(a, b, sum);
+  }
 };
 
 // The same where each float holds a pair of bfloat16, whose two products are both added.
@@ -71,11 +73,15 @@ struct PairStep {
 #if HWY_ARCH_X86
       asm("vdpbf16ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
 #else
-      asm(".arch armv8.2-a+crypto+bf16\n bfdot %0.4s, %1.8h, %2.8h" : "+w"(sum.raw) : "w"(a.raw), "w"(b.raw));
+      asm(".arch armv8.2-a+crypto+bf16\n bfdot %0.4s, %1.8h, %2.8h"
+          : "+w"(sum.raw)
+          : "w"(a.raw), "w"(b.raw));
 #endif
       return sum;
     } else {
-      const auto low = [](Vec<float> x) CLIFFLESS_BODY { return hn::BitCast(Tag<float>(), hn::ShiftLeft<16>(hn::BitCast(Tag<uint32_t>(), x))); };
+      const auto low = [](Vec<float> x) CLIFFLESS_BODY {
+        return hn::BitCast(Tag<float>(), hn::ShiftLeft<16>(hn::BitCast(Tag<uint32_t>(), x)));
+      };
       const Vec<float> high = hn::BitCast(Tag<float>(), splat(0xFFFF0000U));
       return hn::MulAdd(hn::And(a, high), hn::And(b, high), hn::MulAdd(low(a), low(b), sum));
     }

@@ -1,6 +1,6 @@
 // What the tiled passes share. Both hold scores transposed, with a key in each row and a query in
-// each lane. The statistics of a softmax then need no sum across lanes, and keys and values are read
-// as they lie.
+// each lane. The statistics of a softmax then need no sum across lanes, and keys and values are
+// read as they lie.
 #include "simd/per_target.h"
 
 #if defined(CLIFFLESS_OPS_ATTENTION_BLOCKS_INL_H_) == defined(HWY_TARGET_TOGGLE)
@@ -36,7 +36,8 @@ struct Scalars {
 
 // Calls finish(r, v, sum) for each vector of a product with one panel.
 template <class T, class Finish>
-HWY_INLINE void multiply_panel(Scalars<T> a, const T* panel, int64_t pitch, int64_t rows, int64_t depth, const Finish& finish) {
+HWY_INLINE void multiply_panel(Scalars<T> a, const T* panel, int64_t pitch, int64_t rows,
+                               int64_t depth, const Finish& finish) {
   int64_t top = 0;
   const auto tile = [&]<int kRows>() CLIFFLESS_BODY {
     const T* starts[kRows];
@@ -46,7 +47,8 @@ HWY_INLINE void multiply_panel(Scalars<T> a, const T* panel, int64_t pitch, int6
     clear<T>(sums);
     multiply_add<T>(
         depth, [&](int r, int64_t k) CLIFFLESS_BODY { return starts[r][k * a.depth]; },
-        [&](int64_t k, int v) CLIFFLESS_BODY { return load(panel + k * pitch + v * kLanes<T>); }, sums);
+        [&](int64_t k, int v) CLIFFLESS_BODY { return load(panel + k * pitch + v * kLanes<T>); },
+        sums);
     CLIFFLESS_UNROLL
     for (int r = 0; r < kRows; ++r) finish(top + r, 0, sums[r][0]), finish(top + r, 1, sums[r][1]);
     top += kRows;
@@ -77,17 +79,22 @@ class StagedRows {
 template <class T>
 class Panels {
  public:
-  Panels(int64_t queries, int64_t width) : width_(width), memory_(round_up(queries, kPanel<T>) * width) {}
+  Panels(int64_t queries, int64_t width)
+      : width_(width), memory_(round_up(queries, kPanel<T>) * width) {}
 
   // The panel that starts at a query.
   T* at(int64_t query) const { return &memory_[query * width_]; }
 
-  void fill(int64_t queries, T value) const { std::fill_n(at(0), round_up(queries, kPanel<T>) * width_, value); }
+  void fill(int64_t queries, T value) const {
+    std::fill_n(at(0), round_up(queries, kPanel<T>) * width_, value);
+  }
   void scale(int64_t queries, T factor) const {
-    for (T *i = at(0), *end = at(round_up(queries, kPanel<T>)); i < end; i += kLanes<T>) store(load(i) * splat(factor), i);
+    for (T *i = at(0), *end = at(round_up(queries, kPanel<T>)); i < end; i += kLanes<T>)
+      store(load(i) * splat(factor), i);
   }
   void read(const View& rows) const {
-    if (const int64_t rest = rows.size[0] % kPanel<T>) std::fill_n(at(rows.size[0] - rest), kPanel<T> * width_, T{0});
+    if (const int64_t rest = rows.size[0] % kPanel<T>)
+      std::fill_n(at(rows.size[0] - rest), kPanel<T> * width_, T{0});
     each_part(rows, [](const View& own, const View& other) { attending::transfer(own, other); });
   }
   void write(const View& rows) const {
@@ -112,27 +119,35 @@ template <class T>
 class BlockMasks {
  public:
   BlockMasks(const AttentionProblem& problem, int64_t queries)
-      : p_(problem), by_key_(p_.mask.stride[2] == 0),
-        bias_(!p_.mask.present() ? 0 : by_key_ ? 1 : queries, kBlockKeys), kept_(p_.kept.present() ? queries : 0, kBlockKeys) {}
+      : p_(problem),
+        by_key_(p_.mask.stride[2] == 0),
+        bias_(!p_.mask.present() ? 0
+              : by_key_          ? 1
+                                 : queries,
+              kBlockKeys),
+        kept_(p_.kept.present() ? queries : 0, kBlockKeys) {}
 
   // Returns the keys from the first to the last that any of the queries sees.
   Range fetch(int64_t batch, int64_t head, Range queries, Range keys) {
     queries_ = queries, first_key_ = keys.first;
     if (p_.causal) keys.count = std::min(keys.count, queries.end() - keys.first);
     if (p_.mask.present()) {
-      View mask = attending::rows_of(p_.mask, batch, head, queries).sliced(1, keys.first, keys.count);
+      View mask =
+          attending::rows_of(p_.mask, batch, head, queries).sliced(1, keys.first, keys.count);
       if (by_key_) mask.size[0] = kPanel<T>;
       if (mask.data != staged_.data || mask.size != staged_.size) stage(staged_ = mask);
       keys = {keys.first + seen_.first, seen_.count};
     }
     if (p_.kept.present() && keys.count > 0)
-      kept_.read(attending::rows_of(p_.kept, batch, head, queries).sliced(1, keys.first, keys.count));
+      kept_.read(
+          attending::rows_of(p_.kept, batch, head, queries).sliced(1, keys.first, keys.count));
     return keys_ = keys;
   }
 
   // How many of those keys a panel sees.
   int64_t keys_of(int64_t panel) const {
-    return p_.causal ? std::min(keys_.count, queries_.first + panel + kPanel<T> - keys_.first) : keys_.count;
+    return p_.causal ? std::min(keys_.count, queries_.first + panel + kPanel<T> - keys_.first)
+                     : keys_.count;
   }
 
   // Of a panel: 1 where dropout keeps a weight, and else 0. It is null without dropout.

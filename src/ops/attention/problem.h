@@ -41,8 +41,12 @@ double scores_of(const AttentionProblem& problem);
 
 // Some rows of one head, as a matrix.
 inline View rows_of(const View& view, int64_t batch, int64_t head, Range rows) {
-  const int64_t offset = batch * view.stride[0] + head * view.stride[1] + rows.first * view.stride[2];
-  return {view.as<char>() + offset * size_of(view.dtype), view.dtype, 2, {rows.count, view.rank > 3 ? view.size[3] : 1},
+  const int64_t offset =
+      batch * view.stride[0] + head * view.stride[1] + rows.first * view.stride[2];
+  return {view.as<char>() + offset * size_of(view.dtype),
+          view.dtype,
+          2,
+          {rows.count, view.rank > 3 ? view.size[3] : 1},
           {view.stride[2], view.stride[3]}};
 }
 

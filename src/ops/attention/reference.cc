@@ -14,10 +14,13 @@ struct PlainQuery {
 
   // `row` counts through the first three dimensions of the queries.
   static PlainQuery at(const AttentionProblem& p, int64_t row) {
-    return {p, row / p.queries() / p.query.size[1], row / p.queries() % p.query.size[1], row % p.queries()};
+    return {p, row / p.queries() / p.query.size[1], row / p.queries() % p.query.size[1],
+            row % p.queries()};
   }
 
-  double own(const View& view, int64_t i) const { return read(rows_of(view, batch, head, {query, 1}), i * view.stride[3]); }
+  double own(const View& view, int64_t i) const {
+    return read(rows_of(view, batch, head, {query, 1}), i * view.stride[3]);
+  }
   double of_key(const View& view, int64_t key, int64_t i) const {
     return read(rows_of(view, batch, head / p.group(), {key, 1}), i * view.stride[3]);
   }
@@ -31,9 +34,13 @@ struct PlainQuery {
     if (p.causal && key > query) return -kNever;
     const double product = p.scale * dot(p.query, p.key, key);
     if (!p.mask.present()) return product;
-    return product + (p.mask.dtype != DType::kBool ? own(p.mask, key) : own(p.mask, key) != 0 ? 0 : -kNever);
+    return product + (p.mask.dtype != DType::kBool ? own(p.mask, key)
+                      : own(p.mask, key) != 0      ? 0
+                                                   : -kNever);
   }
-  double dropout(int64_t key) const { return !p.kept.present() ? 1 : own(p.kept, key) != 0 ? p.kept_scale : 0; }
+  double dropout(int64_t key) const {
+    return !p.kept.present() ? 1 : own(p.kept, key) != 0 ? p.kept_scale : 0;
+  }
 
   // The weights after dropout, and then the logsumexp.
   std::vector<double> weights() const {
@@ -56,8 +63,10 @@ struct PlainQuery {
   double saved_weight(int64_t key) const { return std::exp(score(key) - own(p.logsumexp, 0)); }
   double score_gradient(int64_t key) const {
     double mean = 0;
-    for (int64_t i = 0; i < p.value_width(); ++i) mean += own(p.output_gradient, i) * own(p.output, i);
-    return p.scale * saved_weight(key) * (dropout(key) * dot(p.output_gradient, p.value, key) - mean);
+    for (int64_t i = 0; i < p.value_width(); ++i)
+      mean += own(p.output_gradient, i) * own(p.output, i);
+    return p.scale * saved_weight(key) *
+           (dropout(key) * dot(p.output_gradient, p.value, key) - mean);
   }
 };
 
@@ -80,18 +89,21 @@ void reference(const AttentionProblem& p) {
 }
 
 Terms exact_backward(const AttentionProblem& p, int output, int64_t place) {
-  const int64_t width = output == 2 ? p.value_width() : p.width(), row = place / width, i = place % width;
+  const int64_t width = output == 2 ? p.value_width() : p.width(), row = place / width,
+                i = place % width;
   Terms terms;
   if (output == 0) {
     const PlainQuery query = PlainQuery::at(p, row);
-    for (int64_t key = 0; key < p.keys(); ++key) terms += query.score_gradient(key) * query.of_key(p.key, key, i);
+    for (int64_t key = 0; key < p.keys(); ++key)
+      terms += query.score_gradient(key) * query.of_key(p.key, key, i);
     return terms;
   }
   const int64_t key = row % p.keys(), count = p.group() * p.queries();
   for (int64_t j = 0; j < count; ++j) {
     const PlainQuery query = PlainQuery::at(p, row / p.keys() * count + j);
-    terms += output == 1 ? query.score_gradient(key) * query.own(p.query, i)
-                         : query.saved_weight(key) * query.dropout(key) * query.own(p.output_gradient, i);
+    terms += output == 1
+                 ? query.score_gradient(key) * query.own(p.query, i)
+                 : query.saved_weight(key) * query.dropout(key) * query.own(p.output_gradient, i);
   }
   return terms;
 }
@@ -99,7 +111,8 @@ Terms exact_backward(const AttentionProblem& p, int output, int64_t place) {
 void reference_backward(const AttentionProblem& p) {
   int output = 0;
   for (const View* view : {&p.query_gradient, &p.key_gradient, &p.value_gradient}) {
-    for (int64_t i = 0; i < view->elements(); ++i) write(*view, offset_of(*view, i), exact_backward(p, output, i).sum);
+    for (int64_t i = 0; i < view->elements(); ++i)
+      write(*view, offset_of(*view, i), exact_backward(p, output, i).sum);
     ++output;
   }
 }

@@ -13,13 +13,21 @@ template <class T>
 class Attender {
  public:
   Attender(const AttentionProblem& problem, int64_t queries)
-      : p_(problem), queries_(queries, p_.width()), outputs_(queries, p_.value_width()), peaks_(queries, 1),
-        totals_(queries, 1), scores_(1, kBlockKeys), keys_(p_.width()), values_(p_.value_width()), masks_(p_, queries) {}
+      : p_(problem),
+        queries_(queries, p_.width()),
+        outputs_(queries, p_.value_width()),
+        peaks_(queries, 1),
+        totals_(queries, 1),
+        scores_(1, kBlockKeys),
+        keys_(p_.width()),
+        values_(p_.value_width()),
+        masks_(p_, queries) {}
 
   void attend(int64_t batch, int64_t head, Range queries) {
     queries_.read(rows_of(p_.query, batch, head, queries));
     queries_.scale(queries.count, static_cast<T>(p_.scale));
-    outputs_.fill(queries.count, 0), peaks_.fill(queries.count, -INFINITY), totals_.fill(queries.count, 0);
+    outputs_.fill(queries.count, 0), peaks_.fill(queries.count, -INFINITY),
+        totals_.fill(queries.count, 0);
     const Split blocks{p_.causal ? std::min(p_.keys(), queries.end()) : p_.keys(), kBlockKeys};
     for (int64_t block = 0; block < blocks.pieces(); ++block) {
       const Range seen = masks_.fetch(batch, head, queries, blocks[block]);
@@ -27,7 +35,8 @@ class Attender {
       const Scalars<T> keys = keys_.fetch(rows_of(p_.key, batch, head / p_.group(), seen));
       const Scalars<T> values = values_.fetch(rows_of(p_.value, batch, head / p_.group(), seen));
       for (int64_t panel = 0; panel < queries.count; panel += kPanel<T>) {
-        if (const int64_t count = masks_.keys_of(panel); count > 0) take_in(keys, values, count, panel);
+        if (const int64_t count = masks_.keys_of(panel); count > 0)
+          take_in(keys, values, count, panel);
       }
     }
     for (int64_t panel = 0; panel < queries.count; panel += kPanel<T>) finish(panel);
@@ -38,22 +47,28 @@ class Attender {
  private:
   static constexpr int kN = kLanes<T>;
 
-  static HWY_INLINE Vec<T> finite(Vec<T> peak) { return hn::IfThenZeroElse(peak == splat<T>(-INFINITY), peak); }
+  static HWY_INLINE Vec<T> finite(Vec<T> peak) {
+    return hn::IfThenZeroElse(peak == splat<T>(-INFINITY), peak);
+  }
 
-  HWY_NOINLINE void take_in(Scalars<T> keys, Scalars<T> values, int64_t count, int64_t panel) const {
+  HWY_NOINLINE void take_in(Scalars<T> keys, Scalars<T> values, int64_t count,
+                            int64_t panel) const {
     T *const scores = scores_.at(0), *const outputs = outputs_.at(panel);
     multiply_panel(keys, queries_.at(panel), kPanel<T>, count, p_.width(),
-                   [=](int64_t key, int v, Vec<T> sum) CLIFFLESS_BODY { store(sum, scores + key * kPanel<T> + v * kN); });
+                   [=](int64_t key, int v, Vec<T> sum)
+                       CLIFFLESS_BODY { store(sum, scores + key * kPanel<T> + v * kN); });
     masks_.apply(scores, kPanel<T>, panel);
     T shrinking[kPanel<T>];
     weigh(count, panel, shrinking);
     if (const T* const kept = masks_.kept(panel)) {
-      for (int64_t i = 0; i < count * kPanel<T>; i += kN) store(load(scores + i) * load(kept + i), scores + i);
+      for (int64_t i = 0; i < count * kPanel<T>; i += kN)
+        store(load(scores + i) * load(kept + i), scores + i);
     }
-    multiply_panel(values.transposed(), scores, kPanel<T>, p_.value_width(), count, [&](int64_t i, int v, Vec<T> sum) CLIFFLESS_BODY {
-      T* const at = outputs + i * kPanel<T> + v * kN;
-      store(hn::MulAdd(load(at), load(shrinking + v * kN), sum), at);
-    });
+    multiply_panel(values.transposed(), scores, kPanel<T>, p_.value_width(), count,
+                   [&](int64_t i, int v, Vec<T> sum) CLIFFLESS_BODY {
+                     T* const at = outputs + i * kPanel<T> + v * kN;
+                     store(hn::MulAdd(load(at), load(shrinking + v * kN), sum), at);
+                   });
   }
 
   // Turns scores into weights, and gives the factors by which the earlier weights shrink.
@@ -65,7 +80,8 @@ class Attender {
       peak[0] = hn::Max(peak[0], load(row)), peak[1] = hn::Max(peak[1], load(row + kN));
     const Vec<T> level[2] = {finite(peak[0]), finite(peak[1])};
     for (T* row = scores; row < end; row += kPanel<T>) {
-      const Vec<T> low = exponential_of_negative(load(row) - level[0]), high = exponential_of_negative(load(row + kN) - level[1]);
+      const Vec<T> low = exponential_of_negative(load(row) - level[0]),
+                   high = exponential_of_negative(load(row + kN) - level[1]);
       store(low, row), store(high, row + kN);
       sum[0] = sum[0] + low, sum[1] = sum[1] + high;
     }
@@ -124,15 +140,20 @@ namespace {
 double core_seconds(const AttentionProblem& p) {
   const DType dtype = compute_dtype(p.query.dtype);
   const double waste = real(round_up(p.queries(), 2 * machine().lanes(dtype))) / real(p.queries());
-  return multiply_add_seconds(scores_of(p) * waste * (1.15 * real(p.width() + p.value_width()) + 20), dtype) +
-         real(p.query.size[0] * p.query.size[1]) * 6e-7 + real(p.query.elements() + p.output.elements()) * kCycle;
+  return multiply_add_seconds(
+             scores_of(p) * waste * (1.15 * real(p.width() + p.value_width()) + 20), dtype) +
+         real(p.query.size[0] * p.query.size[1]) * 6e-7 +
+         real(p.query.elements() + p.output.elements()) * kCycle;
 }
 
 }  // namespace
 
 Algorithm<AttentionProblem> tiled() {
-  return {"tiled", &accept_all<AttentionProblem>, [](const AttentionProblem& p) { return 1e-6 + threaded(core_seconds(p)); },
-          [](const AttentionProblem& p) { CLIFFLESS_DISPATCH(attend_in_tiles, p, workers_for(core_seconds(p))); }};
+  return {"tiled", &accept_all<AttentionProblem>,
+          [](const AttentionProblem& p) { return 1e-6 + threaded(core_seconds(p)); },
+          [](const AttentionProblem& p) {
+            CLIFFLESS_DISPATCH(attend_in_tiles, p, workers_for(core_seconds(p)));
+          }};
 }
 
 }  // namespace cliffless::attending

@@ -67,8 +67,7 @@ constexpr Function kActivations[] = {
         "silu", 0.7, [](auto x) CLIFFLESS_BODY { return gated(x, x); },
         [](Exact x) { return x / (1 + std::exp(-x)); }),
     on_vectors(
-        "tanh", 0.7,
-        [](auto x) CLIFFLESS_BODY { return hyperbolic_tangent(x); },
+        "tanh", 0.7, [](auto x) CLIFFLESS_BODY { return hyperbolic_tangent(x); },
         [](Exact x) { return std::tanh(x); }),
     on_vectors(
         "mish", 0.7,

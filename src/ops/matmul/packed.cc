@@ -43,7 +43,8 @@ struct Plan {
 };
 
 // Factors in float32 with an output in bfloat16 hold pairs of bfloat16.
-Plan::Plan(const MatmulProblem& p) : kernels(p.a.dtype != p.output.dtype ? &pair_multiplier() : &multiplier(p.a.dtype)) {
+Plan::Plan(const MatmulProblem& p)
+    : kernels(p.a.dtype != p.output.dtype ? &pair_multiplier() : &multiplier(p.a.dtype)) {
   const Machine& cpu = machine();
   const Multiplier& tile = *kernels;
   const DType dtype = tile.packed;

@@ -7,7 +7,8 @@ Op<MatmulProblem>& matmul_op() {
   using namespace matrices;
   static auto* const op = new Op<MatmulProblem>(
       {"matmul", "mm bmm addmm baddbmm _addmm_activation", "matmul"}, &invalid, &describe,
-      {packed(), packed_transposed(), dots(), rows(), packed_pairs(), lanes(), integers(), reference_algorithm(&reference)},
+      {packed(), packed_transposed(), dots(), rows(), packed_pairs(), lanes(), integers(),
+       reference_algorithm(&reference)},
       &exact);
   return *op;
 }

@@ -11,7 +11,9 @@ Refusal invalid(const RecurrentProblem& p) {
       (p.gradient.present() && !has_shape(p.gradient, {p.steps(), p.batch(), width})))
     return "the shapes do not fit";
   const auto views = {&p.inputs, &p.initial, &p.weight, &p.bias, &p.states, &p.gates, &p.gradient};
-  if (!std::ranges::all_of(views, [](const View* view) { return !view->present() || is_contiguous(*view); })) return "a tensor has gaps";
+  if (!std::ranges::all_of(
+          views, [](const View* view) { return !view->present() || is_contiguous(*view); }))
+    return "a tensor has gaps";
   return is_half(p.inputs.dtype) ? "the dtype has 16 bits" : check_operands(views);
 }
 

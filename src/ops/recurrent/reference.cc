@@ -11,7 +11,8 @@ void plain_step(const RecurrentProblem& p, int64_t row) {
   const auto input = [&](int64_t j) { return read(p.inputs, row * all + j); };
   const auto hidden = [&](int64_t j) {
     double sum = read_or(p.bias, j, 0);
-    for (int64_t k = 0; k < width; ++k) sum += read(p.weight, j * width + k) * read(p.states, row * width + k);
+    for (int64_t k = 0; k < width; ++k)
+      sum += read(p.weight, j * width + k) * read(p.states, row * width + k);
     return sum;
   };
   const auto gate = [&](int64_t j) { return 1 / (1 + std::exp(-input(j) - hidden(j))); };
@@ -19,8 +20,10 @@ void plain_step(const RecurrentProblem& p, int64_t row) {
     double state = input(i) + hidden(i);
     if (p.cell == RecurrentProblem::kGru) {
       const double reset = gate(i), update = gate(width + i), share = hidden(2 * width + i);
-      const double fresh = std::tanh(input(2 * width + i) + reset * share), all_four[] = {reset, update, fresh, share};
-      for (int k = 0; k < 4 && p.gates.present(); ++k) write(p.gates, (4 * row + k) * width + i, all_four[k]);
+      const double fresh = std::tanh(input(2 * width + i) + reset * share),
+                   all_four[] = {reset, update, fresh, share};
+      for (int k = 0; k < 4 && p.gates.present(); ++k)
+        write(p.gates, (4 * row + k) * width + i, all_four[k]);
       state = fresh + update * (read(p.states, row * width + i) - fresh);
     } else {
       state = p.cell == RecurrentProblem::kTanh ? std::tanh(state) : state < 0 ? 0 : state;
@@ -39,15 +42,19 @@ void plain_backward(const RecurrentProblem& p) {
       const double state = read(p.states, (row + p.batch()) * width + i);
       const auto saved = [&](int k) { return read(p.gates, (4 * row + k) * width + i); };
       if (p.cell == RecurrentProblem::kGru) {
-        const double reset = saved(0), update = saved(1), fresh = saved(2), inner = slope * (1 - update) * (1 - fresh * fresh);
+        const double reset = saved(0), update = saved(1), fresh = saved(2),
+                     inner = slope * (1 - update) * (1 - fresh * fresh);
         hidden[i] = inner * saved(3) * reset * (1 - reset);
-        hidden[width + i] = slope * (read(p.states, row * width + i) - fresh) * update * (1 - update);
+        hidden[width + i] =
+            slope * (read(p.states, row * width + i) - fresh) * update * (1 - update);
         hidden[2 * width + i] = inner * reset;
         write(p.inputs, row * all + width + i, hidden[width + i]);
         write(p.inputs, row * all + 2 * width + i, inner);
         carry[i] = slope * update;
       } else {
-        hidden[i] = p.cell == RecurrentProblem::kTanh ? slope * (1 - state * state) : state <= 0 ? 0 : slope;
+        hidden[i] = p.cell == RecurrentProblem::kTanh ? slope * (1 - state * state)
+                    : state <= 0                      ? 0
+                                                      : slope;
       }
       write(p.inputs, row * all + i, hidden[i]);
     }
@@ -57,7 +64,9 @@ void plain_backward(const RecurrentProblem& p) {
     }
     for (int64_t j = 0; j < all; ++j) biases[j] += hidden[j];
   }
-  for (const auto& [view, sums] : {std::pair(&p.initial, &carried), {&p.weight_gradient, &weights}, {&p.bias_gradient, &biases}}) {
+  for (const auto& [view, sums] : {std::pair(&p.initial, &carried),
+                                   {&p.weight_gradient, &weights},
+                                   {&p.bias_gradient, &biases}}) {
     for (int64_t i = 0; view->present() && i < view->elements(); ++i) write(*view, i, (*sums)[i]);
   }
 }
