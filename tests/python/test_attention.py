@@ -112,7 +112,7 @@ def test_a_gradient_of_a_gradient_and_a_result_that_is_changed_in_place():
         )
         return slope
 
-    assert agrees("attention", penalty, torch.randn(3, 20, 8).double(), gradients=True)
+    assert agrees("attention", penalty, torch.randn(2, 2, 1, 20, 8).double(), gradients=True)
 
 
 @pytest.mark.parametrize("reentrant", [False, True])

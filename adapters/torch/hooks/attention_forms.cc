@@ -74,7 +74,11 @@ struct ScaledDotProductAttention : torch::autograd::Function<ScaledDotProductAtt
       return Triple{found[0], found[1], found[2]};
     };
     const auto describe = [&](AttentionProblem& p, Borrower& borrow) {
-      return call.describe_backward(p, borrow, incoming[0], saved[5], saved[6]);
+      const Refusal reason = call.describe_backward(p, borrow, incoming[0], saved[5], saved[6]);
+      // Stock's is that of the transposed keys, unless it sums over a group.
+      if (reason == nullptr && borrow.refusal() == nullptr && p.group() == 1)
+        p.key_gradient.stride[2] = 1, p.key_gradient.stride[3] = p.keys();
+      return reason;
     };
     const auto results = [](AttentionProblem& p) { return AttentionCall::gradients(p); };
     const auto work = [](const AttentionProblem& /*p*/) { return kNeverTried; };

@@ -75,7 +75,9 @@ HWY_INLINE void finish(const Product<T>& p, int64_t row, int64_t col,
   }
 }
 
-template <class T, class Step, int kRows, int kVectors>
+// With kDense, rows and panels lie without gaps. The loop then needs a sixth fewer instructions,
+// which counts where two threads share a core.
+template <class T, class Step, int kRows, int kVectors, bool kDense = false>
 void tile_kernel(const Product<T>& p, int64_t row, int64_t col, const T* panel,
                  Prefetches& prefetches) {
   const T* a[kRows];
@@ -88,16 +90,18 @@ void tile_kernel(const Product<T>& p, int64_t row, int64_t col, const T* panel,
     for (int i = 0; i < kVectors * kLanes<T>; i += 64 / sizeof(T)) __builtin_prefetch(to + i, 1);
   }
   const int64_t* depths = p.a.depths;
-  const int64_t pitch = p.b.pitch;
+  const int64_t pitch = kDense ? kVectors * kLanes<T> : p.b.pitch;
   Vec<T> sums[kRows][kVectors];
   clear<T>(sums);
   for (int64_t left = p.depth; left > 0;) {
     const int64_t count = std::min(left, prefetches.span);
     prefetches.step();
-    multiply_add<T, Step>(
-        count, [&](int r, int64_t k) CLIFFLESS_BODY { return a[r][depths[k]]; },
+    multiply_add<T, Step, kDense ? 4 : 1>(
+        count, [&](int r, int64_t k) CLIFFLESS_BODY { return a[r][kDense ? k : depths[k]]; },
         [&](int64_t k, int v) CLIFFLESS_BODY { return load(panel + k * pitch + v * kLanes<T>); },
         sums);
+    CLIFFLESS_UNROLL
+    for (int r = 0; r < (kDense ? kRows : 0); ++r) a[r] += count;
     depths += count;
     panel += count * pitch;
     left -= count;
@@ -123,7 +127,7 @@ template <class T>
 Prefetches spread(const Product<T>& p, int64_t tiles) {
   const int64_t runs = std::max({p.ahead[0].runs, p.ahead[1].runs, p.ahead[2].runs});
   if (runs == 0) return {p.ahead, p.depth};
-  return {p.ahead, std::max<int64_t>(ceil_div(p.depth, ceil_div(runs, tiles)), 8)};
+  return {p.ahead, std::max<int64_t>(ceil_div(p.depth, ceil_div(runs, tiles)) / 4 * 4, 8)};
 }
 
 // The last `count` columns of a product, each made contiguous.
@@ -181,12 +185,16 @@ void multiply_tiles(const Product<T>& product) {
   const DottedColumns<T> last_columns(p, dotted);
   p.cols -= dotted;
   const int64_t panels = std::max<int64_t>(ceil_div(p.cols, p.b.width), 1);
+  const bool is_dense = p.a.dense_rows && p.b.pitch == kTileVectors * kLanes<T>;
   Prefetches prefetches = spread(p, ceil_div(p.rows, kTileRows) * panels);
   for_each_row_tile(p.rows, kTileRows, [&](int64_t row, int64_t count) CLIFFLESS_BODY {
     const T* panel = p.b.data;
     for (int64_t col = 0; col < p.cols; col += p.b.width, panel += p.b.next) {
       const int64_t vectors = (std::min(p.b.width, p.cols - col) + kLanes<T> - 1) / kLanes<T>;
-      kKernels[(count - 1) * kTileVectors + vectors - 1](p, row, col, panel, prefetches);
+      const bool is_full = count == kTileRows && vectors == kTileVectors;
+      (is_full && is_dense
+           ? &tile_kernel<T, Step, kTileRows, kTileVectors, true>
+           : kKernels[(count - 1) * kTileVectors + vectors - 1])(p, row, col, panel, prefetches);
     }
     if (dotted > 0) last_columns.multiply(p, row, count);
   });

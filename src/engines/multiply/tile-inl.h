@@ -90,11 +90,11 @@ struct PairStep {
 
 // sums[r][v] += scalar(r, k) * vector(k, v), for each k below `depth`, which is at least 1. Callers
 // decide through the two functions where operands live, and afterwards what becomes of the sums.
-template <class T, class Step = PlainStep, int kRows, int kVectors, class Scalar, class Vector>
+template <class T, class Step = PlainStep, int kUnrolled = 1, int kRows, int kVectors, class Scalar,
+          class Vector>
 HWY_INLINE void multiply_add(int64_t depth, const Scalar& scalar, const Vector& vector,
                              Vec<T> (&sums)[kRows][kVectors]) {
-  int64_t k = 0;
-  do {
+  const auto step = [&](int64_t k) CLIFFLESS_BODY {
     Vec<T> b[kVectors];
     CLIFFLESS_UNROLL
     for (int v = 0; v < kVectors; ++v) b[v] = vector(k, v);
@@ -104,6 +104,17 @@ HWY_INLINE void multiply_add(int64_t depth, const Scalar& scalar, const Vector& 
       CLIFFLESS_UNROLL
       for (int v = 0; v < kVectors; ++v) sums[r][v] = Step::add(a, b[v], sums[r][v]);
     }
+  };
+  int64_t k = 0;
+  if constexpr (kUnrolled > 1) {
+    for (; k + kUnrolled <= depth; k += kUnrolled) {
+      CLIFFLESS_UNROLL
+      for (int i = 0; i < kUnrolled; ++i) step(k + i);
+    }
+    if (k == depth) return;
+  }
+  do {
+    step(k);
   } while (++k < depth);
 }
 

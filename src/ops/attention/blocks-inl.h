@@ -45,7 +45,7 @@ HWY_INLINE void multiply_panel(Scalars<T> a, const T* panel, int64_t pitch, int6
     for (int r = 0; r < kRows; ++r) starts[r] = a.data + (top + r) * a.row;
     Vec<T> sums[kRows][2];
     clear<T>(sums);
-    multiply_add<T>(
+    multiply_add<T, PlainStep, kRows >= 6 ? 4 : 1>(
         depth, [&](int r, int64_t k) CLIFFLESS_BODY { return starts[r][k * a.depth]; },
         [&](int64_t k, int v) CLIFFLESS_BODY { return load(panel + k * pitch + v * kLanes<T>); },
         sums);
