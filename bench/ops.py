@@ -161,6 +161,20 @@ TABLES: dict[str, dict[str, Program]] = {
         "`softplus` with its gradient, 4 million values": with_gradients(F.softplus, (4_000_000,)),
         "`var` over the channels of 16x64x56x56": on_random(lambda x: x.var(1), (16, 64, 56, 56)),
     },
+    "sequences": {
+        "causal attention, 12 heads of 1024x64": "attention f32 q=1x12x1024x64 v=1x12x1024x64 "
+        "layout=tokens causal",
+        "the same in bfloat16": "attention bf16 q=1x12x1024x64 v=1x12x1024x64 layout=tokens causal",
+        "its gradients in float32": "attention_backward f32 q=1x12x1024x64 v=1x12x1024x64 "
+        "layout=tokens causal",
+        "attention with dropout, 96 heads of 256x64": "attention f32 q=8x12x256x64 v=8x12x256x64 "
+        "layout=tokens dropout",
+        "9 query heads against 3 of 2048 keys": "attention f32 q=1x9x1x64 v=1x3x2048x64",
+        "one row times 2048x8192 in bfloat16": "matmul bf16 a=1x2048 b=2048x8192 b_layout=columns",
+        "the same in GPT-2's layout": "matmul bf16 a=1x2048 b=2048x8192",
+        "a GRU of width 256, 200 steps": "recurrent f32 function=gru y=200x1x256",
+        "its gradients at a batch of 16": "recurrent f32 function=gru y=200x16x256 backward",
+    },
     "long-tail": {
         "sums of 2 million pairs": "reduce f32 function=sum x=2000000x2 dim=1",
         "counting a mask of 10 million": "reduce bool function=sum x=10000000 dim=0",

@@ -10,12 +10,13 @@ from .. import page
 from .contenders import CONTENDERS
 from .race import Result, race
 from .report import Results, details, draw, speed_ups, versions
-from .workloads import WORKLOADS
+from .workloads import LANGUAGE, VISION, WORKLOADS
 
 
 def main() -> None:
     parser = page.argument_parser("bench.models", __doc__)
     parser.add_argument("workloads", nargs="*", help=", ".join(WORKLOADS))
+    parser.add_argument("--language", action="store_true", help="transformers in place of vision")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument(
@@ -34,7 +35,7 @@ def main() -> None:
     if options.json and options.json.exists():
         for workload, row in json.loads(options.json.read_text()).items():
             results[workload] = {name: Result(**fields) for name, fields in row.items()}
-    for workload in options.workloads or WORKLOADS:
+    for workload in options.workloads or (LANGUAGE if options.language else VISION):
         if workload not in results:
             print(f"racing {workload}", file=sys.stderr)
             names = [name for name in options.contenders if name in WORKLOADS[workload].contenders]
@@ -49,8 +50,11 @@ def main() -> None:
     publish = partial(
         page.publish, program=parser.prog, write=options.write, versions=versions(results)
     )
-    publish("models", speed_ups(results))
-    publish("model-details", *details(results))
+    if options.language:
+        publish("language", speed_ups(results), *details(results))
+    else:
+        publish("models", speed_ups(results))
+        publish("model-details", *details(results))
     if options.plot:
         draw(results, options.plot)
 

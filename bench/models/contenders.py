@@ -10,7 +10,8 @@ import torch
 from torch import Tensor
 
 from ..worker import WARM_HEAP
-from .workloads import Forward, Program, Warp
+from .program import Forward, Program
+from .workloads import Warp
 
 
 def as_it_is(program: Program, _exported: Path) -> Forward:

@@ -12,7 +12,8 @@ import torch
 from cliffless._bench.race import burst
 
 from .contenders import CONTENDERS, export
-from .workloads import WORKLOADS, Program
+from .program import Program
+from .workloads import WORKLOADS
 
 
 def memory_bytes(field: str) -> int:

@@ -56,9 +56,9 @@ def speed_ups(results: Results) -> Table:
 
     rows = {WORKLOADS[key].title: [key] for key in results}
     rows["geometric mean"] = list(results)
-    rows["the same without the tiny network, warp and resize"] = [
-        key for key in results if key not in NOT_MODELS
-    ]
+    if any(key in NOT_MODELS for key in results):
+        models = [key for key in results if key not in NOT_MODELS]
+        rows["the same without the tiny network, warp and resize"] = models
     return [
         ["Cliffless's speed over", *(CONTENDERS[peer].title for peer in peers)],
         *([title, *(mean(keys, peer) for peer in peers)] for title, keys in rows.items()),

@@ -1,4 +1,4 @@
-"""The programs that are raced. Weights are seeded and random."""
+"""The programs that are raced. Those for vision have seeded random weights."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -9,34 +9,11 @@ import torchvision
 from torch import Tensor, nn
 
 from ..pipelines import BATCH, kornia_augmentation
-
-Forward = Callable[..., Sequence[Tensor]]
-# One run of a program. It returns the tensors that are compared with the float64 run's.
-Step = Callable[[], Sequence[Tensor]]
+from . import language
+from .program import Forward, Program, Step, Training
 
 EAGER = ("stock", "stock-best", "compile", "cliffless")
 EXPORTED = (*EAGER, "onnxruntime", "openvino")
-
-
-class Program(nn.Module):
-    """`forward` is what a compiler or an exporter is given; `step` is the whole of one run."""
-
-    def __init__(self, network: Any, *inputs: Tensor) -> None:
-        super().__init__()
-        self.network = network
-        self.inputs = list(inputs)
-        self.eval()
-
-    def forward(self, *inputs: Tensor) -> Sequence[Tensor]:
-        return (self.network(*inputs),)
-
-    def step(self, forward: Forward) -> Step:
-        return lambda: forward(*self.inputs)
-
-    def widen(self) -> None:
-        """Makes this the float64 run."""
-        self.double()
-        self.inputs = [x.double() if x.is_floating_point() else x for x in self.inputs]
 
 
 class Augmentation(Program):
@@ -79,26 +56,6 @@ class Yolo(Program):
             return (predictions,)
 
         return detect
-
-
-class Training(Program):
-    def forward(self, *inputs: Tensor) -> Sequence[Tensor]:
-        images, labels = inputs
-        return (nn.functional.cross_entropy(self.network(images), labels),)
-
-    def step(self, forward: Forward) -> Step:
-        weights = list(self.train().parameters())
-        # A rate of 0 does the same work, and keeps every step's gradients comparable.
-        optimizer = torch.optim.SGD(weights, lr=0, momentum=0.9)
-
-        def train() -> Sequence[Tensor]:
-            optimizer.zero_grad()
-            with torch.enable_grad():
-                torch.autograd.backward(forward(*self.inputs))
-            optimizer.step()
-            return [weight.grad for weight in weights if weight.grad is not None]
-
-        return train
 
 
 class Warp(Program):
@@ -170,7 +127,7 @@ class Workload:
     packages: tuple[str, ...] = ()  # imported before the clock starts
 
 
-WORKLOADS = {
+VISION = {
     "faster-rcnn": Workload("Faster R-CNN", faster_rcnn),
     "yolov8s": Workload("YOLOv8s", yolo, packages=("ultralytics.nn.tasks",)),
     "resnet50": Workload("ResNet-50", lambda: classifier("resnet50")),
@@ -186,3 +143,15 @@ WORKLOADS = {
     "warp": Workload("Warp", warp, (*EAGER, "opencv")),
     "resize": Workload("Resize", resize, (*EAGER, "opencv")),
 }
+TRANSFORMERS = ("transformers",)
+LANGUAGE = {
+    "minilm-query": Workload(
+        "MiniLM, one query", lambda: language.minilm(1, 16), EXPORTED, TRANSFORMERS
+    ),
+    "minilm-batch": Workload(
+        "MiniLM, a batch", lambda: language.minilm(16, 128), EXPORTED, TRANSFORMERS
+    ),
+    "decoding": Workload("SmolLM2 decoding", language.decoder, EAGER, TRANSFORMERS),
+    "fine-tuning": Workload("DistilBERT fine-tuning", language.fine_tuning, EAGER, TRANSFORMERS),
+}
+WORKLOADS = VISION | LANGUAGE
