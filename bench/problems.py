@@ -270,7 +270,8 @@ class _Draw(random.Random):
             return None
         q, v = _sizes([batch, heads * group, queries, width]), _sizes([batch, heads, keys, width])
         mask = self.choice(["", "causal", "mask=keys", "mask=pairs"])
-        return f"{self._pick(FLOATS)} q={q} v={v} layout={self.choice(['contiguous', 'tokens'])} {mask}"
+        layout = self.choice(["contiguous", "tokens"])
+        return f"{self._pick(FLOATS)} q={q} v={v} layout={layout} {mask}"
 
     def recurrent(self, op: str) -> str:
         y = _sizes([self._spread(1, 60), self._spread(1, 32), self._spread(8, 384)])

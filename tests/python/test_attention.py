@@ -115,6 +115,34 @@ def test_a_gradient_of_a_gradient_and_a_result_that_is_changed_in_place():
     assert agrees("attention", penalty, torch.randn(2, 2, 1, 20, 8).double(), gradients=True)
 
 
+def test_a_finite_mask_that_hides_all_keys_of_a_query():
+    mask = torch.zeros(64, 64).index_fill(0, torch.tensor(0), -1e9)
+    inputs = [torch.randn(1, 2, 64, width, requires_grad=True) for width in (8, 8, 4)]
+    with cliffless.force("attention", "tiled"):
+        F.scaled_dot_product_attention(*inputs, mask)[:, :, 0].sum().backward()
+    assert calls("attention", "tiled") == 1
+    assert inputs[2].grad.sum() == pytest.approx(8)
+
+
+def test_operands_may_change_before_the_backward_pass():
+    def attention(x):
+        with torch.inference_mode():
+            mask = torch.zeros(64, 64)
+        query = x * 2
+        result = F.scaled_dot_product_attention(query, query, x[..., :4], mask)
+        query.zero_()
+        return result
+
+    assert agrees("attention_backward", attention, torch.randn(1, 2, 64, 8), gradients=True)
+
+
+def test_16_bit_gradients_of_values_with_an_offset():
+    q, k, v = torch.randn(3, 1, 2, 64, 8).bfloat16()
+    assert agrees(
+        "attention_backward", F.scaled_dot_product_attention, q, k, v[..., :4] + 30, gradients=True
+    )
+
+
 @pytest.mark.parametrize("reentrant", [False, True])
 def test_checkpointing_with_dropout(reentrant):
     def gradient(x):

@@ -71,6 +71,17 @@ def test_a_changed_weight_is_seen():
     assert calls("recurrent", "steps") == 2
 
 
+def test_the_result_is_no_view_and_the_state_may_be_overwritten():
+    layer = torch.nn.GRU(5, 6, batch_first=True).requires_grad_(False)
+    x, state = torch.randn(2, 4, 5, requires_grad=True), torch.zeros(1, 2, 6)
+    with cliffless.force("recurrent", "steps"):
+        output, last = layer(x, state)
+        state.copy_(last.detach())
+        output.sum().backward()
+    assert calls("recurrent", "steps") == 2
+    assert not output._is_view()
+
+
 def test_errors_are_stocks():
     weights = list(torch.nn.GRU(5, 6).parameters())
     for x, state in (([4, 2, 4], [1, 2, 6]), ([4, 2, 5], [1, 2, 7]), ([0, 2, 5], [1, 2, 6])):

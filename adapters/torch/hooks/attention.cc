@@ -117,12 +117,8 @@ at::Tensor keys_that_count(const at::Tensor& mask, std::optional<int64_t> type, 
   if (!pads && !(type == 0 && has_sizes({length, length})) &&
       !(type == 2 && has_sizes({batch, heads, length, length})))
     return {};
-  at::Tensor distinct = pads ? mask.unsqueeze(1).unsqueeze(1) : mask;
-  for (int64_t dim = 0; dim + 1 < distinct.dim(); ++dim) {
-    if (distinct.stride(dim) == 0) distinct = distinct.narrow(dim, 0, 1);
-  }
   // Stock hides a key for any value but 0, and gives NaN for a query without keys.
-  const at::Tensor counts = distinct.eq(0);
+  const at::Tensor counts = without_repeats(pads ? mask.unsqueeze(1).unsqueeze(1) : mask).eq(0);
   return counts.any(-1).all().item<bool>() ? counts : at::Tensor();
 }
 
@@ -136,9 +132,10 @@ Pair multi_head_attention(const at::Tensor& query, const at::Tensor& key, const 
                                                  out_weight, out_bias, mask, need_weights, average,
                                                  mask_type);
   };
-  if (need_weights || !is_worth_serving(query) || attention_op().excluded || query.dim() != 3 ||
-      !query.is_same(key) || !query.is_same(value) || query.size(2) != width || heads < 1 ||
-      width % heads != 0 || weight.sizes() != at::IntArrayRef{3 * width, width} ||
+  if (need_weights || !is_worth_serving(query) || attention_op().excluded ||
+      !at::globalContext().userEnabledFlashSDP() || query.dim() != 3 || !query.is_same(key) ||
+      !query.is_same(value) || query.size(2) != width || heads < 1 || width % heads != 0 ||
+      weight.sizes() != at::IntArrayRef{3 * width, width} ||
       bias.sizes() != at::IntArrayRef{3 * width} || !query.is_floating_point())
     return stock();
   const int64_t batch = query.size(0), length = query.size(1);

@@ -7,6 +7,14 @@
 
 namespace cliffless::adapter {
 
+// A mask with size 1 where it is expanded, but for its last dimension.
+inline at::Tensor without_repeats(at::Tensor mask) {
+  for (int64_t dim = 0; dim + 1 < mask.dim(); ++dim) {
+    if (mask.stride(dim) == 0) mask = mask.narrow(dim, 0, 1);
+  }
+  return mask;
+}
+
 // The arguments of a call in four dimensions.
 struct AttentionCall {
   at::Tensor query, key, value, mask, kept;

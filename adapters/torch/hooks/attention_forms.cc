@@ -82,14 +82,30 @@ struct ScaledDotProductAttention : torch::autograd::Function<ScaledDotProductAtt
     };
     const auto results = [](AttentionProblem& p) { return AttentionCall::gradients(p); };
     const auto work = [](const AttentionProblem& /*p*/) { return kNeverTried; };
+    // A finite mask that hides all keys of a query leaves a logsumexp without its low bits.
+    const bool has_lost_bits = call.mask.defined() && call.mask.is_floating_point() &&
+                               saved[6].amin().item<double>() < -256;
     const auto [query, key, value] =
-        c10::GradMode::is_enabled() || !may_serve_whole(incoming[0])
+        c10::GradMode::is_enabled() || !may_serve_whole(incoming[0]) || has_lost_bits
             ? stock()
             : serve(SimpleHook<AttentionProblem, Triple>{attention_backward_op(), stock, describe,
                                                          results, work, " unfused"});
     return {query, key, value, at::Tensor()};
   }
 };
+
+// As stock does, it computes 16 bits in float32, and saves nothing that the program could change.
+at::Tensor attend_and_record(AttentionCall call) {
+  const at::ScalarType type = call.query.scalar_type();
+  if (call.mask.defined()) call.mask = without_repeats(call.mask);
+  for (at::Tensor* each : {&call.query, &call.key, &call.value, &call.mask}) {
+    if (!each->defined()) continue;
+    const at::ScalarType own = each->scalar_type();
+    *each = each->to(at::isReducedFloatingType(own) ? at::kFloat : own, /*non_blocking=*/false,
+                     /*copy=*/true, at::MemoryFormat::Contiguous);
+  }
+  return ScaledDotProductAttention::apply(call.query, call.key, call.value, call).to(type);
+}
 
 // With one dimension for the batch, and one for the heads. `batch` has the sizes that merge.
 at::Tensor in_four_dimensions(at::Tensor x, at::IntArrayRef batch) {
@@ -154,10 +170,8 @@ at::Tensor any_attention(const at::Tensor& query, const at::Tensor& key, const a
     call.kept =
         at::empty({sizes[0], sizes[1], sizes[2], key.size(-2)}, at::kBool).bernoulli_(1 - dropout);
   }
-  const at::Tensor output =
-      needs_gradient(query) || needs_gradient(key) || needs_gradient(value)
-          ? ScaledDotProductAttention::apply(call.query, call.key, call.value, call)
-          : std::get<0>(attend(call));
+  const bool records = needs_gradient(query) || needs_gradient(key) || needs_gradient(value);
+  const at::Tensor output = records ? attend_and_record(call) : std::get<0>(attend(call));
   c10::DimVector sizes(query.sizes());
   sizes.back() = value.size(-1);
   return at::_unsafe_view(output, sizes);

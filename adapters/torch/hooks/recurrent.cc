@@ -121,7 +121,8 @@ at::Tensor one_direction(Cell cell, const at::Tensor& x, const at::Tensor& initi
   const at::Tensor inputs = at::linear(reverse ? x.flip(0) : x, parameters[0],
                                        has_biases ? parameters[2] : OptionalTensor())
                                 .contiguous();
-  const RecurrentCall call{cell, inputs, initial.contiguous(), parameters[1].contiguous(),
+  const RecurrentCall call{cell, inputs, initial.clone(at::MemoryFormat::Contiguous),
+                           parameters[1].contiguous(),
                            has_biases ? parameters[3].contiguous() : at::Tensor()};
   if (!needs_gradient(inputs) && !needs_gradient(initial) && !needs_gradient(call.weight) &&
       !needs_gradient(call.bias))
@@ -177,7 +178,7 @@ Pair network(const at::Tensor& input, const at::Tensor& initial, at::TensorList 
     }
     x = bidirectional ? at::cat(outputs, 2) : outputs[0];
   }
-  return {batch_first ? x.transpose(0, 1) : x, at::stack(finals)};
+  return {batch_first ? x.transpose_(0, 1) : x, at::stack(finals)};
 }
 
 const CompositeHooks recurrent_hooks([](torch::Library& aten) {
