@@ -10,6 +10,8 @@
 #include <unistd.h>
 #ifdef __APPLE__
 #include <sys/sysctl.h>
+#else
+#include <sys/auxv.h>
 #endif
 
 #include <algorithm>
@@ -236,6 +238,10 @@ std::string cpu_name() {
 }
 
 bool cpu_has(const std::string& feature) {
+#ifdef __aarch64__
+  // An emulator shows its host's list of features.
+  if (feature == "bf16") return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
+#endif
   static const std::string features = [] {
     std::ifstream lines("/proc/cpuinfo");
     for (std::string line; std::getline(lines, line) && !line.empty();) {

@@ -49,6 +49,8 @@ TEST_P(MatmulTest, MatchesTheReferenceOnRandomProblems) {
   EXPECT_EQ(times_run("packed"), 600);
   EXPECT_EQ(times_run("packed_transposed"), 600);
   EXPECT_GT(times_run("dots"), 100);
+  EXPECT_GT(times_run("rows"), 30);
+  EXPECT_GT(times_run("packed_pairs"), 30);
 }
 
 TEST_P(MatmulTest, CoversEveryRegisterTile) {

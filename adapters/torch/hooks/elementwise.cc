@@ -88,7 +88,7 @@ const Hooks elementwise_hooks([](torch::Library& aten) {
   hook(CLIFFLESS_FORMS_AND_IN_PLACE(clamp), {.function = "clamp",
                                              .stock_cycles = 2,
                                              .leaves = &stock_clamps,
-                                             .absent = {{-INFINITY, INFINITY}}});
+                                             .absent = {{-HUGE_VAL, HUGE_VAL}}});
   // The plain forms of these two are made of the ones that work in place.
   hook_map(aten, "masked_fill_.Scalar",
            static_cast<at::_ops::masked_fill__Scalar::schema*>(&at::cpu::masked_fill_),

@@ -134,7 +134,7 @@ const Hooks maths_hooks([](torch::Library& aten) {
                                              .stock_cycles = 3.5,
                                              .gives_floats = true,
                                              .leaves = &is_odd_logit,
-                                             .absent = {{-INFINITY}}});
+                                             .absent = {{-HUGE_VAL}}});
   const MapRows powers{
       {.function = "square",
        .stock_cycles = 7,

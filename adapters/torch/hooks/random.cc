@@ -168,8 +168,8 @@ at::Tensor& serve_random(const RandomProblem& distribution, at::Tensor& output,
                          StockDraw stock) {
   const at::Generator generator =
       given && given->defined() ? *given : at::detail::getDefaultCPUGenerator();
-  if (is_worth_serving(output) &&
-      typeid(*generator.unsafeGetGeneratorImpl()) == typeid(at::CPUGeneratorImpl)) {
+  const c10::GeneratorImpl& impl = *generator.unsafeGetGeneratorImpl();
+  if (is_worth_serving(output) && typeid(impl) == typeid(at::CPUGeneratorImpl)) {
     TorchSource source(generator);
     serve(RandomHook{distribution, output, chances, stock, source});
   } else {
@@ -192,7 +192,7 @@ at::Tensor& random_between(at::Tensor& output, int64_t from, std::optional<int64
   const int64_t highest = dtype ? kHighest[static_cast<int>(*dtype)] : 0;
   const int64_t lowest = dtype == DType::kBool || dtype == DType::kUInt8 ? 0 : -highest;
   if (!to || from >= *to || from < lowest || *to - 1 > highest)
-    return at::cpu::random_(output, from, to, generator);
+    return at::cpu::random_(output, from, to, std::move(generator));
   return serve_random({.function = RandomProblem::kInteger,
                        .lowest = from,
                        .range = static_cast<uint64_t>(*to) - from},
@@ -222,13 +222,15 @@ const Hooks random_hooks([](torch::Library& aten) {
   hook("exponential_", kExponential, &at::cpu::exponential_, 0.0);
   hook("bernoulli_.float", kBernoulli,
        static_cast<Tensor& (*)(Tensor&, double, OptionalGenerator)>(&at::cpu::bernoulli_), 0.0);
-  aten.impl("bernoulli_.Tensor",
-            [](Tensor& output, const Tensor& chances, OptionalGenerator generator) -> Tensor& {
-              return serve_random(
-                  {kBernoulli}, output, chances, generator,
-                  [](const RandomProblem& /*p*/, Tensor& into, const Tensor& each,
-                     const at::Generator& source) { at::cpu::bernoulli_(into, each, source); });
-            });
+  aten.impl(
+      "bernoulli_.Tensor",
+      // NOLINTNEXTLINE(performance-unnecessary-value-param): the dispatcher checks the signature
+      [](Tensor& output, const Tensor& chances, OptionalGenerator generator) -> Tensor& {
+        return serve_random(
+            {kBernoulli}, output, chances, generator,
+            [](const RandomProblem& /*p*/, Tensor& into, const Tensor& each,
+               const at::Generator& source) { at::cpu::bernoulli_(into, each, source); });
+      });
   aten.impl("random_.from", TORCH_FN(random_between));
   aten.impl("random_.to", [](Tensor& output, int64_t to, OptionalGenerator generator) -> Tensor& {
     return random_between(output, 0, to, std::move(generator));

@@ -73,7 +73,8 @@ struct ReduceHook {
       return "the list of dimensions is empty";
     if (p.input.dtype == DType::kBool && function.returns[0] == 1)
       return "bools have no argmax or argmin";
-    if (type && !(p.dtype = dtype_of(*type))) return "the dtype is not a plain real one";
+    if (type) p.dtype = dtype_of(*type);
+    if (type && !p.dtype) return "the dtype is not a plain real one";
     if (type && parameter && size_of(*p.dtype) < size_of(p.input.dtype))
       return "a norm's dtype is narrower than the input's";
     if (!is_float(p.input.dtype) && function.name == std::string_view("logsumexp"))

@@ -153,8 +153,8 @@ Distinct serve_unique(const at::Tensor& rows, bool inverse, bool counts, double 
     const auto empty = [](at::ScalarType type) {
       return at::Tensor(at::detail::empty_cpu({0}, type));
     };
-    const Distinct all{empty(rows.scalar_type()), inverse ? allocate(p.inverse) : empty(at::kLong),
-                       empty(at::kLong)};
+    Distinct all{empty(rows.scalar_type()), inverse ? allocate(p.inverse) : empty(at::kLong),
+                 empty(at::kLong)};
     p.reserve = [&rows, counts, values = std::get<0>(all),
                  totals = std::get<2>(all)](int64_t count) {
       c10::DimVector sizes(rows.sizes());

@@ -51,12 +51,13 @@ HWY_INLINE void multiply_panel(Scalars<T> a, const T* panel, int64_t pitch, int6
         sums);
     CLIFFLESS_UNROLL
     for (int r = 0; r < kRows; ++r) finish(top + r, 0, sums[r][0]), finish(top + r, 1, sums[r][1]);
-    top += kRows;
   };
   constexpr int kTall = kRegisters == 32 ? 8 : 6;
-  while (rows - top >= kTall && (kTall == 8 || rows - top != 8)) tile.template operator()<kTall>();
-  while (rows - top >= 4) tile.template operator()<4>();
-  while (top < rows) tile.template operator()<1>();
+  // Eight rows go as two tiles of four, and not as one of six and two single rows.
+  for (; rows - top >= kTall && (kTall == 8 || rows - top != 8); top += kTall)
+    tile.template operator()<kTall>();
+  for (; rows - top >= 4; top += 4) tile.template operator()<4>();
+  for (; top < rows; ++top) tile.template operator()<1>();
 }
 
 // Rows of keys or values, dense and in T.

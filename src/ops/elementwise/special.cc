@@ -130,7 +130,7 @@ constexpr Function kRows[] = {
                           inside = hn::IfThenZeroElse(x == zero, hn::Neg(x) * logarithm(x));
                return hn::IfThenElse(x < zero, constant(x, -INFINITY), inside);
              },
-             [](Exact x) { return x < 0    ? -INFINITY
+             [](Exact x) { return x < 0    ? -HUGE_VALL
                                   : x == 0 ? 0
                                            : -x * std::log(x); })),
     on_vectors<2>(

@@ -16,7 +16,7 @@ class PlainLine {
         gradient_(p_.is_backward() ? line_of(p_.gradient, p_.dim, index) : View{}) {
     const double count = real(input_.size[0]);
     if (p_.function == kSoftmax || p_.function == kLogSoftmax) {
-      center = -INFINITY;
+      center = -HUGE_VAL;
       for (int64_t i = 0; i < input_.size[0]; ++i) center = std::max(center, x(i));
       first_ = sum([&](int64_t i) { return std::exp(x(i) - center); });
     } else if (p_.function == kLayerNormBackward) {

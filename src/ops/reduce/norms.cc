@@ -78,7 +78,7 @@ void prepare_norm(reduce::Job& job) {
 }
 
 std::array<Exact, 2> norm(Reduction::Values values, int64_t count, double order) {
-  Exact total = order == -INFINITY ? INFINITY : 0;
+  Exact total = order == -HUGE_VAL ? HUGE_VALL : 0;
   for (int64_t i = 0; i < count; ++i) {
     const Exact size = std::fabs(values(i));
     if (!std::isinf(order)) {
@@ -119,7 +119,7 @@ void prepare_logsumexp(reduce::Job& job) {
 }
 
 std::array<Exact, 2> logsumexp(Reduction::Values values, int64_t count, double /*unused*/) {
-  Exact peak = -INFINITY, sum = 0;
+  Exact peak = -HUGE_VALL, sum = 0;
   for (int64_t i = 0; i < count; ++i) peak = std::max(peak, values(i));
   if (std::isinf(peak)) peak = 0;
   for (int64_t i = 0; i < count; ++i) sum += std::exp(values(i) - peak);

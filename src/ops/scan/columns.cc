@@ -85,7 +85,7 @@ template <class T, class Scan>
 HWY_NOINLINE void scan_block(const lines::Block& block, void* memory) {
   Scan* const states = static_cast<Scan*>(memory);
   const int64_t vectors = ceil_div(block.lines, kLanes<T>);
-  const auto [first, count] = block.piece;
+  const int64_t first = block.piece.first, count = block.piece.count;
   for (int64_t v = 0; first == 0 && v < vectors; ++v)
     states[v].start(load(block.row<T>(0, 0) + v * kLanes<T>));
   // Two rows at a time halve the states' traffic.
