@@ -6,7 +6,7 @@ from . import _core
 def served(op: str) -> list[str]:
     """PyTorch's ops that it serves, for all of their arguments or for some."""
     whole, in_part, _ = _core.coverage()[op]
-    return f"{whole} {in_part}".split()
+    return list(dict.fromkeys(f"{whole} {in_part}".split()))
 
 
 def functions(op: str) -> list[str]:

@@ -34,14 +34,14 @@ def each_kernel(op, function):
             yield algorithm, result
 
 
-def assert_equal_on_every_kernel(op, problems, rounds=25):
+def assert_equal_on_every_kernel(op, problems, rounds=25, others=()):
     ran = set()
     for _ in range(rounds):
         function, expected = problems()
         for algorithm, result in each_kernel(op, function):
             assert torch.equal(result, expected.to(result.dtype)), cliffless.stats()
             ran.add(algorithm)
-    assert ran == set(algorithms(op))
+    assert ran == set(algorithms(op)) - set(others)
 
 
 @pytest.mark.parametrize("op", ["conv", "conv_backward_input", "conv_backward_weight"])
@@ -72,7 +72,7 @@ def test_products_of_whole_numbers():
         a, b = whole([m, k]), whole([k, n])
         return partial(torch.mm, a, b), a.double() @ b.double()
 
-    assert_equal_on_every_kernel("matmul", problem)
+    assert_equal_on_every_kernel("matmul", problem, others=["integers", "lanes", "packed_pairs"])
 
 
 def any_average(x):

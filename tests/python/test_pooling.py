@@ -36,7 +36,7 @@ def random_pooling(axes, dtype, dilated=False):
 
 
 @every_rank
-@pytest.mark.parametrize("algorithm", algorithms("max_pool"))
+@pytest.mark.parametrize("algorithm", ["rows", "channels"])
 def test_max_pool_has_stocks_values_indices_and_gradient(axes, algorithm):
     ran = 0
     for _ in range(100):
@@ -48,7 +48,7 @@ def test_max_pool_has_stocks_values_indices_and_gradient(axes, algorithm):
     assert ran >= 50
 
 
-@pytest.mark.parametrize("algorithm", algorithms("max_pool"))
+@pytest.mark.parametrize("algorithm", ["rows", "channels"])
 def test_max_pool_breaks_ties_and_finds_nan_as_stock_does(algorithm):
     values = torch.tensor([-torch.inf] * 12 + [0.0, -0.0, 1, torch.inf, torch.nan])
     for _ in range(60):

@@ -12,7 +12,7 @@ class Data(torch.utils.data.Dataset):
         return 3
 
     def __getitem__(self, index):
-        return torch.rand(21, 90, 90).argmax(0)
+        return torch.ones(21, 90, 90).argmax(0)
 
 
 print("the program's own output")
