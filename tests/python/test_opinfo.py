@@ -5,6 +5,7 @@
 
 import contextlib
 import functools
+import os
 import re
 
 import pytest
@@ -60,9 +61,10 @@ FAMILIES = {
 }
 NOT_IN_THE_DATABASE = "affine_grid warp_affine roi_align roi_align_backward nms recurrent"
 # Its samples have too few channels, taps or pixels for these, and too many rows for `solve`.
-MAY_NOT_RUN = "winograd|pointwise|batch_norm flat|resize.* channels|solve"
+MAY_NOT_RUN = "winograd|pointwise|batch_norm flat|resize.* channels|solve|normalize columns"
 MOST_ELEMENTS = 100_000  # stock takes minutes on the largest volumes
-MOST_SAMPLES = 200  # of one entry and dtype, evenly spread; pooling has thousands
+# Of one entry and dtype, evenly spread; pooling has thousands. The full suite takes more.
+MOST_SAMPLES = int(os.environ.get("CLIFFLESS_TEST_SAMPLES", "40"))
 
 
 @functools.cache

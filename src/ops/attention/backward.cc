@@ -115,15 +115,30 @@ class Differentiator {
     const T* const kept = masks_.kept(panel);
     const Vec<T> scale = splat(static_cast<T>(p_.scale)),
                  kept_scale = splat(static_cast<T>(p_.kept_scale));
-    const T *const levels = levels_.at(panel), *const means = means_.at(panel);
+    const T* const levels = levels_.at(panel);
+    T* const means = means_.at(panel);
+    const auto factor_at = [&](int64_t key, int lane) CLIFFLESS_BODY {
+      return kept != nullptr ? load(kept + key * kPanel<T> + lane) * kept_scale : kept_scale;
+    };
+    // With all keys at hand, the mean is taken of the very terms from which it is then subtracted.
+    // Where one weight is nearly 1, their rounding errors then cancel.
+    for (int lane = 0; lane < kPanel<T> && p_.keys() <= kBlockKeys; lane += kN) {
+      Vec<T> total = zeros<T>(), sum = total;
+      for (int64_t key = 0; key < count; ++key) {
+        const Vec<T> weight =
+            exponential_of_negative(load(weights + key * pitch + lane) - load(levels + lane));
+        total = total + weight;
+        sum = hn::MulAdd(weight, load(slopes + key * pitch + lane) * factor_at(key, lane), sum);
+      }
+      store(hn::IfThenZeroElse(total == zeros<T>(), sum / total), means + lane);
+    }
     for (int64_t key = 0; key < count; ++key) {
       CLIFFLESS_UNROLL
       for (int lane = 0; lane < kPanel<T>; lane += kN) {
         const int64_t at = key * pitch + lane;
         const Vec<T> weight = exponential_of_negative(load(weights + at) - load(levels + lane));
-        const Vec<T> factor =
-            kept != nullptr ? load(kept + key * kPanel<T> + lane) * kept_scale : kept_scale;
-        store(weight * scale * hn::MulSub(load(slopes + at), factor, load(means + lane)),
+        const Vec<T> factor = factor_at(key, lane);
+        store(weight * scale * (in_register<T>(load(slopes + at) * factor) - load(means + lane)),
               slopes + at);
         store(weight * factor, weights + at);
       }
