@@ -33,10 +33,10 @@ void Nesting::enter(Op& op, double now, Site* site, size_t place) {
   }
   if (in_call()) {
     Site& outer = *call_.site;
-    // As `_softmax` does for `softmax`.
-    const auto& caller = *frames_[outermost_].op;
-    const bool stands_for_call = site != nullptr || caller.traits.asks_copy ||
-                                 op.name.find(stem_of(caller.name)) != op.name.npos;
+    // An inner op does so if it has its caller's name, as `_softmax` has that of `softmax`.
+    const auto* const caller = site != nullptr ? nullptr : frames_[outermost_].op;
+    const bool stands_for_call = caller == nullptr || caller->traits.asks_copy ||
+                                 op.name.find(stem_of(caller->name)) != op.name.npos;
     outer.covered |= op.traits.covered || (op.traits.cheap_covered && stands_for_call);
     if (op.traits.backend != nullptr && outer.backend.empty()) outer.backend = op.traits.backend;
     call_.syncs |= op.traits.syncs;

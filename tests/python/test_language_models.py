@@ -37,7 +37,8 @@ def test_embeddings():
 
     model = pretrained(SentenceTransformer, "sentence-transformers/all-MiniLM-L6-v2")
     ours, stock = both_ways(
-        lambda: model.encode(SENTENCES * 8, convert_to_tensor=True), "attention"
+        lambda: model.encode([f"{text} " * 6 for text in SENTENCES] * 4, convert_to_tensor=True),
+        "attention",
     )
     assert (ours - stock).abs().max() < 1e-5
 
