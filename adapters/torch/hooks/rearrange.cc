@@ -109,7 +109,7 @@ View as_blocks_of_channels(const View& v, int64_t factor) {
 template <Rearrangement::Function kFunction, auto kStock>
 at::Tensor shuffle(const at::Tensor& input, int64_t factor) {
   return rearrange(
-      kFunction, input, 2, [&] { return kStock(input, factor); },
+      kFunction, input, 5, [&] { return kStock(input, factor); },
       [&](Rearrangement& p) {
         constexpr bool kSpreads = kFunction == Rearrangement::kShuffle;
         const auto [n, c, h, w, unused, rest] = p.input.size;
