@@ -3,7 +3,7 @@
 set_target_properties(cliffless PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 foreach(source ${core_sources})
   file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR}/src ${source})
-  if(name MATCHES "^(core|doctor|gpu|select)/|^ops/[a-z_]+/(gpu|problem|reference|table)[.]cc$")
+  if(name MATCHES "^(core|doctor|gpu|graph|select)/|^ops/[a-z_]+/(gpu|problem|reference|table)[.]cc$")
     get_filename_component(folder ${name} DIRECTORY)
     get_filename_component(group ${folder} NAME)
     set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})

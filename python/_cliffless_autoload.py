@@ -10,7 +10,8 @@ import sys
 
 def autoload() -> None:
     try:
-        if os.environ.get("CLIFFLESS", "").strip().lower() in ("1", "true", "yes", "on"):
+        switch = os.environ.get("CLIFFLESS") or os.environ.get("CLIFFLESS_GRAPH", "")
+        if switch.strip().lower() in ("1", "true", "yes", "on"):
             import cliffless
 
             cliffless.enable()

@@ -7,6 +7,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
+#include "core/log.h"
 #include "core/platform.h"
 #include "core/pool.h"
 #include "gpu/cuda.h"
@@ -93,6 +94,8 @@ NB_MODULE(_core, m) {
   m.def("settings", &settings);
   m.def("configure", &configure);
   m.def("parse_size", &parse_size);
+
+  m.def("verbose", &verbose);
 
   m.def("algorithms", &algorithms);
   m.def("coverage", &coverage);

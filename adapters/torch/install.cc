@@ -11,6 +11,7 @@
 #include "composite.h"
 #include "core/platform.h"
 #include "entry.h"
+#include "graph/captured.h"
 #include "serve.h"
 
 #if AT_PARALLEL_OPENMP && !defined(_OPENMP)
@@ -79,6 +80,7 @@ void install(const char* torch_build) {
       new torch::Library(torch::Library::IMPL, "aten", c10::DispatchKey::CompositeImplicitAutograd,
                          __FILE__, __LINE__);
   for (const Hooks::Install install_hooks : CompositeHooks::all()) install_hooks(*composites);
+  install_graph_ops();
 }
 
 }  // namespace

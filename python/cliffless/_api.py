@@ -1,10 +1,14 @@
 """Switching Cliffless on and off, and asking what it did. All settings are process-wide."""
 
+import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
 from . import _adapter, _core
+
+_is_disabled = False  # by the program
+_captures_modules = False
 
 
 @dataclass(frozen=True)
@@ -33,15 +37,18 @@ def enable(
     exclude: str | Iterable[str] | None = None,
     pool: bool | int | str = True,
     gpu: bool | None = None,
+    graph: bool | None = None,
 ) -> None:
     """Routes the ops that Cliffless covers through its selector.
 
     `exclude` names ops to leave to PyTorch, and algorithms such as "winograd" that are not to run
     (default: CLIFFLESS_EXCLUDE). `pool` is the most free memory to keep, in bytes or as text such
     as "512M"; False switches the pool off, and True takes CLIFFLESS_POOL or the default. With
-    `gpu`, OpenCL kernels compete for CPU tensors (default: CLIFFLESS_GPU). The first use with a
-    torch build compiles the adapter, and raises BuildError if that fails.
+    `gpu`, OpenCL kernels compete for CPU tensors (default: CLIFFLESS_GPU). With `graph`, modules
+    that are called again and again without gradients run as graphs (default: CLIFFLESS_GRAPH). The
+    first use with a torch build compiles the adapter, and raises BuildError if that fails.
     """
+    global _is_disabled
     settings = _core.default_settings()
     if exclude is not None:
         settings.exclude = [exclude] if isinstance(exclude, str) else list(exclude)
@@ -51,13 +58,33 @@ def enable(
         settings.pool_bytes = _core.parse_size(str(pool or 0))
     _adapter.load()
     _core.configure(settings)
+    _is_disabled = False
+    _capture_modules(os.environ.get("CLIFFLESS_GRAPH") == "1" if graph is None else bool(graph))
+
+
+def enable_unless_disabled() -> None:
+    _adapter.load()
+    if not _is_disabled and not _core.settings().enabled:
+        enable()
+
+
+def _capture_modules(on: bool) -> None:
+    global _captures_modules
+    if on != _captures_modules:
+        from ._graph import automatic
+
+        automatic.switch(on)
+        _captures_modules = on
 
 
 def disable() -> None:
     """Gives every op back to PyTorch, and the pool's free memory back to the system."""
+    global _is_disabled
     settings = _core.settings()
     settings.enabled = False
     _core.configure(settings)
+    _is_disabled = True
+    _capture_modules(False)
 
 
 @contextmanager
@@ -66,15 +93,19 @@ def enabled(
     exclude: str | Iterable[str] | None = None,
     pool: bool | int | str = True,
     gpu: bool | None = None,
+    graph: bool | None = None,
 ) -> Iterator[None]:
     """Like `enable`, for one `with` block. The earlier settings return after it."""
+    global _is_disabled
     _adapter.load()  # which may import torch, and so act on CLIFFLESS=1
-    before = _core.settings()
-    enable(exclude=exclude, pool=pool, gpu=gpu)
+    before, was_disabled, captured = _core.settings(), _is_disabled, _captures_modules
+    enable(exclude=exclude, pool=pool, gpu=gpu, graph=graph)
     try:
         yield
     finally:
         _core.configure(before)
+        _is_disabled = was_disabled
+        _capture_modules(captured)
 
 
 @contextmanager

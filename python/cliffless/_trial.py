@@ -25,7 +25,7 @@ def join(setting: str) -> None:
 
     if side == WITHOUT:
         # PyTorch's kernels and allocator serve every call, and only the clock is ours.
-        _api.enable(exclude=list(_core.algorithms()), pool=False)
+        _api.enable(exclude=list(_core.algorithms()), pool=False, graph=False)
     else:
         _core.set_auditing(side == CHECKED)
         _api.enable()

@@ -46,6 +46,8 @@ class Call {
  public:
   virtual Refusal refusal(int candidate) = 0;
   virtual double estimate(int candidate) = 0;
+  // See Algorithm::prepare.
+  virtual void prepare(int /*candidate*/) {}
   // Computes the result that the program receives.
   virtual void run(int candidate) = 0;
   virtual Pass pass() { return {}; }

@@ -49,6 +49,9 @@ struct Algorithm {
   RunsOn runs_on = RunsOn::kCpu;
   // False if rounding errors carry inputs into outputs that do not depend on them.
   bool is_local = true;
+  // Optional. It does what depends on weights alone, if that is not done yet, so that no clock
+  // counts it against the algorithm.
+  void (*prepare)(const Problem&) = nullptr;
 
   Refusal refuse_on_cpu(const Problem& problem) const {
     return runs_on == RunsOn::kCpu ? refuse(problem) : kWrongDevice.data();
@@ -155,9 +158,10 @@ struct Op : OpInfo {
     double seconds;
   };
   // By estimate, for a valid problem.
-  Choice best(const Problem& problem) const {
+  Choice best(const Problem& problem, Candidates barred = 0) const {
     Choice choice{&algorithms.back(), kNever};
     for (const auto& row : algorithms) {
+      if (((barred >>= 1) & 1) != 0) continue;
       const double seconds = row.refuse_on_cpu(problem) != nullptr ? kNever : row.estimate(problem);
       if (seconds < choice.seconds) choice = {&row, seconds};
     }

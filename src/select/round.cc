@@ -43,8 +43,10 @@ Served serve_with(const OpInfo& op, const Key& key, Call& call, int candidate, C
     if (verbose()) note(key.text() + ": " + op.candidates[candidate] + " refused: " + reason);
     candidate = kStock;
   }
-  const double start = clock();
+  double start = 0;
   try {
+    call.prepare(candidate);
+    start = clock();
     call.run(candidate);
     return {candidate, clock() - start};
   } catch (const std::bad_alloc&) {
@@ -52,6 +54,7 @@ Served serve_with(const OpInfo& op, const Key& key, Call& call, int candidate, C
   } catch (const Unavailable&) {
     if (candidate == kStock) throw;
   }
+  start = clock();
   call.run(kStock);
   return {kStock, clock() - start};
 }
@@ -211,6 +214,7 @@ bool Round::attempt(int challenger, FunctionRef<void()> trial) {
 
 void Round::rehearse(int candidate, int64_t samples, Use use) {
   const double begun = clock_();
+  call_.prepare(candidate);
   call_.begin_rehearsal();
   call_.start_clock();
   const double start = clock_();

@@ -19,6 +19,16 @@ def add_program(parser: argparse.ArgumentParser) -> None:
     parser.set_defaults(takes_program=True)
 
 
+def add_graph_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--graph", action="store_true", help="run models that are called repeatedly as graphs"
+    )
+
+
+def graph_variables(options: argparse.Namespace) -> dict[str, str]:
+    return {"CLIFFLESS_GRAPH": "1"} if options.graph else {}
+
+
 def split_program(parser: argparse.ArgumentParser, words: list[str]) -> tuple[list[str], list[str]]:
     """Our options come first. From the first other word on, nothing is ours, not even --help."""
     at = 0

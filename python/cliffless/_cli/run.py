@@ -5,11 +5,20 @@ import os
 import signal
 
 from .. import _core
-from .program import UsageError, add_program, cannot_run, command_for, loading_environment
+from .program import (
+    UsageError,
+    add_graph_option,
+    add_program,
+    cannot_run,
+    command_for,
+    graph_variables,
+    loading_environment,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_program(parser)
+    add_graph_option(parser)
     parser.add_argument(
         "--exclude",
         action="append",
@@ -25,7 +34,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def main(options: argparse.Namespace) -> int:
     command = command_for(options.program)
-    environment = loading_environment(options.program, CLIFFLESS="1")
+    environment = loading_environment(options.program, CLIFFLESS="1", **graph_variables(options))
     try:
         if options.exclude:
             settings = _core.settings()

@@ -17,7 +17,15 @@ from pathlib import Path
 from .. import _build, _trial
 from .._doctor.text import duration
 from .._terminal import progress, say
-from .program import UsageError, add_program, cannot_run, command_for, loading_environment
+from .program import (
+    UsageError,
+    add_graph_option,
+    add_program,
+    cannot_run,
+    command_for,
+    graph_variables,
+    loading_environment,
+)
 from .reporting import show
 
 MOST_OPS = 8
@@ -25,6 +33,7 @@ MOST_OPS = 8
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_program(parser)
+    add_graph_option(parser)
     add = parser.add_argument
     add("--rounds", type=int, default=2, metavar="N", help="runs of each kind (default: 2)")
     add(
@@ -70,14 +79,18 @@ def _standard_input() -> int | None:
     return subprocess.DEVNULL
 
 
-def _run(program: list[str], side: str) -> Run:
+def _run(options: argparse.Namespace, side: str) -> Run:
+    program = options.program
     command = command_for(program)
     with (
         tempfile.TemporaryDirectory(prefix="cliffless-") as folder,
         tempfile.TemporaryFile() as log,
     ):
         environment = loading_environment(
-            program, CLIFFLESS="0", **{_trial.VARIABLE: f"{side}:{folder}"}
+            program,
+            CLIFFLESS="0",
+            **{_trial.VARIABLE: f"{side}:{folder}"},
+            **graph_variables(options),
         )
         start = time.perf_counter()
         with subprocess.Popen(
@@ -151,7 +164,7 @@ def main(options: argparse.Namespace) -> int:
     try:
         for number, side in enumerate(sides, 1):
             with progress(f"run {number} of {len(sides)}: {side}"):
-                runs[side].append(_run(options.program, side))
+                runs[side].append(_run(options, side))
     except (OSError, ValueError) as error:
         return cannot_run(command, error)
     except FailedError as error:

@@ -7,11 +7,19 @@ import subprocess
 
 from .. import _core
 from .._terminal import say
-from .program import add_program, cannot_run, command_for, loading_environment
+from .program import (
+    add_graph_option,
+    add_program,
+    cannot_run,
+    command_for,
+    graph_variables,
+    loading_environment,
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add_program(parser)
+    add_graph_option(parser)
 
 
 def _stored() -> set[tuple[str, ...]]:
@@ -31,7 +39,9 @@ def main(options: argparse.Namespace) -> int:
     command = command_for(options.program)
     before = _stored()
     say("tuning: the first call of each problem runs every algorithm several times")
-    environment = loading_environment(options.program, CLIFFLESS="1", CLIFFLESS_TUNE="1")
+    environment = loading_environment(
+        options.program, CLIFFLESS="1", CLIFFLESS_TUNE="1", **graph_variables(options)
+    )
     try:
         process = subprocess.Popen(command, env=environment)
     except (OSError, ValueError) as error:

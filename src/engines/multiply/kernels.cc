@@ -23,22 +23,6 @@ struct Prefetches {
   }
 };
 
-// Calls body(r, v, lanes) for each vector of a tile whose last one has `tail` lanes.
-template <class T, int kRows, int kVectors, class Body>
-HWY_INLINE void for_each_sum(const Partial<T>& tail, const Body& body) {
-  CLIFFLESS_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    CLIFFLESS_UNROLL
-    for (int v = 0; v < kVectors - 1; ++v) body(r, v, Whole<T>());
-    // Only mask registers mask a store for nothing.
-    if (!kTarget.mask_registers && tail.count() == kLanes<T>) {
-      body(r, kVectors - 1, Whole<T>());
-    } else {
-      body(r, kVectors - 1, tail);
-    }
-  }
-}
-
 template <class T, int kRows, int kVectors>
 HWY_INLINE void finish(const Product<T>& p, int64_t row, int64_t col,
                        Vec<T> (&sums)[kRows][kVectors]) {
@@ -107,20 +91,6 @@ void tile_kernel(const Product<T>& p, int64_t row, int64_t col, const T* panel,
     left -= count;
   }
   finish(p, row, col, sums);
-}
-
-// Calls body(row, count) for tiles of nearly equal height, since a low one would leave the
-// multipliers waiting.
-template <class Body>
-HWY_INLINE void for_each_row_tile(int64_t rows, int64_t most, const Body& body) {
-  const int64_t tiles = (rows + most - 1) / most;
-  const int64_t least = rows / tiles;
-  const int64_t taller = rows % tiles;
-  for (int64_t i = 0, row = 0; i < tiles; ++i) {
-    const int64_t count = least + (i < taller ? 1 : 0);
-    body(row, count);
-    row += count;
-  }
 }
 
 template <class T>

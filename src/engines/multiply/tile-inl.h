@@ -36,6 +36,36 @@ HWY_INLINE void clear(Vec<T> (&sums)[kRows][kVectors]) {
   }
 }
 
+// Calls body(r, v, lanes) for each vector of a tile whose last one has `tail` lanes.
+template <class T, int kRows, int kVectors, class Body>
+HWY_INLINE void for_each_sum(const Partial<T>& tail, const Body& body) {
+  CLIFFLESS_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    CLIFFLESS_UNROLL
+    for (int v = 0; v < kVectors - 1; ++v) body(r, v, Whole<T>());
+    // Only mask registers mask a store for nothing.
+    if (!kTarget.mask_registers && tail.count() == kLanes<T>) {
+      body(r, kVectors - 1, Whole<T>());
+    } else {
+      body(r, kVectors - 1, tail);
+    }
+  }
+}
+
+// Calls body(row, count) for tiles of nearly equal height, since a low one would leave the
+// multipliers waiting.
+template <class Body>
+HWY_INLINE void for_each_row_tile(int64_t rows, int64_t most, const Body& body) {
+  const int64_t tiles = (rows + most - 1) / most;
+  const int64_t least = rows / tiles;
+  const int64_t taller = rows % tiles;
+  for (int64_t i = 0, row = 0; i < tiles; ++i) {
+    const int64_t count = least + (i < taller ? 1 : 0);
+    body(row, count);
+    row += count;
+  }
+}
+
 // Hides how a pointer was computed. The compiler would otherwise keep its parts, and add them up
 // again at every step of the inner loop.
 template <class T>

@@ -58,6 +58,7 @@ std::span<const Function> arithmetic();
 std::span<const Function> elementary();
 std::span<const Function> special();
 std::span<const Function> activations();
+std::span<const Function> piecewise();
 
 Refusal invalid(const ElementwiseProblem& problem);
 void describe(const ElementwiseProblem& problem, Key& key);

@@ -1,0 +1,1 @@
+"""Runs whole graphs behind one call."""
