@@ -12,12 +12,13 @@ struct Abilities {
   bool mask_registers, masked_loads, converts_float16;
   int vector_bytes, registers;
   bool may_dot_bfloat16 = false;  // some of its CPUs have an instruction for that
+  bool has_vfmadd = false;
 };
 
 constexpr Abilities abilities_of(int64_t target) {
   if (!HWY_ARCH_X86) return {false, false, true, 16, 32, true};
-  if (target <= HWY_AVX3) return {true, true, true, 64, 32, true};
-  if (target <= HWY_AVX2) return {false, true, true, 32, 16};
+  if (target <= HWY_AVX3) return {true, true, true, 64, 32, true, true};
+  if (target <= HWY_AVX2) return {false, true, true, 32, 16, false, true};
   return {false, false, false, 16, 16};
 }
 

@@ -130,12 +130,14 @@ class Translation {
       return false;
     const int64_t depth = weight.size[1], rows = input.elements() / depth;
     const auto matrix = [&](const Ref& ref, int64_t cols) {
-      return Ref{ref.buffer, ref.dtype, 0, {rows, cols, 1, 1}, {cols, 1, 1, 1}};
+      return Ref{ref.buffer, ref.dtype, ref.offset, {rows, cols, 1, 1}, {cols, 1, 1, 1}};
     };
-    // elide_copies() removes this wherever the rows turn out to be evenly spaced.
-    const Ref dense = graph_.add_buffer(input.size);
-    add({graph::Copy(), {std::move(input)}, {dense}});
-    return add({Layer(), {matrix(dense, depth), {}, bias, {}, {}, as_images(weight, 2)},
+    if (!input.is_contiguous()) {
+      // elide_copies() removes this wherever the rows turn out to be evenly spaced.
+      const Ref dense = graph_.add_buffer(input.size);
+      add({graph::Copy(), {std::exchange(input, dense)}, {dense}});
+    }
+    return add({Layer(), {matrix(input, depth), {}, bias, {}, {}, as_images(weight, 2)},
                 {matrix(output_, weight.size[0])}});
   }
 

@@ -143,13 +143,13 @@ class DottedColumns {
 };
 
 // A tile's rows of `a` stay in L1 while the panels stream past them from L2.
-template <class T, class Step = PlainStep>
+template <class T, class Step = PinnedStep>
 void multiply_tiles(const Product<T>& product) {
   Product<T> p = product;
   static constexpr auto kKernels = kernel_table<kTileRows * kTileVectors>(
       [](auto i) { return &tile_kernel<T, Step, i / kTileVectors + 1, i % kTileVectors + 1>; });
   p.streaming &= (reinterpret_cast<uintptr_t>(p.sums.data) | p.sums.pitch * sizeof(T)) % 64 == 0;
-  const bool may_dot = std::is_same_v<Step, PlainStep> && p.a.dense_rows && p.depth <= kDepth;
+  const bool may_dot = std::is_same_v<Step, PinnedStep> && p.a.dense_rows && p.depth <= kDepth;
   const int64_t dotted =
       may_dot ? multiplier(kDTypeOf<T>).dotted_columns(p.rows, p.cols, p.depth) : 0;
   const DottedColumns<T> last_columns(p, dotted);

@@ -43,7 +43,7 @@ void prepacked_tile(const PrepackedProduct& p, int64_t row, int64_t col, const f
     for (int r = 0; r < kRows; ++r) a[r] = opaque(p.a + p.offsets[row + r] + run.end());
     int64_t k = -run.count;
     const auto add = [&]<int kSteps>() CLIFFLESS_BODY {
-      multiply_add<float, PlainStep, kSteps>(
+      multiply_add<float, PinnedStep, kSteps>(
           kSteps, [&](int r, int64_t i) CLIFFLESS_BODY { return a[r][k + i]; },
           [&](int64_t i, int v) CLIFFLESS_BODY { return load(b + (i * kVectors + v) * kN); }, sums);
       b += kSteps * kVectors * kN;

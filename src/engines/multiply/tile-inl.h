@@ -94,6 +94,22 @@ struct PlainStep {
   }
 };
 
+// The same for an unrolled tile that takes nearly all registers. GCC would let the sums wander
+// from register to register, and spill some, which costs a tenth of the speed.
+struct PinnedStep {
+  template <class V>
+  static HWY_INLINE V add(V a, V b, V sum) {
+    if constexpr (!kTarget.has_vfmadd) {
+      return hn::MulAdd(a, b, sum);
+    } else if constexpr (sizeof(hn::TFromV<V>) == 4) {
+      asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    } else {
+      asm volatile("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    }
+    return sum;
+  }
+};
+
 // The same where each float holds a pair of bfloat16, whose two products are both added.
 template <bool kNative>
 struct PairStep {
