@@ -59,7 +59,9 @@ def enable(
     _adapter.load()
     _core.configure(settings)
     _is_disabled = False
-    _capture_modules(os.environ.get("CLIFFLESS_GRAPH") == "1" if graph is None else bool(graph))
+    if graph is None:
+        graph = os.environ.get("CLIFFLESS_GRAPH", "").strip().lower() in ("1", "true", "yes", "on")
+    _capture_modules(bool(graph))
 
 
 def enable_unless_disabled() -> None:

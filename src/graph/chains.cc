@@ -50,7 +50,8 @@ bool join_an_input(Graph& graph, Uses& uses, int reader) {
   Node& node = graph.nodes[reader];
   for (const Ref& read : node.inputs) {
     const int writer = uses.private_writer(read);
-    if (writer < 0 || graph.nodes[writer].as<Chain>() == nullptr || !graph.may_move(graph.nodes[writer]) ||
+    if (writer < 0 || graph.nodes[writer].as<Chain>() == nullptr ||
+        !graph.may_move(graph.nodes[writer]) ||
         graph.buffer_of(read).is_constant != graph.buffer_of(node.outputs[0]).is_constant ||
         std::ranges::any_of(uses.reads(read), [&](Uses::Use use) { return use.node != reader; }))
       continue;

@@ -48,7 +48,8 @@ void elide_copies(Graph& graph) {
     const Ref &source = node.inputs[0], &target = node.outputs[0];
     // A copy of a constant costs nothing in a run.
     if (source.dtype != target.dtype || graph.buffer_of(source).is_constant) continue;
-    if (read_the_source(graph, uses, i, source, target) || write_the_target(graph, uses, i, source, target))
+    if (read_the_source(graph, uses, i, source, target) ||
+        write_the_target(graph, uses, i, source, target))
       node = {};
   }
 }

@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "core/integer.h"
 #include "graph/passes.h"
 #include "graph/uses.h"
 
@@ -20,7 +21,10 @@ class Absorption {
  public:
   // Nodes that must run before the layer go to `before`.
   Absorption(Graph& graph, Node& layer, std::vector<Node>& before)
-      : graph_(graph), layer_(*layer.as<Layer>()), slots_(layer.inputs), before_(before),
+      : graph_(graph),
+        layer_(*layer.as<Layer>()),
+        slots_(layer.inputs),
+        before_(before),
         channels_(layer.outputs[0].size[1]) {}
 
   bool unary(const Link& link) {
@@ -84,7 +88,8 @@ class Absorption {
 bool absorb(Graph& graph, const Uses& uses, Node& chain, int slot, std::vector<Node>& before) {
   const Ref& read = chain.inputs[slot];
   const int writer = uses.private_writer(read);
-  if (writer < 0 || graph.nodes[writer].as<Layer>() == nullptr || uses.reads(read).size() > 1) return false;
+  if (writer < 0 || graph.nodes[writer].as<Layer>() == nullptr || uses.reads(read).size() > 1)
+    return false;
   Node& layer = graph.nodes[writer];
   const Link& link = chain.as<Chain>()->links[0];
   const auto as_layer_sees = [&](const Ref& ref) { return remap(layer.outputs[0], read, ref); };
@@ -107,20 +112,32 @@ bool absorb(Graph& graph, const Uses& uses, Node& chain, int slot, std::vector<N
 
 void fuse_epilogues(Graph& graph) {
   Uses uses(graph);
-  std::vector<std::vector<Node>> before(graph.nodes.size());
-  for (int i = 0; i < std::ssize(graph.nodes); ++i) {
+  // New nodes wait at the end, where their reads count, until they can go before their layers.
+  const int count = static_cast<int>(graph.nodes.size());
+  std::vector<Range> earlier(count);
+  for (int i = 0; i < count; ++i) {
     Node& node = graph.nodes[i];
-    if (node.as<Chain>() == nullptr || node.as<Chain>()->links.size() > 1 || node.inputs.size() > 2) continue;
+    std::vector<Node> before;
+    if (node.as<Chain>() == nullptr || node.as<Chain>()->links.size() > 1 || node.inputs.size() > 2)
+      continue;
     // The later of two layers finds its input in cache.
     const int last = static_cast<int>(node.inputs.size()) - 1;
-    const int first = uses.private_writer(node.inputs[last]) > uses.private_writer(node.inputs[0]) ? last : 0;
-    if (absorb(graph, uses, node, first, before[i]) ||
-        (last > 0 && absorb(graph, uses, node, last - first, before[i])))
-      uses.note(i);
+    const int first =
+        uses.private_writer(node.inputs[last]) > uses.private_writer(node.inputs[0]) ? last : 0;
+    if (!absorb(graph, uses, node, first, before) &&
+        (last == 0 || !absorb(graph, uses, node, last - first, before)))
+      continue;
+    uses.note(i);
+    earlier[i] = {std::ssize(graph.nodes), std::ssize(before)};
+    for (Node& added : before) {
+      graph.nodes.push_back(std::move(added));
+      uses.note(static_cast<int>(graph.nodes.size()) - 1);
+    }
   }
   std::vector<Node> nodes;
-  for (size_t i = 0; i < graph.nodes.size(); ++i) {
-    std::ranges::move(before[i], std::back_inserter(nodes));
+  for (int i = 0; i < count; ++i) {
+    std::ranges::move(std::span(graph.nodes).subspan(earlier[i].first, earlier[i].count),
+                      std::back_inserter(nodes));
     nodes.push_back(std::move(graph.nodes[i]));
   }
   graph.nodes = std::move(nodes);

@@ -18,10 +18,14 @@ bool Graph::covers(const Ref& ref) const {
 }
 
 bool Graph::may_move(const Node& node) const {
-  const auto is_mutated = [&](const Ref& ref) { return ref.present() && buffer_of(ref).is_mutated; };
+  const auto is_mutated = [&](const Ref& ref) {
+    return ref.present() && buffer_of(ref).is_mutated;
+  };
   return !node.has_effects() && std::ranges::none_of(node.inputs, is_mutated) &&
          std::ranges::none_of(node.outputs, is_mutated);
 }
+
+bool Graph::has_effects() const { return std::ranges::any_of(nodes, &Node::has_effects); }
 
 const Function* function_named(std::string_view name) {
   using namespace elementwise;

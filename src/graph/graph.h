@@ -25,6 +25,20 @@ struct Buffer {
   bool escapes = false;      // others see it, so it keeps its layout and has memory of its own
 };
 
+// What a HostOp computes in float32, where our kernels can do that without a call to the host.
+struct Mean {
+  uint32_t dims;  // a bit for each
+};
+// Over the last dimension, with a weight and a bias.
+struct LayerNorm {
+  double epsilon;
+};
+// Of query, key, value and perhaps a mask.
+struct Attention {
+  double scale;
+  bool causal;
+};
+
 // An op that the host runs. Its outputs are new buffers.
 struct HostOp {
   // The layouts that it is as quick on, besides the recorded one and the contiguous one.
@@ -37,6 +51,10 @@ struct HostOp {
   int id = 0;
   Takes takes = Takes::kNoOthers;
   bool has_effects = false;  // it draws random numbers, mutates, or is of unknown make
+  // With one, we allocate the only output, and the host's op is just a candidate.
+  std::variant<std::monostate, Mean, LayerNorm, Attention> meaning{};
+
+  bool is_known() const { return meaning.index() > 0; }
 };
 
 // One elementwise function. An operand is an input's number, or ~n for the result of link n.
@@ -104,6 +122,7 @@ struct Graph {
   bool covers(const Ref& ref) const;
   // Whether the node's result is the same wherever it runs, once its inputs are written.
   bool may_move(const Node& node) const;
+  bool has_effects() const;
 };
 
 // A row of the tables in ops/elementwise. Throws Error if none has the name.

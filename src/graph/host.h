@@ -14,7 +14,8 @@ class Host {
   std::vector<char*> bases;
   Selector::Basis basis = Selector::Basis::kMeasurement;
 
-  // These three set `bases`: the last for the node's outputs, which it leaves in their layout.
+  // These three set `bases`: the last for the node's outputs, which it leaves in their layout. The
+  // output of a known op has its memory already.
   virtual void allocate(int buffer) = 0;
   virtual void release(int buffer) = 0;
   virtual void call(const Node& node) = 0;
@@ -24,7 +25,9 @@ class Host {
   // Runs a node of ours where the host's profiler sees it.
   virtual void show(const Node& /*node*/, FunctionRef<void()> run) { run(); }
 
-  View view_of(const Ref& ref) const { return ref.present() ? ref.view(bases[ref.buffer]) : View(); }
+  View view_of(const Ref& ref) const {
+    return ref.present() ? ref.view(bases[ref.buffer]) : View();
+  }
 
  protected:
   ~Host() = default;

@@ -11,7 +11,9 @@ namespace {
 // An image with fewer channels, such as a photograph, is laid out while it is padded.
 constexpr int64_t kFewChannels = 8;
 
-bool has_dense_channels(const Ref& ref) { return ref.rank() == 4 && ref.size[1] > 1 && ref.stride[1] == 1; }
+bool has_dense_channels(const Ref& ref) {
+  return ref.rank() == 4 && ref.size[1] > 1 && ref.stride[1] == 1;
+}
 
 bool takes_images(const Node& node) {
   return node.as<HostOp>() != nullptr && node.as<HostOp>()->takes == HostOp::Takes::kImages &&
@@ -55,7 +57,8 @@ class Relayout {
     const auto found = moves_.find(buffer);
     if (found == moves_.end()) return;
     Move& move = found->second;
-    if (!std::exchange(move.is_restored, true)) graph_.nodes.push_back({Copy(), {move.to}, {move.from}});
+    if (!std::exchange(move.is_restored, true))
+      graph_.nodes.push_back({Copy(), {move.to}, {move.from}});
     if (graph_.buffers[buffer].is_mutated) moves_.erase(found);
   }
 
@@ -79,7 +82,9 @@ class Relayout {
   Ref relaid(const Ref& ref) {
     const auto found = std::ranges::find(copies_, ref, &Move::from);
     if (found != copies_.end()) return found->to;
-    Ref copy = graph_.add_buffer(ref.size, ref.rank() == 4 ? channels_last_strides(ref.size) : Sizes());
+    Ref copy =
+        graph_.add_buffer(ref.size, ref.rank() == 4 ? channels_last_strides(ref.size) : Sizes());
+    graph_.buffer_of(copy).is_constant = graph_.buffer_of(ref).is_constant;
     graph_.nodes.push_back({Copy(), {ref}, {copy}});
     if (!graph_.buffer_of(ref).is_mutated) copies_.push_back({ref, copy});
     return copy;
@@ -87,7 +92,8 @@ class Relayout {
 
   // The strides that an output should have, or none if the recorded ones will do.
   Sizes strides_for(const Node& node, const Ref& output) const {
-    if (node.as<Layer>() != nullptr) return is_rows(output) ? Sizes() : channels_last_strides(output.size);
+    if (node.as<Layer>() != nullptr)
+      return is_rows(output) ? Sizes() : channels_last_strides(output.size);
     if (!graph_.covers(output) || !output.is_viewable()) return {};
     if (node.as<HostOp>() != nullptr) {
       const bool follows = takes_images(node) && output.rank() == 4 && has_dense_channels(lead_);
@@ -105,6 +111,7 @@ class Relayout {
     if (strides.empty() || output.lies_like({.size = output.size, .stride = strides})) return;
     const Ref to = graph_.add_buffer(output.size, strides, output.dtype);
     graph_.buffer_of(to).home = std::exchange(graph_.buffer_of(output).home, Buffer::Home::kOurs);
+    graph_.buffer_of(to).is_constant = graph_.buffer_of(output).is_constant;
     moves_[output.buffer] = {output, to};
     output = to;
   }
@@ -114,7 +121,8 @@ class Relayout {
     const int dim = node.as<Concat>()->dim;
     int64_t first = 0;
     for (const Ref& part : node.inputs) {
-      graph_.nodes.push_back({Copy(), {part}, {node.outputs[0].sliced(dim, first, part.size[dim])}});
+      graph_.nodes.push_back(
+          {Copy(), {part}, {node.outputs[0].sliced(dim, first, part.size[dim])}});
       first += part.size[dim];
     }
   }
@@ -127,14 +135,17 @@ class Relayout {
 
 }  // namespace
 
-bool is_rows(const Ref& images) { return layers::rows_of(images.view(nullptr)).pitch >= images.size[1]; }
+bool is_rows(const Ref& images) {
+  return layers::rows_of(images.view(nullptr)).pitch >= images.size[1];
+}
 
 bool accepts(const Node& node, int slot, const Ref& ref) {
   if (const HostOp* op = node.as<HostOp>()) {
     const Ref& now = node.inputs[slot];
     if (op->has_effects) return false;
     if (ref.lies_like(now)) return true;
-    if (takes_images(node) && ref.rank() == 4) return has_dense_channels(ref) && has_dense_channels(now);
+    if (takes_images(node) && ref.rank() == 4)
+      return has_dense_channels(ref) && has_dense_channels(now);
     return ref.is_contiguous() || (op->takes == HostOp::Takes::kRows && ref.stride.back() == 1);
   }
   if (node.as<Layer>() == nullptr || slot >= Layer::kWeights) return true;

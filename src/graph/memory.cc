@@ -1,6 +1,7 @@
 #include "graph/memory.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "core/integer.h"
 
@@ -13,10 +14,15 @@ struct Life {
   int64_t bytes = 0, place = 0;
 };
 
+bool is_in_arena(const Buffer& buffer) {
+  return buffer.home == Buffer::Home::kOurs && !buffer.escapes && !buffer.is_constant;
+}
+
 std::vector<Life> lives_of(const Graph& graph) {
   std::vector<Life> lives;
   for (const Buffer& buffer : graph.buffers)
-    lives.push_back({.buffer = static_cast<int>(lives.size()), .bytes = round_up(buffer.bytes, 64)});
+    lives.push_back(
+        {.buffer = static_cast<int>(lives.size()), .bytes = round_up(buffer.bytes, 64)});
   for (int node = 0; node < std::ssize(graph.nodes); ++node) {
     for (const auto* refs : {&graph.nodes[node].inputs, &graph.nodes[node].outputs}) {
       for (const Ref& ref : *refs) {
@@ -28,6 +34,23 @@ std::vector<Life> lives_of(const Graph& graph) {
     }
   }
   return lives;
+}
+
+// The input that a chain may overwrite, which halves what it brings into the caches. Or -1.
+int spent_input(const Graph& graph, const std::vector<Life>& lives, int number) {
+  const Node& node = graph.nodes[number];
+  if (node.as<Chain>() == nullptr) return -1;
+  const Ref& output = node.outputs[0];
+  if (!is_in_arena(graph.buffer_of(output)) || !graph.covers(output)) return -1;
+  for (const Ref& input : node.inputs) {
+    const auto is_other_view = [&](const Ref& ref) {
+      return ref.buffer == input.buffer && !(graph.covers(ref) && ref.lies_like(output));
+    };
+    if (is_in_arena(graph.buffer_of(input)) && lives[input.buffer].last == number &&
+        std::ranges::none_of(node.inputs, is_other_view))
+      return input.buffer;
+  }
+  return -1;
 }
 
 // The largest first, each in the lowest gap that is free for all of its life.
@@ -47,18 +70,32 @@ void place(std::vector<Life>& lives) {
 }  // namespace
 
 MemoryPlan::MemoryPlan(const Graph& graph, size_t constant_nodes)
-    : places(graph.buffers.size(), -1), allocated(graph.nodes.size()), released(graph.nodes.size()) {
-  std::vector<Life> in_arena;
-  for (const Life& life : lives_of(graph)) {
+    : places(graph.buffers.size(), -1),
+      allocated(graph.nodes.size()),
+      released(graph.nodes.size()) {
+  std::vector<Life> lives = lives_of(graph), in_arena;
+  std::vector<int> owners(lives.size());  // whose memory each buffer takes
+  std::iota(owners.begin(), owners.end(), 0);
+  for (int node = 0; node < std::ssize(graph.nodes); ++node) {
+    if (const int input = spent_input(graph, lives, node); input >= 0)
+      owners[graph.nodes[node].outputs[0].buffer] = owners[input];
+  }
+  for (const Life& life : lives) {
+    Life& owner = lives[owners[life.buffer]];
+    owner.last = std::max(owner.last, life.last);
+  }
+
+  for (const Life& life : lives) {
     const Buffer& buffer = graph.buffers[life.buffer];
-    if (life.first < 0 || buffer.home < Buffer::Home::kResult) continue;
-    const bool is_ours = buffer.home == Buffer::Home::kOurs;
-    const bool lasts = buffer.escapes || (buffer.is_constant && life.last >= static_cast<int>(constant_nodes));
-    if (is_ours && !buffer.escapes && !buffer.is_constant) {
+    if (life.first < 0 || buffer.home < Buffer::Home::kResult || owners[life.buffer] != life.buffer)
+      continue;
+    if (is_in_arena(buffer)) {
       in_arena.push_back(life);
       continue;
     }
-    if (is_ours) allocated[life.first].push_back(life.buffer);
+    const bool lasts =
+        buffer.escapes || (buffer.is_constant && life.last >= static_cast<int>(constant_nodes));
+    if (buffer.home == Buffer::Home::kOurs) allocated[life.first].push_back(life.buffer);
     if (!lasts) released[life.last].push_back(life.buffer);
   }
   place(in_arena);
@@ -66,6 +103,7 @@ MemoryPlan::MemoryPlan(const Graph& graph, size_t constant_nodes)
     places[life.buffer] = life.place;
     arena_bytes = std::max(arena_bytes, life.place + life.bytes);
   }
+  for (size_t buffer = 0; buffer < places.size(); ++buffer) places[buffer] = places[owners[buffer]];
 }
 
 }  // namespace cliffless::graph

@@ -7,9 +7,12 @@ namespace cliffless::graph {
 namespace {
 
 bool may_merge(const Graph& graph, const Node& node) {
-  if (node.as<Layer>() == nullptr || node.as<Layer>()->groups > 1 || !graph.may_move(node)) return false;
+  if (node.as<Layer>() == nullptr || node.as<Layer>()->groups > 1 || !graph.may_move(node))
+    return false;
   const std::vector<Ref>& in = node.inputs;
-  const auto is_fixed = [&](const Ref& ref) { return !ref.present() || graph.buffer_of(ref).is_constant; };
+  const auto is_fixed = [&](const Ref& ref) {
+    return !ref.present() || graph.buffer_of(ref).is_constant;
+  };
   return in[Layer::kWeights].size[2] * in[Layer::kWeights].size[3] == 1 &&
          !in[Layer::kResidual].present() && !in[Layer::kAddend].present() &&
          !graph.buffer_of(node.outputs[0]).escapes && !is_fixed(in[Layer::kInput]) &&

@@ -26,9 +26,10 @@ bool computes_constants(const Graph& graph, const Node& node) {
 void drop_dead_nodes(Graph& graph) {
   std::vector<bool> is_read(graph.buffers.size());
   for (auto node = graph.nodes.rbegin(); node != graph.nodes.rend(); ++node) {
-    const bool is_needed = node->has_effects() || std::ranges::any_of(node->outputs, [&](const Ref& ref) {
-      return ref.present() && (is_read[ref.buffer] || graph.buffer_of(ref).escapes);
-    });
+    const bool is_needed =
+        node->has_effects() || std::ranges::any_of(node->outputs, [&](const Ref& ref) {
+          return ref.present() && (is_read[ref.buffer] || graph.buffer_of(ref).escapes);
+        });
     if (!is_needed) *node = {};
     for (const Ref& ref : node->inputs) {
       if (ref.present()) is_read[ref.buffer] = true;
@@ -52,8 +53,9 @@ size_t hoist_constants(Graph& graph) {
     }
   }
   const auto rest = std::ranges::stable_partition(graph.nodes, [&](const Node& node) {
-    return std::ranges::any_of(
-        node.outputs, [&](const Ref& ref) { return ref.present() && graph.buffer_of(ref).is_constant; });
+    return std::ranges::any_of(node.outputs, [&](const Ref& ref) {
+      return ref.present() && graph.buffer_of(ref).is_constant;
+    });
   });
   return graph.nodes.size() - rest.size();
 }

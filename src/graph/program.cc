@@ -7,11 +7,14 @@
 namespace cliffless::graph {
 
 Program::Program(Graph graph, PreparedFor prepared_for)
-    : graph_(std::move(graph)), constant_nodes_(optimize(graph_)), memory_(graph_, constant_nodes_) {
+    : graph_(std::move(graph)),
+      constant_nodes_(optimize(graph_)),
+      memory_(graph_, constant_nodes_) {
   const auto is_constant = [&](const Ref& ref) { return graph_.buffer_of(ref).is_constant; };
   for (const Node& node : graph_.nodes) {
-    const bool prepares = node.as<Layer>() != nullptr && steps_.size() >= constant_nodes_ &&
-                          std::all_of(node.inputs.begin() + Layer::kWeights, node.inputs.end(), is_constant);
+    const bool prepares =
+        node.as<Layer>() != nullptr && steps_.size() >= constant_nodes_ &&
+        std::all_of(node.inputs.begin() + Layer::kWeights, node.inputs.end(), is_constant);
     steps_.push_back(make_step(node, prepares ? prepared_for(graph_, node) : nullptr));
   }
 }

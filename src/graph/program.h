@@ -8,7 +8,7 @@ namespace cliffless::graph {
 
 class Program {
  public:
-  // Gives the forms of a layer's constant weights, which other programs may share.
+  // Gives the forms of a layer's constant weights, which other programs may share, or null.
   using PreparedFor = FunctionRef<std::shared_ptr<Prepared>(const Graph&, const Node&)>;
 
   Program(Graph graph, PreparedFor prepared_for);

@@ -22,7 +22,11 @@ int64_t Ref::elements() const {
 
 View Ref::view(char* base) const {
   if (!present()) return {};
-  View result{base != nullptr ? base + offset * size_of(dtype) : nullptr, dtype, std::max(rank(), 1), {1}, {1}};
+  View result{base != nullptr ? base + offset * size_of(dtype) : nullptr,
+              dtype,
+              std::max(rank(), 1),
+              {1},
+              {1}};
   std::ranges::copy(size, result.size.begin());
   std::ranges::copy(stride, result.stride.begin());
   return result;
@@ -36,7 +40,9 @@ bool Ref::lies_like(const Ref& other) const {
   return true;
 }
 
-bool Ref::is_contiguous() const { return lies_like({.size = size, .stride = contiguous_strides(size)}); }
+bool Ref::is_contiguous() const {
+  return lies_like({.size = size, .stride = contiguous_strides(size)});
+}
 
 bool Ref::is_dense() const {
   return lies_like({.size = size, .stride = strides_in_order_of(size, stride)});
@@ -64,7 +70,9 @@ Ref Ref::broadcast_to(const Sizes& shape) const {
   return wide;
 }
 
-Sizes contiguous_strides(const Sizes& size) { return strides_in_order_of(size, Sizes(size.size())); }
+Sizes contiguous_strides(const Sizes& size) {
+  return strides_in_order_of(size, Sizes(size.size()));
+}
 
 Sizes strides_in_order_of(const Sizes& size, const Sizes& other) {
   Sizes stride(size.size());

@@ -3,6 +3,7 @@
 #include "core/parallel.h"
 #include "engines/map/chain.h"
 #include "engines/move/stage.h"
+#include "graph/node_call.h"
 #include "ops/layer/problem.h"
 #include "ops/ops.h"
 #include "simd/machine.h"
@@ -10,7 +11,9 @@
 namespace cliffless::graph {
 namespace {
 
-map::Kernel kernel_of(const Link& link) { return link.function->kernels[static_cast<int>(DType::kFloat32)]; }
+map::Kernel kernel_of(const Link& link) {
+  return link.function->kernels[static_cast<int>(DType::kFloat32)];
+}
 
 // Runs what has only one algorithm, the op's first, and counts it in the statistics.
 void run_counted(const OpInfo& op, const Key& key, FunctionRef<void()> work) {
@@ -27,7 +30,8 @@ class ChainStep final : public Step {
     for (const Link& link : node.as<Chain>()->links) {
       key_.word(links_.empty() ? " chain=" : "+", link.function->name);
       cycles_ += link.function->cycles;
-      auto& operands = links_.emplace_back(map::Chain::Link{kernel_of(link), link.parameters}).operands;
+      auto& operands =
+          links_.emplace_back(map::Chain::Link{kernel_of(link), link.parameters}).operands;
       std::ranges::transform(link.operands, operands.begin(), [](int operand) {
         return operand >= 0 ? operand : map::Chain::kMostInputs + ~operand;
       });
@@ -37,7 +41,8 @@ class ChainStep final : public Step {
 
   void run(Host& host) const override {
     map::Chain chain{host.view_of(node_.outputs[0]), {}, links_, cycles_};
-    for (size_t i = 0; i < node_.inputs.size(); ++i) chain.inputs[i] = host.view_of(node_.inputs[i]);
+    for (size_t i = 0; i < node_.inputs.size(); ++i)
+      chain.inputs[i] = host.view_of(node_.inputs[i]);
     run_counted(op_, key_, [&] { map::run(chain); });
   }
 
@@ -70,65 +75,12 @@ class CopyStep final : public Step {
   double seconds_;
 };
 
-// A layer writes nothing that it reads, so a rehearsal may use the real output.
-class LayerCall final : public Call {
- public:
-  LayerCall(const LayerProblem& problem, Host& host) : p_(problem), host_(host) {}
-
- private:
-  Refusal refusal(int candidate) override {
-    return candidate == kStock ? nullptr : op_.algorithm(candidate).refuse(p_);
-  }
-
-  // Stock packs the weights in each call, and its result is copied and finished afterwards.
-  double estimate(int candidate) override {
-    if (candidate != kStock) return op_.algorithm(candidate).estimate(p_);
-    return 15e-6 + 1.5 * layers::unpacked().estimate(p_);
-  }
-
-  void prepare(int candidate) override {
-    if (candidate != kStock && op_.algorithm(candidate).prepare != nullptr)
-      op_.algorithm(candidate).prepare(p_);
-  }
-
-  void run(int candidate) override {
-    rehearse(candidate);
-    has_run_ = true;
-  }
-
-  void rehearse(int candidate) override {
-    if (candidate != kStock) return op_.algorithm(candidate).run(p_);
-    for (size_t part = 0; part < p_.weights.size(); ++part)
-      host_.convolve(layers::convolution_of(p_, part), p_.is_linear());
-    layers::finish(p_);
-  }
-
-  void end_rehearsal(int64_t samples) override {
-    sample_size_ = samples;
-    if (samples > 0) challenger_ = Sample(p_.output, samples);
-  }
-
-  Comparison compare(int server) override {
-    if (!has_run_) rehearse(server);
-    const Sample served(p_.output, sample_size_);
-    return cliffless::compare({&served, 1}, {&challenger_, 1}, [&](int output, int64_t place) {
-      return std::optional(op_.exact(p_, output, place));
-    });
-  }
-
-  const Op<LayerProblem>& op_ = layer_op();
-  const LayerProblem& p_;
-  Host& host_;
-  bool has_run_ = false;
-  Sample challenger_;
-  int64_t sample_size_ = 0;
-};
-
 class LayerStep final : public Step {
  public:
   LayerStep(const Node& node, std::shared_ptr<Prepared> prepared)
       : node_(node), layer_(*node.as<Layer>()), prepared_(std::move(prepared)) {
-    for (const Link& link : layer_.functions) functions_.push_back({kernel_of(link), link.parameters});
+    for (const Link& link : layer_.functions)
+      functions_.push_back({kernel_of(link), link.parameters});
   }
 
   void run(Host& host) const override {
@@ -137,7 +89,8 @@ class LayerStep final : public Step {
       return node_.inputs[slot].present() ? layers::rows_of(view(slot)) : Rows();
     };
     std::vector<View> weights;
-    for (size_t slot = Layer::kWeights; slot < node_.inputs.size(); ++slot) weights.push_back(view(slot));
+    for (size_t slot = Layer::kWeights; slot < node_.inputs.size(); ++slot)
+      weights.push_back(view(slot));
     const LayerProblem problem{view(Layer::kInput),
                                weights,
                                prepared_.get(),
@@ -153,10 +106,12 @@ class LayerStep final : public Step {
                                 layer_.high,
                                 functions_,
                                 rows(Layer::kAddend)}};
-    Key key = layer_op().key(problem);
-    key.number(" threads=", thread_count());
-    LayerCall call(problem, host);
-    Selector::global().serve(layer_op(), key, call, host.basis);
+    const auto stock = [&] {
+      for (size_t part = 0; part < weights.size(); ++part)
+        host.convolve(layers::convolution_of(problem, part), problem.is_linear());
+      layers::finish(problem);
+    };
+    NodeCall(layer_op(), problem, problem.output, stock).serve(layer_op().key(problem), host);
   }
 
  private:
@@ -172,7 +127,7 @@ std::unique_ptr<Step> make_step(const Node& node, std::shared_ptr<Prepared> prep
   if (node.as<Chain>() != nullptr) return std::make_unique<ChainStep>(node);
   if (node.as<Copy>() != nullptr) return std::make_unique<CopyStep>(node);
   if (node.as<Layer>() != nullptr) return std::make_unique<LayerStep>(node, std::move(prepared));
-  return nullptr;
+  return make_known_step(node);
 }
 
 }  // namespace cliffless::graph

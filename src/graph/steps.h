@@ -14,7 +14,9 @@ class Step {
   virtual void run(Host& host) const = 0;
 };
 
-// Null for a HostOp. The node must outlive the step. `prepared` is for a layer whose weights are constant.
+// Null for a HostOp that is not known. The node must outlive the step. `prepared` is for a layer
+// whose weights are constant.
 std::unique_ptr<Step> make_step(const Node& node, std::shared_ptr<Prepared> prepared);
+std::unique_ptr<Step> make_known_step(const Node& host_op);
 
 }  // namespace cliffless::graph

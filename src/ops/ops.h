@@ -51,7 +51,7 @@ namespace cliffless {
   OP(recurrent, RecurrentProblem)                     \
   OP(reduce, ReduceProblem)                           \
   OP(normalize, NormalizeProblem)                     \
-  OP(scan, ScanProblem) \
+  OP(scan, ScanProblem)                               \
   OP(layer, LayerProblem)
 
 #define CLIFFLESS_DECLARE_OP(name, Problem) Op<struct Problem>& name##_op();

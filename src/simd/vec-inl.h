@@ -203,6 +203,18 @@ HWY_INLINE Vec<T> times(Vec<T> a, Vec<T> b) {
   }
 }
 
+// These let a NaN in `value` through. Highway's Max and Min do that only on x86, where they give
+// their second operand.
+template <class V>
+HWY_INLINE V at_least(V bound, V value) {
+  return HWY_ARCH_X86 ? hn::Max(bound, value) : hn::IfThenElse(value < bound, bound, value);
+}
+
+template <class V>
+HWY_INLINE V at_most(V bound, V value) {
+  return HWY_ARCH_X86 ? hn::Min(bound, value) : hn::IfThenElse(value > bound, bound, value);
+}
+
 template <class T>
 HWY_INLINE T sum_of_lanes(Vec<T> value) {
   return hn::GetLane(hn::SumOfLanes(Tag<T>(), value));

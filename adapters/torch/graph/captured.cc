@@ -3,10 +3,12 @@
 #include <ATen/autocast_mode.h>
 #include <c10/core/impl/TorchDispatchModeTLS.h>
 #include <c10/util/flat_hash_map.h>
+#include <torch/csrc/autograd/forward_grad.h>
 
 #include <bit>
 
 #include "core/log.h"
+#include "core/platform.h"
 #include "graph/translate.h"
 #include "serve.h"
 
@@ -38,18 +40,35 @@ struct Captured::EagerRun {
 
 thread_local std::unique_ptr<Captured::EagerRun> Captured::eager_run_;
 
-Captured::Captured(std::vector<bool> is_weight) : is_weight_(std::move(is_weight)), quick_changes_(is_weight_.size()) {}
+Captured::Captured(std::vector<bool> is_weight, size_t numbers)
+    : is_weight_(std::move(is_weight)), numbers_(numbers), quick_changes_(is_weight_.size()) {}
+
+// A Tensor is nothing but that pointer. Real ones would each take the GIL as they are dropped,
+// which costs a small model with many weights a thirtieth of its time.
+at::TensorList Captured::tensors_in(const int64_t* arguments) const {
+  static_assert(sizeof(at::Tensor) == sizeof(int64_t));
+  return {reinterpret_cast<const at::Tensor*>(arguments), is_weight_.size()};
+}
 
 // All that decides what an eager run would call, and which weights a plan holds. There is none
 // where no graph may run.
-std::optional<Captured::Signature> Captured::signature_of(at::TensorList inputs, at::IntArrayRef numbers) const {
-  if (!serving() || inputs.size() != is_weight_.size() || at::autocast::is_autocast_enabled(at::kCPU) ||
-      c10::impl::TorchDispatchModeTLS::stack_len() > 0 || Tracer::is_active())
+std::optional<Captured::Signature> Captured::signature_of(const int64_t* arguments) const {
+  const at::TensorList inputs = tensors_in(arguments);
+  const std::span numbers(arguments + inputs.size(), numbers_);
+  if (!serving() || at::autocast::is_autocast_enabled(at::kCPU) ||
+      c10::impl::TorchDispatchModeTLS::stack_len() > 0 || Tracer::is_active() ||
+      torch::autograd::ForwardADLevel::try_get_by_idx(0) != nullptr)
     return std::nullopt;
   const bool has_gradients = at::GradMode::is_enabled();
-  Signature signature{has_gradients, c10::InferenceMode::is_enabled(), translation_settings(),
+  // A forked child makes its own plans, since a thread that it lacks may hold the lock of an old
+  // one.
+  Signature signature{platform::forks(),
+                      has_gradients,
+                      c10::InferenceMode::is_enabled(),
+                      translation_settings(),
                       static_cast<int64_t>(c10::get_default_dtype_as_scalartype()),
-                      at::globalContext().userEnabledMkldnn(), at::globalContext().userEnabledFlashSDP()};
+                      at::globalContext().userEnabledMkldnn(),
+                      at::globalContext().userEnabledFlashSDP()};
   signature.reserve(12 * inputs.size() + numbers.size() + signature.size());
   signature.insert(signature.end(), numbers.begin(), numbers.end());
   ska::flat_hash_map<const c10::StorageImpl*, int64_t> firsts(2 * inputs.size());
@@ -60,14 +79,17 @@ std::optional<Captured::Signature> Captured::signature_of(at::TensorList inputs,
                         (has_gradients && input.requires_grad() ? 1 : 0));
     signature.insert(signature.end(), input.sizes().begin(), input.sizes().end());
     signature.insert(signature.end(), input.strides().begin(), input.strides().end());
-    if (is_number(input)) signature.push_back(std::bit_cast<int64_t>(*input.const_data_ptr<double>()));
+    if (is_number(input))
+      signature.push_back(std::bit_cast<int64_t>(*input.const_data_ptr<double>()));
     if (is_weight_[i])
-      signature.insert(signature.end(), {reinterpret_cast<intptr_t>(storage_of(input)), input.storage_offset()});
+      signature.insert(signature.end(),
+                       {reinterpret_cast<intptr_t>(storage_of(input)), input.storage_offset()});
     // Inputs that share memory are views of one buffer.
     const int64_t first = firsts.emplace(storage_of(input), i).first->second;
     if (first != i) {
-      signature.insert(signature.end(), {~first, input.storage_offset() * input.element_size() -
-                                                     inputs[first].storage_offset() * inputs[first].element_size()});
+      signature.insert(signature.end(),
+                       {~first, input.storage_offset() * input.element_size() -
+                                    inputs[first].storage_offset() * inputs[first].element_size()});
     }
   }
   return signature;
@@ -75,7 +97,8 @@ std::optional<Captured::Signature> Captured::signature_of(at::TensorList inputs,
 
 std::shared_ptr<Captured::Entry> Captured::find(const Signature& signature) {
   const std::lock_guard lock(mutex_);
-  const auto found = std::ranges::find_if(entries_, [&](const auto& entry) { return entry->signature == signature; });
+  const auto found = std::ranges::find_if(
+      entries_, [&](const auto& entry) { return entry->signature == signature; });
   if (found == entries_.end()) return nullptr;
   misses_ = 0;
   entries_.splice(entries_.begin(), entries_, found);
@@ -119,7 +142,8 @@ std::shared_ptr<const GraphPlan> Captured::current_plan(Entry& entry, at::Tensor
   std::vector<bool> is_steady = is_weight_;
   {
     const std::lock_guard lock(mutex_);
-    for (const int i : changed) quick_changes_[i] = entry.runs < kQuickChanges ? quick_changes_[i] + 1 : 1;
+    for (const int i : changed)
+      quick_changes_[i] = entry.runs < kQuickChanges ? quick_changes_[i] + 1 : 1;
     for (size_t i = 0; i < is_steady.size(); ++i) {
       if (quick_changes_[i] >= kQuickChanges) is_steady[i] = false;
     }
@@ -129,17 +153,28 @@ std::shared_ptr<const GraphPlan> Captured::current_plan(Entry& entry, at::Tensor
   entry.bytes = entry.plan->constant_bytes();
   entry.runs = entry.slow_runs = 0;
   if (verbose())
-    note(std::string(changed.empty() ? "graph: planned " : "graph: a weight has changed; planned ") + entry.plan->program().summary());
+    note(
+        std::string(changed.empty() ? "graph: planned " : "graph: a weight has changed; planned ") +
+        entry.plan->program().summary());
   return entry.plan;
 }
 
-Captured::Outputs Captured::run(at::TensorList inputs, at::IntArrayRef numbers) {
-  const std::optional<Signature> signature = signature_of(inputs, numbers);
+bool Captured::may_run_twice() {
+  const std::lock_guard lock(mutex_);
+  return !entries_.empty() && std::ranges::all_of(entries_, [](const auto& entry) {
+    return !entry->is_traced || (entry->trace != nullptr && !entry->trace->graph.has_effects());
+  });
+}
+
+Captured::Outputs Captured::run(const int64_t* arguments) {
+  const at::TensorList inputs = tensors_in(arguments);
+  const std::optional<Signature> signature = signature_of(arguments);
   const std::shared_ptr<Entry> entry = signature ? find(*signature) : nullptr;
-  if (entry == nullptr || entry->trace == nullptr || entry->slow_runs >= kTrialRuns) return std::nullopt;
+  if (entry == nullptr || entry->trace == nullptr || entry->slow_runs >= kTrialRuns)
+    return std::nullopt;
   const bool must_repeat = current_basis() == Selector::Basis::kRepeatable;
   // Its first call was eager, and could not be run again.
-  if (must_repeat && std::ranges::any_of(entry->trace->graph.nodes, &graph::Node::has_effects)) return std::nullopt;
+  if (must_repeat && entry->trace->graph.has_effects()) return std::nullopt;
 
   std::shared_ptr<const GraphPlan> plan;
   try {
@@ -152,7 +187,8 @@ Captured::Outputs Captured::run(at::TensorList inputs, at::IntArrayRef numbers) 
   const double start = Selector::steady_seconds();
   std::vector<at::Tensor> outputs = plan->run(inputs);
   const bool is_slow = Selector::steady_seconds() - start > entry->eager_seconds;
-  const bool is_judged = !must_repeat && !Selector::global().tuning() && layer_op().forced == kNoCandidate;
+  const bool is_judged =
+      !must_repeat && !Selector::global().tuning() && layer_op().forced == kNoCandidate;
   if (entry->runs++ < kTrialRuns && is_judged && is_slow && ++entry->slow_runs == kTrialRuns) {
     const std::lock_guard lock(entry->mutex);
     entry->plan = nullptr;
@@ -161,8 +197,9 @@ Captured::Outputs Captured::run(at::TensorList inputs, at::IntArrayRef numbers) 
   return outputs;
 }
 
-bool Captured::begin_trace(at::TensorList inputs, at::IntArrayRef numbers) {
-  std::optional<Signature> signature = signature_of(inputs, numbers);
+bool Captured::begin_trace(const int64_t* arguments) {
+  const at::TensorList inputs = tensors_in(arguments);
+  std::optional<Signature> signature = signature_of(arguments);
   const std::shared_ptr<Entry> known = signature ? find(*signature) : nullptr;
   if (!signature || (known && known->is_traced)) return false;
   forget();
@@ -171,7 +208,8 @@ bool Captured::begin_trace(at::TensorList inputs, at::IntArrayRef numbers) {
   for (size_t i = 0; i < inputs.size(); ++i) {
     if (is_weight_[i]) entry->weights.push_back(inputs[i].storage().getWeakStorageImpl());
   }
-  entry->is_traced = known || misses_ < kMostMisses || current_basis() == Selector::Basis::kRepeatable;
+  entry->is_traced =
+      known || misses_ < kMostMisses || current_basis() == Selector::Basis::kRepeatable;
   if (misses_ < kMostMisses) ++misses_;
   if (entry->is_traced) {
     eager_run_ = std::make_unique<EagerRun>(*this, entry, inputs);

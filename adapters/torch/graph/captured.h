@@ -13,15 +13,19 @@ class Captured {
  public:
   using Outputs = std::optional<std::vector<at::Tensor>>;
 
-  explicit Captured(std::vector<bool> is_weight);
+  // The function takes a tensor for each of `is_weight`, and that many integers.
+  Captured(std::vector<bool> is_weight, size_t numbers);
 
-  // `numbers` are the arguments that are integers. Without outputs, the caller runs the function
-  // eagerly.
-  Outputs run(at::TensorList inputs, at::IntArrayRef numbers);
+  // `arguments` are the addresses of TensorImpls that the caller keeps alive, and then the
+  // integers. Without outputs, the caller runs the function eagerly.
+  Outputs run(const int64_t* arguments);
   // Returns whether that run is to be traced. The thread must then call end_trace() after it.
-  bool begin_trace(at::TensorList inputs, at::IntArrayRef numbers);
+  bool begin_trace(const int64_t* arguments);
   // It gets no outputs if the function failed. Returns why these inputs get no plan, or nothing.
   static std::string end_trace(const Outputs& outputs);
+
+  // Whether the traces show that it neither mutates nor draws random numbers.
+  bool may_run_twice();
 
   // Frees the plans whose weights are gone, or lie in a storage that is about to go.
   void forget(intptr_t storage = 0);
@@ -43,7 +47,8 @@ class Captured {
   };
   struct EagerRun;
 
-  std::optional<Signature> signature_of(at::TensorList inputs, at::IntArrayRef numbers) const;
+  at::TensorList tensors_in(const int64_t* arguments) const;
+  std::optional<Signature> signature_of(const int64_t* arguments) const;
   std::shared_ptr<Entry> find(const Signature& signature);
   void drop_entries(FunctionRef<bool(const Entry&)> is_dropped);
   void add(std::shared_ptr<Entry> entry);
@@ -52,10 +57,11 @@ class Captured {
   static thread_local std::unique_ptr<EagerRun> eager_run_;
 
   const std::vector<bool> is_weight_;
-  std::atomic<int> misses_{0};  // new signatures in a row
-  std::mutex mutex_;                            // for the rest
+  const size_t numbers_;
+  std::atomic<int> misses_{0};                 // new signatures in a row
+  std::mutex mutex_;                           // for the rest
   std::list<std::shared_ptr<Entry>> entries_;  // the latest used first
-  std::vector<int> quick_changes_;              // of each weight, in a row
+  std::vector<int> quick_changes_;             // of each weight, in a row
 };
 
 // Defines the ops in `torch.ops.cliffless_graph`.

@@ -9,7 +9,8 @@ namespace cliffless::adapter {
 class GraphPlan {
  public:
   // `is_weight` says which inputs to take as constant, where a watch can vouch for them.
-  GraphPlan(std::shared_ptr<const Trace> trace, at::TensorList inputs, const std::vector<bool>& is_weight);
+  GraphPlan(std::shared_ptr<const Trace> trace, at::TensorList inputs,
+            const std::vector<bool>& is_weight);
 
   // These take inputs like the traced ones, with the weights that the plan was made for.
   std::vector<int> changed_weights() const;
@@ -20,7 +21,8 @@ class GraphPlan {
 
  private:
   graph::Graph watch_weights(at::TensorList inputs, const std::vector<bool>& is_weight);
-  std::shared_ptr<Prepared> forms_of(const graph::Graph& graph, const graph::Node& layer, at::TensorList inputs) const;
+  std::shared_ptr<Prepared> forms_of(const graph::Graph& graph, const graph::Node& layer,
+                                     at::TensorList inputs) const;
 
   const std::shared_ptr<const Trace> trace_;
   std::vector<std::shared_ptr<const Watch>> watches_;  // for each input, or null

@@ -18,11 +18,13 @@ struct AtenCall {
   c10::OperatorHandle op;
   std::vector<c10::IValue> arguments;  // without those tensors
   std::vector<Place> places;
+  bool in_inference_mode = c10::InferenceMode::is_enabled();
 };
 
 struct Trace {
   graph::Graph graph;
   std::vector<graph::Ref> inputs;
+  std::vector<int> returned_inputs;  // for each output, the input that is the same object, or -1
   std::vector<AtenCall> calls;
   std::vector<at::Tensor> literals;
 };

@@ -3,6 +3,7 @@
 #include <ATen/autocast_mode.h>
 
 #include "doctor/arguments.h"
+#include "graph/recognize.h"
 #include "graph/translate.h"
 #include "tensors.h"
 
@@ -34,12 +35,12 @@ bool is_written(const c10::FunctionSchema& schema, size_t argument) {
 
 bool is_plain(const at::Tensor& tensor) {
   return tensor.is_cpu() && is_ordinary(tensor) && !tensor.is_neg() && !is_named(tensor) &&
-         dtype_of(tensor.scalar_type()) &&
-         !(tensor.unsafeGetTensorImpl()->autograd_meta() != nullptr && tensor._fw_grad(0).defined());
+         dtype_of(tensor.scalar_type());
 }
 
 Tracer::Tracer(at::TensorList inputs)
-    : callback_(at::addThreadLocalCallback(at::RecordFunctionCallback(&enter, &leave)
+    : inputs_(inputs),
+      callback_(at::addThreadLocalCallback(at::RecordFunctionCallback(&enter, &leave)
                                                .needsInputs(true)
                                                .needsOutputs(true)
                                                .scopes({at::RecordScope::FUNCTION}))),
@@ -47,7 +48,8 @@ Tracer::Tracer(at::TensorList inputs)
       had_gradients_(at::GradMode::is_enabled()) {
   attempt([&] {
     for (const at::Tensor& input : inputs) {
-      const Buffer buffer{.home = Buffer::Home::kInput, .source = static_cast<int>(trace_.inputs.size())};
+      const Buffer buffer{.home = Buffer::Home::kInput,
+                          .source = static_cast<int>(trace_.inputs.size())};
       trace_.inputs.push_back(
           knows(input) ? ref_of(input)
                        : add_buffer(input, buffer, input.storage_offset() * input.element_size()));
@@ -72,6 +74,10 @@ Trace Tracer::finish(at::TensorList outputs) {
     throw Untraceable("it changes the gradient mode or autocast");
   for (const at::Tensor& output : outputs) {
     if (output.requires_grad()) throw Untraceable("it needs gradients");
+    const auto* same = std::ranges::find_if(
+        inputs_, [&](const at::Tensor& input) { return input.is_same(output); });
+    trace_.returned_inputs.push_back(
+        same != inputs_.end() ? static_cast<int>(same - inputs_.begin()) : -1);
     trace_.graph.outputs.push_back(ref_of(output));
     trace_.graph.buffer_of(trace_.graph.outputs.back()).escapes = true;
   }
@@ -136,8 +142,10 @@ void Tracer::end_op(const std::vector<c10::IValue>& values) {
   size_t aliases = 0;
   for (const at::Tensor& result : results) {
     if (!result.defined()) continue;
-    if (!is_plain(result)) throw Untraceable(schema.name() + " gives a tensor that is not a plain CPU one");
-    if (result.requires_grad() && at::GradMode::is_enabled()) throw Untraceable("it needs gradients");
+    if (!is_plain(result))
+      throw Untraceable(schema.name() + " gives a tensor that is not a plain CPU one");
+    if (result.requires_grad() && at::GradMode::is_enabled())
+      throw Untraceable("it needs gradients");
     aliases += knows(result) ? 1 : 0;
   }
 
@@ -163,7 +171,8 @@ void Tracer::check_unrecorded_result() const {
   if (is_one_of(name, "result_type promote_types can_cast is_same_size")) return;
   // The value of such an input is part of what a plan is chosen by.
   if (name == "aten::item" && is_number(arguments_[0].toTensor()) &&
-      std::ranges::count(trace_.inputs, refs_[0]) > 0 && !trace_.graph.buffer_of(refs_[0]).is_mutated)
+      std::ranges::count(trace_.inputs, refs_[0]) > 0 &&
+      !trace_.graph.buffer_of(refs_[0]).is_mutated)
     return;
   throw Untraceable(name + " hands a tensor's value to Python");
 }
@@ -173,8 +182,8 @@ void Tracer::check_view() const {
   const std::string& name = op_->schema().name();
   const bool is_given = !refs_.empty() && refs_[0].present() &&
                         trace_.graph.buffer_of(refs_[0]).home == Buffer::Home::kInput;
-  const bool reads_values = std::ranges::count_if(refs_, &Ref::present) > 1 && !name.ends_with("_as") &&
-                            name != "aten::to";
+  const bool reads_values = std::ranges::count_if(refs_, &Ref::present) > 1 &&
+                            !name.ends_with("_as") && name != "aten::to";
   const bool reshapes = op_->hasTag(at::Tag::inplace_view);
   if (!is_aten(*op_) || reads_values || (is_given && (reshapes || name == "aten::as_strided")) ||
       (reshapes && !is_one_of(name, "detach_ squeeze_ unsqueeze_ transpose_ t_")))
@@ -192,9 +201,11 @@ bool Tracer::lower_op(const std::vector<at::Tensor>& results) {
                         result.nbytes() != result.storage().nbytes() ||
                         !result.is_non_overlapping_and_dense())
     return false;
-  const Ref output = graph.add_buffer(result.sizes().vec(), result.strides().vec(), *dtype_of(result.scalar_type()));
+  const Ref output = graph.add_buffer(result.sizes().vec(), result.strides().vec(),
+                                      *dtype_of(result.scalar_type()));
   const auto ref = [&](const at::Tensor& tensor) { return ref_of(tensor); };
-  if (!output.is_viewable() || !translate(graph, op_->schema(), arguments_, ref, output)) return false;
+  if (!output.is_viewable() || !translate(graph, op_->schema(), arguments_, ref, output))
+    return false;
   bind(result, output.buffer);
   return true;
 }
@@ -202,8 +213,9 @@ bool Tracer::lower_op(const std::vector<at::Tensor>& results) {
 void Tracer::add_host_op(const std::vector<at::Tensor>& results) {
   const c10::FunctionSchema& schema = op_->schema();
   AtenCall call{*op_, arguments_};
-  graph::HostOp op{static_cast<int>(trace_.calls.size()), layouts_taken_by(*op_),
-                   !is_aten(*op_) || results.empty() || (is_random_ && may_draw(schema, arguments_))};
+  graph::HostOp op{
+      static_cast<int>(trace_.calls.size()), layouts_taken_by(*op_),
+      !is_aten(*op_) || results.empty() || (is_random_ && may_draw(schema, arguments_))};
   graph::Node node;
   bool has_mask = false;
   const auto take = [&](const at::Tensor& tensor, int argument, int item) {
@@ -227,7 +239,8 @@ void Tracer::add_host_op(const std::vector<at::Tensor>& results) {
     if (!argument.isList()) continue;
     const c10::List<c10::IValue> items = argument.toList().copy();
     for (int item = 0; item < std::ssize(items); ++item) {
-      if (items.get(item).isTensor() && take(items.get(item).toTensor(), i, item)) items.set(item, at::Tensor());
+      if (items.get(item).isTensor() && take(items.get(item).toTensor(), i, item))
+        items.set(item, at::Tensor());
     }
     argument = items;
   }
@@ -239,18 +252,21 @@ void Tracer::add_host_op(const std::vector<at::Tensor>& results) {
     Ref& output = node.outputs.emplace_back();
     if (!result.defined()) continue;
     if (!knows(result)) {
-      output = add_buffer(result, {Buffer::Home::kResult, static_cast<int64_t>(result.storage().nbytes())});
+      output = add_buffer(result,
+                          {Buffer::Home::kResult, static_cast<int64_t>(result.storage().nbytes())});
     } else if (ref_of(result).buffer >= static_cast<int>(known_before)) {
       throw Untraceable(schema.name() + " gives results that share their memory");
     }
   }
   node.kind = op;
+  recognize(trace_.graph, node, call);
   trace_.calls.push_back(std::move(call));
   trace_.graph.nodes.push_back(std::move(node));
 }
 
 void Tracer::bind(const at::Tensor& tensor, int buffer, int64_t start) {
-  known_.insert_or_assign(storage_of(tensor), Known{tensor.storage().getWeakStorageImpl(), buffer, start});
+  known_.insert_or_assign(storage_of(tensor),
+                          Known{tensor.storage().getWeakStorageImpl(), buffer, start});
 }
 
 Ref Tracer::add_buffer(const at::Tensor& tensor, Buffer buffer, int64_t start) {
@@ -262,7 +278,8 @@ Ref Tracer::add_buffer(const at::Tensor& tensor, Buffer buffer, int64_t start) {
 Ref Tracer::add_literal(const at::Tensor& tensor) {
   trace_.literals.push_back(tensor);
   const int number = static_cast<int>(trace_.literals.size()) - 1;
-  return add_buffer(tensor, {.home = Buffer::Home::kLiteral, .source = number, .is_constant = true});
+  return add_buffer(tensor,
+                    {.home = Buffer::Home::kLiteral, .source = number, .is_constant = true});
 }
 
 Ref Tracer::ref_of(const at::Tensor& tensor) {

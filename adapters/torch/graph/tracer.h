@@ -12,7 +12,7 @@ namespace cliffless::adapter {
 
 class Tracer {
  public:
-  // Starts to record on this thread. The inputs are plain.
+  // Starts to record on this thread. The inputs are plain, and outlive it.
   explicit Tracer(at::TensorList inputs);
   ~Tracer();
   Tracer(const Tracer&) = delete;
@@ -48,6 +48,7 @@ class Tracer {
   graph::Ref add_literal(const at::Tensor& tensor);
   graph::Ref ref_of(const at::Tensor& tensor);
 
+  const at::TensorList inputs_;
   Trace trace_;
   std::unordered_map<c10::StorageImpl*, Known> known_;
   std::string failure_;

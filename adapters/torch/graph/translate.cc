@@ -40,12 +40,16 @@ class Translation {
   bool run(const std::string& name) {
     if (is_one_of(name, "contiguous clone reshape flatten to")) return copy();
     if (is_one_of(name, "cat concat concatenate")) return concatenate();
-    if (output_.dtype != DType::kFloat32 || !std::ranges::all_of(arguments_, &is_float_or_no_tensor)) return false;
+    if (output_.dtype != DType::kFloat32 ||
+        !std::ranges::all_of(arguments_, &is_float_or_no_tensor))
+      return false;
     if (is_one_of(name, "conv1d conv2d")) return convolution();
     if (name == "aten::linear") return linear(tensor(0), tensor(1), tensor(2));
     if (name == "aten::addmm")
-      return number(3) == 1 && number(4) == 1 && linear(tensor(1), transposed(tensor(2)), tensor(0));
-    if (is_one_of(name, "mm matmul")) return linear(tensor(0), transposed(tensor(1)), {}, /*if_given=*/true);
+      return number(3) == 1 && number(4) == 1 &&
+             linear(tensor(1), transposed(tensor(2)), tensor(0));
+    if (is_one_of(name, "mm matmul"))
+      return linear(tensor(0), transposed(tensor(1)), {}, /*if_given=*/true);
     return makes_chains() && (name == "aten::batch_norm" ? batch_norm() : elementwise(name));
   }
 
@@ -53,19 +57,23 @@ class Translation {
   static bool is_float_or_no_tensor(const c10::IValue& value) {
     if (!value.isTensor()) return true;
     const at::Tensor& t = value.toTensor();
-    return is_constant_argument(t) || (t.scalar_type() == at::kFloat && t.numel() > 0 && t.dim() <= kMaxRank);
+    return is_constant_argument(t) ||
+           (t.scalar_type() == at::kFloat && t.numel() > 0 && t.dim() <= kMaxRank);
   }
 
   // Absent for None, and for a number.
   Ref tensor(size_t i) const {
-    const bool is_there = arguments_[i].isTensor() && !is_constant_argument(arguments_[i].toTensor());
+    const bool is_there =
+        arguments_[i].isTensor() && !is_constant_argument(arguments_[i].toTensor());
     return is_there ? ref_of_(arguments_[i].toTensor()) : Ref();
   }
   // NaN for a tensor.
   double number(size_t i, double if_none = NAN) const {
     if (i >= arguments_.size() || arguments_[i].isNone()) return if_none;
     if (arguments_[i].isScalar()) return arguments_[i].toScalar().toDouble();
-    return arguments_[i].isTensor() && !tensor(i).present() ? arguments_[i].toTensor().item<double>() : NAN;
+    return arguments_[i].isTensor() && !tensor(i).present()
+               ? arguments_[i].toTensor().item<double>()
+               : NAN;
   }
   static Ref transposed(Ref ref) {
     std::ranges::reverse(ref.size);
@@ -77,12 +85,15 @@ class Translation {
     graph_.nodes.push_back(std::move(node));
     return true;
   }
-  Ref computed(const char* function, const std::vector<Ref>& operands, const map::Parameters& parameters = {}) {
-    Ref result = graph_.add_buffer(operands[0].size, graph::strides_in_order_of(operands[0].size, operands[0].stride));
+  Ref computed(const char* function, const std::vector<Ref>& operands,
+               const map::Parameters& parameters = {}) {
+    Ref result = graph_.add_buffer(
+        operands[0].size, graph::strides_in_order_of(operands[0].size, operands[0].stride));
     add(graph::apply(function, operands, result, parameters));
     return result;
   }
-  bool finish(std::string_view function, const std::vector<Ref>& operands, const map::Parameters& parameters = {}) {
+  bool finish(std::string_view function, const std::vector<Ref>& operands,
+              const map::Parameters& parameters = {}) {
     if (std::ranges::any_of(parameters, [](double value) { return std::isnan(value); }) ||
         !std::ranges::all_of(operands, &Ref::present))
       return false;
@@ -91,9 +102,13 @@ class Translation {
 
   bool copy() {
     const Ref source = tensor(0);
-    if (!makes_copies() || !source.present() || !source.is_viewable() || source.dtype != output_.dtype) return false;
+    if (!makes_copies() || !source.present() || !source.is_viewable() ||
+        source.dtype != output_.dtype)
+      return false;
     Ref target = output_;
-    if (source.size != target.size) target = {target.buffer, target.dtype, 0, source.size, graph::contiguous_strides(source.size)};
+    if (source.size != target.size)
+      target = {target.buffer, target.dtype, 0, source.size,
+                graph::contiguous_strides(source.size)};
     return add({graph::Copy(), {source}, {target}});
   }
 
@@ -112,7 +127,8 @@ class Translation {
   bool convolution() {
     const Ref input = tensor(0), weight = tensor(1);
     // Padding may be a word, and the batch may be left out.
-    if (!makes_layers(true) || !arguments_[4].isIntList() || input.rank() != weight.rank()) return false;
+    if (!makes_layers(true) || !arguments_[4].isIntList() || input.rank() != weight.rank())
+      return false;
     const auto pair = [&](size_t i, int64_t unused) {
       const std::vector<int64_t> values = arguments_[i].toIntVector();
       return std::array{input.rank() == 4 ? values.front() : unused, values.back()};
@@ -124,8 +140,8 @@ class Translation {
 
   // With `if_given`, only where the weight is one of the graph's inputs.
   bool linear(Ref input, const Ref& weight, const Ref& bias, bool if_given = false) {
-    if (!makes_layers(false) || weight.rank() != 2 || input.rank() < 1 || !output_.is_contiguous() ||
-        (bias.present() && bias.size != Sizes{weight.size[0]}) ||
+    if (!makes_layers(false) || weight.rank() != 2 || input.rank() < 1 ||
+        !output_.is_contiguous() || (bias.present() && bias.size != Sizes{weight.size[0]}) ||
         (if_given && graph_.buffer_of(weight).home != graph::Buffer::Home::kInput))
       return false;
     const int64_t depth = weight.size[1], rows = input.elements() / depth;
@@ -137,7 +153,8 @@ class Translation {
       const Ref dense = graph_.add_buffer(input.size);
       add({graph::Copy(), {std::exchange(input, dense)}, {dense}});
     }
-    return add({Layer(), {matrix(input, depth), {}, bias, {}, {}, as_images(weight, 2)},
+    return add({Layer(),
+                {matrix(input, depth), {}, bias, {}, {}, as_images(weight, 2)},
                 {matrix(output_, weight.size[0])}});
   }
 
@@ -147,7 +164,8 @@ class Translation {
     Ref scale = computed("rsqrt", {computed("plus", {tensor(4)}, {number(7)})});
     if (weight.present()) scale = computed("mul", {scale, weight});
     const Ref moved = computed("mul", {mean, scale});
-    const Ref shift = bias.present() ? computed("add", {bias, moved}, {-1}) : computed("times", {moved}, {-1});
+    const Ref shift =
+        bias.present() ? computed("add", {bias, moved}, {-1}) : computed("times", {moved}, {-1});
     const auto by_channel = [&](Ref vector) {
       vector.size.resize(input.rank() - 1, 1);
       vector.stride.resize(input.rank() - 1, 0);
@@ -161,18 +179,26 @@ class Translation {
   bool elementwise(const std::string& op) {
     const std::string_view name = std::string_view(op).substr(6);
     const Ref x = arguments_.empty() ? Ref() : tensor(0);
-    if (is_one_of(op, "sigmoid silu tanh mish hardswish hardsigmoid sqrt rsqrt exp log erf sin cos square"))
+    if (is_one_of(
+            op,
+            "sigmoid silu tanh mish hardswish hardsigmoid sqrt rsqrt exp log erf sin cos square"))
       return finish(name, {x});
     if (name == "relu") return finish("clamp", {x}, {0, INFINITY});
     if (name == "relu6") return finish("clamp", {x}, {0, 6});
-    if (is_one_of(op, "hardtanh clamp clip")) return finish("clamp", {x}, {number(1, -INFINITY), number(2, INFINITY)});
-    if (name == "gelu") return finish(arguments_[1].toStringRef() == "tanh" ? "gelu_tanh" : "gelu", {x});
-    if (is_one_of(op, "leaky_relu elu")) return finish(name, {x}, {number(1), number(2, 0), number(3, 0)});
+    if (is_one_of(op, "hardtanh clamp clip"))
+      return finish("clamp", {x}, {number(1, -INFINITY), number(2, INFINITY)});
+    if (name == "gelu")
+      return finish(arguments_[1].toStringRef() == "tanh" ? "gelu_tanh" : "gelu", {x});
+    if (is_one_of(op, "leaky_relu elu"))
+      return finish(name, {x}, {number(1), number(2, 0), number(3, 0)});
     if (name == "neg") return finish("times", {x}, {-1});
     if (name == "pow" && x.present() && number(1) == 2) return finish("square", {x});
-    if (name == "pow" && x.present() && number(1) == 3) return finish("mul", {computed("square", {x}), x});
+    if (name == "pow" && x.present() && number(1) == 3)
+      return finish("mul", {computed("square", {x}), x});
     if (name == "div" && arguments_.size() == 2) return finish("div", {x, operand(1)});
-    if (name == "mul") return tensor(1).present() ? finish("mul", {x, tensor(1)}) : finish("times", {x}, {number(1)});
+    if (name == "mul")
+      return tensor(1).present() ? finish("mul", {x, tensor(1)})
+                                 : finish("times", {x}, {number(1)});
     if (name != "add" && name != "sub") return false;
     const double alpha = name == "add" ? number(2) : -number(2);
     if (tensor(1).present()) return finish("add", {x, tensor(1)}, {alpha});
@@ -195,10 +221,12 @@ class Translation {
 
 bool is_one_of(std::string_view op, std::string_view names) {
   return op.starts_with("aten::") &&
-         (' ' + std::string(names) + ' ').find(' ' + std::string(op.substr(6)) + ' ') != std::string::npos;
+         (' ' + std::string(names) + ' ').find(' ' + std::string(op.substr(6)) + ' ') !=
+             std::string::npos;
 }
 
-bool translate(graph::Graph& graph, const c10::FunctionSchema& schema, const std::vector<c10::IValue>& arguments,
+bool translate(graph::Graph& graph, const c10::FunctionSchema& schema,
+               const std::vector<c10::IValue>& arguments,
                FunctionRef<Ref(const at::Tensor&)> ref_of, const Ref& output) {
   std::string name = schema.name();
   if (name.ends_with('_')) name.pop_back();
@@ -219,10 +247,11 @@ graph::HostOp::Takes layouts_taken_by(const c10::OperatorHandle& op) {
   if (is_one_of(name, "scaled_dot_product_attention matmul bmm")) return Takes::kRows;
   const bool takes_images =
       op.hasTag(at::Tag::pointwise) ||
-      is_one_of(name,
-                "max_pool2d avg_pool2d adaptive_avg_pool2d adaptive_max_pool2d upsample_nearest2d "
-                "_upsample_nearest_exact2d upsample_bilinear2d upsample_bicubic2d group_norm pad prelu "
-                "conv2d conv_transpose2d pixel_shuffle pixel_unshuffle channel_shuffle mean");
+      is_one_of(
+          name,
+          "max_pool2d avg_pool2d adaptive_avg_pool2d adaptive_max_pool2d upsample_nearest2d "
+          "_upsample_nearest_exact2d upsample_bilinear2d upsample_bicubic2d group_norm pad prelu "
+          "conv2d conv_transpose2d pixel_shuffle pixel_unshuffle channel_shuffle mean");
   return takes_images ? Takes::kImages : Takes::kNoOthers;
 }
 

@@ -35,14 +35,16 @@ std::atomic<int64_t> watches_made{0};
 
 }  // namespace
 
-// All plans share a storage's watch. Else one that marked it again would hide a change from another.
+// All plans share a storage's watch. Else one that marked it again would hide a change from
+// another.
 std::shared_ptr<const Watch> Watch::of(const at::Tensor& weight) {
   static auto* const watches = new Registry<const c10::StorageImpl*, const Watch>;
   c10::StorageImpl& storage = *storage_of(weight);
   return watches->get(
       &storage, [](const Watch& watch) { return watch.is_intact(); },
       [&]() -> std::shared_ptr<const Watch> {
-        if (!storage.resizable() || storage.nbytes() == 0 || !c10::impl::cow::lazy_clone_storage(storage))
+        if (!storage.resizable() || storage.nbytes() == 0 ||
+            !c10::impl::cow::lazy_clone_storage(storage))
           return nullptr;
         return std::make_shared<const Watch>(weight);
       });
@@ -68,15 +70,17 @@ uint64_t Watch::glimpse() const {
 
 bool Watch::is_intact() const {
   const c10::DataPtr& data = storage_.data_ptr();
-  if (!c10::impl::cow::is_cow_data_ptr(data) || data.get_context() != context_ || glimpse() != glimpse_)
+  if (!c10::impl::cow::is_cow_data_ptr(data) || data.get_context() != context_ ||
+      glimpse() != glimpse_)
     is_broken_ = true;
   return !is_broken_;
 }
 
-std::shared_ptr<Prepared> prepared_for(const std::vector<int64_t>& weights) {
+std::shared_ptr<Prepared> prepared_for(const std::vector<int64_t>& weights, int64_t bytes) {
   static auto* const forms = new Registry<std::vector<int64_t>, Prepared>;
   return forms->get(
-      weights, [](const Prepared&) { return true; }, [] { return std::make_shared<Prepared>(); });
+      weights, [](const Prepared&) { return true; },
+      [&] { return Prepared::if_there_is_room(bytes); });
 }
 
 }  // namespace cliffless::adapter

@@ -32,7 +32,8 @@ class Watch {
   mutable std::atomic<bool> is_broken_{false};
 };
 
-// The forms of weights that these numbers name: their watches, and their views.
-std::shared_ptr<Prepared> prepared_for(const std::vector<int64_t>& weights);
+// The forms of weights that these numbers name: their watches, and their views. See
+// Prepared::if_there_is_room() for `bytes`.
+std::shared_ptr<Prepared> prepared_for(const std::vector<int64_t>& weights, int64_t bytes);
 
 }  // namespace cliffless::adapter

@@ -28,6 +28,7 @@ LOSING_RATIO = 1.05
 
 Call = Callable[..., Any]
 _eager_call: Call = torch.nn.Module.__call__
+_frames: Any = torch._C._dynamo.eval_frame
 _modules = WeakIdKeyDictionary()
 
 
@@ -39,12 +40,22 @@ _thread = _Thread()
 
 
 def switch(on: bool) -> None:
+    # Dynamo would file the graphs of all modules under this one function, and soon give up on it.
+    skip = _frames._FrameExecStrategy(_frames._FrameAction.SKIP, _frames._FrameAction.DEFAULT)
+    _frames.set_code_exec_strategy(_call.__code__, skip)
     torch.nn.Module.__call__ = _call if on else _eager_call  # type: ignore[method-assign]
     _modules.clear()
 
 
 def _call(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
     if torch.compiler.is_compiling() or _thread.is_inside or torch.is_grad_enabled():
+        return _eager_call(module, *args, **kwargs)
+    # The program's own torch.compile, tracer or dispatch mode must see what it would without us.
+    if (
+        _frames.get_eval_frame_callback() is not None
+        or torch._C._is_tracing()
+        or torch._C._len_torch_dispatch_stack()
+    ):
         return _eager_call(module, *args, **kwargs)
     if (candidate := _modules.get(module)) is None:
         candidate = _modules[module] = _Candidate(module)
@@ -115,6 +126,8 @@ class _Candidate:
                 self._reject(f"its graph takes {ratio:.2f} times as long")
 
     def _reject(self, reason: str) -> None:
+        for graph in self._graphs:
+            graph.free_plans()
         self.is_rejected, self._compiled, self._graphs = True, None, []
         explain(f"{self._name} stays eager: {reason}")
 
@@ -123,6 +136,8 @@ class _Candidate:
 
         if torch.are_deterministic_algorithms_enabled():
             return self._reject("under deterministic algorithms, results must not change midway")
+        if torch._dynamo.config.disable or os.environ.get("TORCHDYNAMO_DISABLE") == "1":
+            return self._reject("torch.compile is switched off")
         if isinstance(module, OptimizedModule | torch.jit.ScriptModule):
             return self._reject("it is compiled already")
         with self._lock:
@@ -149,6 +164,7 @@ class _Candidate:
         # By default, Dynamo would not notice a hook that is added after the capture.
         if config.skip_nnmodule_hook_guards:
             config.skip_nnmodule_hook_guards = False
+        failure = ""
         try:
             if (compiled := self._compiled) is not None:
                 result = compiled(module, args, kwargs)
@@ -156,6 +172,13 @@ class _Candidate:
                     self._reject(failure)
                 return result
         except (exc.TorchDynamoException, exc.FailOnRecompileLimitHit) as error:
-            cause = getattr(error, "inner_exception", error)
-            self._reject(str(cause).strip().partition("\n")[0])
-        return _eager_call(module, *args, **kwargs)
+            failure = str(getattr(error, "inner_exception", error)).strip().partition("\n")[0]
+        except Exception:
+            # The module may have a handler for it, which is no part of the graph.
+            if not all(graph.may_run_twice() for graph in self._graphs):
+                raise
+        result = _eager_call(module, *args, **kwargs)
+        # Only now is it clear that the fault was not with the arguments.
+        if failure:
+            self._reject(failure)
+        return result

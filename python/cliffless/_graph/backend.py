@@ -1,17 +1,20 @@
-"""The "cliffless" backend of torch.compile. It compiles nothing: the adapter traces an eager run."""
+"""The backend for torch.compile. It compiles nothing: the adapter traces an eager run."""
 
 import operator
 import weakref
+from array import array
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
+from torch.utils._pytree import tree_leaves
 
 from .. import _api, _build, _core
 from .._terminal import say
 
 # Their functions do nothing but call ops, and compute with shapes.
 TRANSPARENT_MODULES = {"torch", "torchvision", "operator", "_operator", "builtins", "math"}
+_address_of = operator.attrgetter("_cdata")  # of a tensor's TensorImpl
 
 
 def backend(
@@ -42,6 +45,8 @@ def _results(graph: torch.fx.Graph) -> list[Any]:
 
 def refusal(graph: torch.fx.Graph, example_inputs: Sequence[Any]) -> str | None:
     """Why a trace of its ops would not tell all that the function does."""
+    from torch.fx.experimental.symbolic_shapes import free_unbacked_symbols
+
     for value in example_inputs:
         if not isinstance(value, torch.Tensor | torch.SymInt | int):
             return f"it takes a {type(value).__name__}"
@@ -51,12 +56,17 @@ def refusal(graph: torch.fx.Graph, example_inputs: Sequence[Any]) -> str | None:
     if any(not isinstance(value, torch.Tensor | numbers | None) for value in _results(graph)):
         return "it returns more than tensors and numbers"
     for node in graph.nodes:
-        home = (getattr(node.target, "__module__", None) or "torch").partition(".")[0]
-        is_opaque = home not in TRANSPARENT_MODULES or isinstance(
-            node.target, torch._ops.HigherOrderOperator
+        home = getattr(node.target, "__module__", None) or "torch"
+        is_opaque = (
+            home.partition(".")[0] not in TRANSPARENT_MODULES
+            or home.startswith("torch._dynamo.utils")  # its stand-ins for NumPy's functions
+            or isinstance(node.target, torch._ops.HigherOrderOperator)
         )
         if node.op == "call_module" or (node.op == "call_function" and is_opaque):
             return f"it calls {getattr(node.target, '__name__', node.target)}"
+        values = tree_leaves(node.meta.get("example_value"))
+        if any(isinstance(x, torch.Tensor) and free_unbacked_symbols(x) for x in values):
+            return f"the shape of {node.name} depends on values"
     return None
 
 
@@ -91,17 +101,18 @@ class Captured:
         ]
         self._gives_tensors = all(self._results)
         self._owners: dict[int, weakref.ref[torch.UntypedStorage]] = {}
-        self._handle = self._ops.create(self._is_weight)
+        self._handle = self._ops.create(self._is_weight, count - len(tensors))
         weakref.finalize(self, self._ops.destroy, self._handle).atexit = False
 
     def run(self, *arguments: Any) -> Sequence[Any]:
-        tensors, numbers = self._tensors(arguments), self._numbers(arguments)
-        outputs: list[torch.Tensor] | None = self._run_plan(self._handle, tensors, numbers)
+        words = array("q", [*map(_address_of, self._tensors(arguments)), *self._numbers(arguments)])
+        address, _ = words.buffer_info()
+        outputs: list[torch.Tensor] | None = self._run_plan(self._handle, address)
         if outputs is None:
-            results = self._run_eagerly(arguments, tensors, numbers)
+            results = self._run_eagerly(arguments, address)
             # The first call must then give the bits of the later ones.
             if torch.are_deterministic_algorithms_enabled():
-                outputs = self._run_plan(self._handle, tensors, numbers)
+                outputs = self._run_plan(self._handle, address)
             if outputs is None:
                 return results
         if self._gives_tensors:
@@ -111,10 +122,15 @@ class Captured:
             None if is_tensor is None else x if is_tensor else x.item() for is_tensor, x in pairs
         ]
 
-    def _run_eagerly(
-        self, arguments: tuple[Any, ...], tensors: Sequence[torch.Tensor], numbers: Sequence[int]
-    ) -> Sequence[Any]:
-        is_traced = self._ops.begin_trace(self._handle, tensors, numbers)
+    def may_run_twice(self) -> bool:
+        return bool(self._ops.may_run_twice(self._handle))
+
+    def free_plans(self) -> None:
+        for address in list(self._owners):
+            self._ops.forget(self._handle, address)
+
+    def _run_eagerly(self, arguments: tuple[Any, ...], address: int) -> Sequence[Any]:
+        is_traced = self._ops.begin_trace(self._handle, address)
         results: Sequence[Any]
         if not is_traced:
             results = self._eager(*arguments)
@@ -128,7 +144,7 @@ class Captured:
         if self.failure:
             explain(f"a function stays eager: {self.failure}")
         elif True in self._is_weight:
-            self._forget_with(tensors[self._is_weight.index(True)])
+            self._forget_with(self._tensors(arguments)[self._is_weight.index(True)])
         return results
 
     def _forget_with(self, weight: torch.Tensor) -> None:

@@ -7,7 +7,7 @@
 namespace cliffless::map {
 
 void run(const Chain& chain) {
-  constexpr int64_t kTile = 2048;
+  constexpr int64_t kTile = 4096;
   constexpr DType kFloat = DType::kFloat32;
   const auto& in = chain.inputs;
   const Tiles tiles({&chain.output, &in[0], &in[1], &in[2], &in[3], &in[4]}, kTile);

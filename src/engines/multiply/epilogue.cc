@@ -24,7 +24,8 @@ void finish_all_rows(const Epilogue& given, Rows sums, Rows to, int64_t rows, in
   for (int64_t row = 0; row < rows; ++row) {
     for_each_vector<float>(cols, [&](int64_t col, auto lanes) CLIFFLESS_BODY {
       Vec<float> sum = lanes.load(sums.data + row * sums.pitch + col);
-      finish_in_registers(e, [&](const auto& body) CLIFFLESS_BODY { body(sum, row, col, lanes); });
+      finish_in_registers(e, row, col,
+                          [&](const auto& body) CLIFFLESS_BODY { body(sum, 0, 0, lanes); });
       lanes.store(sum, to.data + row * to.pitch + col);
     });
   }

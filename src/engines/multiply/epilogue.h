@@ -33,7 +33,7 @@ struct Epilogue {
 
   // The same, for a block that starts at this row and column.
   Epilogue at(int64_t row, int64_t col) const {
-    return {scale.at(0, col), shift.at(0, col), residual.at(row, col), low, high,
+    return {scale.at(0, col), shift.at(0, col),   residual.at(row, col), low, high,
             functions,        addend.at(row, col)};
   }
   // Whether any of it is left once the sums are stored.

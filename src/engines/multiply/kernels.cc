@@ -23,6 +23,22 @@ struct Prefetches {
   }
 };
 
+// Calls body(r, v, lanes) for each vector of a tile whose last one has `tail` lanes.
+template <class T, int kRows, int kVectors, class Body>
+HWY_INLINE void for_each_sum(const Partial<T>& tail, const Body& body) {
+  CLIFFLESS_UNROLL
+  for (int r = 0; r < kRows; ++r) {
+    CLIFFLESS_UNROLL
+    for (int v = 0; v < kVectors - 1; ++v) body(r, v, Whole<T>());
+    // Only mask registers mask a store for nothing.
+    if (!kTarget.mask_registers && tail.count() == kLanes<T>) {
+      body(r, kVectors - 1, Whole<T>());
+    } else {
+      body(r, kVectors - 1, tail);
+    }
+  }
+}
+
 template <class T, int kRows, int kVectors>
 HWY_INLINE void finish(const Product<T>& p, int64_t row, int64_t col,
                        Vec<T> (&sums)[kRows][kVectors]) {

@@ -36,22 +36,6 @@ HWY_INLINE void clear(Vec<T> (&sums)[kRows][kVectors]) {
   }
 }
 
-// Calls body(r, v, lanes) for each vector of a tile whose last one has `tail` lanes.
-template <class T, int kRows, int kVectors, class Body>
-HWY_INLINE void for_each_sum(const Partial<T>& tail, const Body& body) {
-  CLIFFLESS_UNROLL
-  for (int r = 0; r < kRows; ++r) {
-    CLIFFLESS_UNROLL
-    for (int v = 0; v < kVectors - 1; ++v) body(r, v, Whole<T>());
-    // Only mask registers mask a store for nothing.
-    if (!kTarget.mask_registers && tail.count() == kLanes<T>) {
-      body(r, kVectors - 1, Whole<T>());
-    } else {
-      body(r, kVectors - 1, tail);
-    }
-  }
-}
-
 // Calls body(row, count) for tiles of nearly equal height, since a low one would leave the
 // multipliers waiting.
 template <class Body>

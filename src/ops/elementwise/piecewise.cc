@@ -8,8 +8,7 @@ using Floats = Vec<float>;
 
 // It is exactly 0 and 1 outside (-3, 3). A NaN gives NaN.
 HWY_INLINE Floats ramp(Floats x) {
-  const Floats share = (x + splat(3.0F)) * splat(1.0F / 6), one = splat(1.0F);
-  return hn::IfThenElse(share > one, one, hn::IfThenZeroElse(share < zeros<float>(), share));
+  return at_most(splat(1.0F), at_least(zeros<float>(), (x + splat(3.0F)) * splat(1.0F / 6)));
 }
 
 Exact plain_ramp(Exact x) { return std::min<Exact>(std::max<Exact>(x + 3, 0), 6) / 6; }

@@ -68,9 +68,9 @@ void depthwise_tile(const Tile& given) {
       }
     }
     // The pixels past the tile's end repeat its first, and are not stored.
-    finish_in_registers(t.epilogue, [&](const auto& body) CLIFFLESS_BODY {
+    finish_in_registers(t.epilogue, 0, col, [&](const auto& body) CLIFFLESS_BODY {
       CLIFFLESS_UNROLL
-      for (int i = 0; i < kPixels; ++i) body(sums[i][0], i < t.pixels ? i : 0, col, lanes);
+      for (int i = 0; i < kPixels; ++i) body(sums[i][0], i < t.pixels ? i : 0, 0, lanes);
     });
     float* to = t.output.data + col;
     CLIFFLESS_UNROLL
@@ -87,7 +87,8 @@ auto* kernel_for(const LayerProblem& p) {
   static constexpr auto kKernels = kernel_table<6>(
       [](auto i) { return &depthwise_tile<kTilePixels, 3 + i / 2 * 2, 1 + i % 2>; });
   const int64_t taps = p.taps(1), stride = p.stride[1];
-  const bool is_usual = taps % 2 == 1 && taps >= 3 && taps <= 7 && stride <= 2 && p.dilation[1] == 1;
+  const bool is_usual =
+      taps % 2 == 1 && taps >= 3 && taps <= 7 && stride <= 2 && p.dilation[1] == 1;
   return is_usual ? kKernels[taps - 3 + stride - 1] : &depthwise_tile<kTilePixels>;
 }
 
@@ -116,8 +117,8 @@ void depthwise_layer(const LayerProblem& p, const float* weights, int workers) {
       const int64_t first = std::max<int64_t>(ceil_div(-top, p.dilation[0]), 0);
       t.rows = std::min(p.taps(0), ceil_div(in.size[2] - top, p.dilation[0])) - first;
       t.weights = weights + first * t.taps * kN;
-      const float* const row = in.as<float>() + line / height * in.stride[0] +
-                               top * in.stride[2] + first * t.row_step;
+      const float* const row =
+          in.as<float>() + line / height * in.stride[0] + top * in.stride[2] + first * t.row_step;
       for (int64_t i = part.first; i < part.end(); ++i) {
         const Range pixels = tiles[i];
         const int64_t left = pixels.first * t.stride - p.padding[1];

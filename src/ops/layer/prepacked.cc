@@ -69,8 +69,8 @@ bool reads_in_place(const LayerProblem& p) {
 View padded_input(const LayerProblem& p, Workspace<float>& memory) {
   const auto [top, left] = p.padding;
   const int64_t channels = p.input.size[1], height = p.input.size[2], width = p.input.size[3];
-  const View shape = View::contiguous(nullptr, DType::kFloat32,
-                                      {p.input.size[0], height + 2 * top, width + 2 * left, channels});
+  const View shape = View::contiguous(
+      nullptr, DType::kFloat32, {p.input.size[0], height + 2 * top, width + 2 * left, channels});
   memory = Workspace<float>(shape.elements());
   View padded = permuted(shape, {0, 3, 1, 2});
   padded.data = memory.data();
@@ -86,7 +86,8 @@ View padded_input(const LayerProblem& p, Workspace<float>& memory) {
       std::fill_n(first + y * line, margin, 0);
       std::fill_n(first + (y + 1) * line - margin, margin, 0);
     }
-    copy(part_of(padded, image, {0, channels}, Range{top + band.first, band.count}, Range{left, width}),
+    copy(part_of(padded, image, {0, channels}, Range{top + band.first, band.count},
+                 Range{left, width}),
          part_of(p.input, image, {0, channels}, band));
   });
   return padded;
@@ -118,11 +119,14 @@ void list_windows(const LayerProblem& p, const View& input, Range pixels, int64_
   const int64_t height = p.output.size[2], width = p.output.size[3];
   int64_t x = pixels.first % width, y = pixels.first / width % height;
   int64_t image = pixels.first / width / height;
-  for (int64_t i = 0; i < pixels.count; ++i) {
-    offsets[i] = image * input.stride[0] + y * p.stride[0] * input.stride[2] +
-                 x * p.stride[1] * input.stride[3];
-    if (++x < width) continue;
-    x = 0;
+  // The rows of a linear layer are images.
+  const bool is_plane = height * width > 1;
+  const int64_t step = is_plane ? p.stride[1] * input.stride[3] : input.stride[0];
+  for (int64_t left = pixels.count; left > 0; x = 0) {
+    const int64_t count = is_plane ? std::min(left, width - x) : left;
+    const int64_t first = image * input.stride[0] + y * p.stride[0] * input.stride[2] + x * step;
+    for (int64_t i = 0; i < count; ++i) *offsets++ = first + i * step;
+    left -= count;
     if (++y == height) y = 0, ++image;
   }
 }
@@ -141,18 +145,21 @@ struct Plan {
     const int64_t m = p.pixels(), n = p.group_outputs(), depth = layout.chunks.step;
     const double weights = real(layout.size(p));
     workers = workers_for(multiply_add_seconds(real(m + tile.rows) * weights, DType::kFloat32));
-    block = Split::even(n, std::max(l2 / 8 / depth, panel), panel).step;
+    block = std::max(l2 / 20 / depth / panel, int64_t{1}) * panel;
 
-    // Workers share out whichever is larger, the weights or the input, and all read the other.
-    const bool by_cols = weights > real(p.input.elements()) && weights > real(l2) / 4;
-    const int64_t least_rows = ceil_div(m, 4 * tile.rows);
+    // A worker that keeps its rows from layer to layer finds them in its own cache. So the rows are
+    // shared out first, as long as each share repays reading all the weights.
     const int64_t wanted = ceil_div(workers, p.groups);
-    cols = Split::into(n, by_cols ? wanted : ceil_div(wanted, least_rows), panel);
-    int64_t pieces = ceil_div(m, std::max(l2 * 3 / 8 / depth, tile.rows));
-    const int64_t shares = ceil_div(wanted, cols.pieces());
-    // Short tasks let a core that is ahead help, and cost nothing while the weights stay in L2.
-    if (shares > 1 && weights < real(l2) / 2) pieces = std::max(pieces, std::min(8 * shares, least_rows));
+    const int64_t most_pieces = std::max<int64_t>(m / (5 * tile.rows), 1);
+    const int64_t shares = std::min(wanted, most_pieces);
+    int64_t pieces = ceil_div(m, std::max(l2 / 4 / depth, tile.rows));
+    // Short tasks let a core that is ahead help. While the weights stay in L2, they are rows too.
+    const int64_t enough = workers > 1 ? 8 * wanted : 1;
+    const bool by_rows = weights < real(l2) / 2 && most_pieces >= wanted;
+    if (by_rows) pieces = std::max(pieces, std::min(enough, 2 * most_pieces));
     rows = Split::into(m, round_up(pieces, shares), tile.rows);
+    cols = Split::into(n, ceil_div(enough, rows.pieces()), by_rows ? n : panel);
+    block = Split::even(cols.step, block, panel).step;
   }
 
   int64_t tasks(const LayerProblem& p) const { return p.groups * cols.pieces() * rows.pieces(); }
@@ -173,10 +180,20 @@ void compute(const LayerProblem& p, std::span<const Range> wanted) {
                                   count * chunk.count);
   };
 
+  // The first that a task reads, unless that is past the end or in L2 already.
+  const int64_t count = plan.tasks(p);
+  const bool is_cached = count == plan.rows.pieces() && layout.size(p) < machine().l2_bytes / 8;
+  const auto block_to_fetch = [&](int64_t task) {
+    if (task == count || is_cached) return std::span<const float>();
+    const Range cols = plan.cols.take(task);
+    return block_at(task / plan.rows.pieces(), layout.chunks[0], cols.first, cols);
+  };
+
   const auto multiply_blocks = [&](int64_t task, Range rows, int64_t* offsets) {
     thread_local std::vector<Range> runs;
-    int64_t group = task / plan.rows.pieces(), next_group = (task + 1) / plan.rows.pieces();
-    const Range cols = plan.cols.take(group), next_cols = plan.cols.take(next_group);
+    int64_t group = task;
+    const Range cols = plan.cols.take(group);
+    group /= plan.rows.pieces();
     list_windows(p, input, rows, offsets);
     for (int64_t i = 0; i < layout.chunks.pieces(); ++i) {
       const Range chunk = layout.chunks[i];
@@ -198,18 +215,18 @@ void compute(const LayerProblem& p, std::span<const Range> wanted) {
           product.next = block_at(group, chunk, col + plan.block, cols);
         } else if (!is_last) {
           product.next = block_at(group, layout.chunks[i + 1], cols.first, cols);
-        } else if (next_group < p.groups) {
-          product.next = block_at(next_group, layout.chunks[0], next_cols.first, next_cols);
+        } else {
+          product.next = block_to_fetch(task + 1);
         }
         multiply(product);
       }
     }
   };
 
-  parallel(plan.tasks(p), plan.workers, [&](Tasks& tasks) {
+  parallel(count, plan.workers, [&](Tasks& tasks) {
     const Workspace<int64_t> offsets(plan.rows.step);
     for (int64_t task = 0; tasks.next(task);) {
-      const Range rows = plan.rows[task % plan.rows.pieces()];
+      const Range rows = plan.rows[task / plan.cols.pieces() % plan.rows.pieces()];
       if (wanted.empty()) multiply_blocks(task, rows, offsets.data());
       auto run = std::ranges::upper_bound(wanted, rows.first, {}, &Range::end);
       for (; run != wanted.end() && run->first < rows.end(); ++run) {
@@ -226,12 +243,15 @@ double estimate(const LayerProblem& p) {
   const Plan plan(p);
   const double tasks = real(round_up(plan.tasks(p), plan.workers));
   const double padding = reads_in_place(p) ? 0 : 2 * memory_seconds(bytes_of(p.input));
-  return seconds_with_form(
-      p, padding + tasks * multiply_seconds(plan.rows.step, plan.cols.step, p.depth(), DType::kFloat32),
-      real(plan.layout.size(p)));
+  return seconds_with_form(p,
+                           padding + tasks * multiply_seconds(plan.rows.step, plan.cols.step,
+                                                              p.depth(), DType::kFloat32),
+                           real(plan.layout.size(p)));
 }
 
 Refusal refuse(const LayerProblem& p) {
+  if (p.pixels() == 1 && p.is_linear() && 4 * p.depth() * p.output.size[1] > machine().l2_bytes / 2)
+    return "a single row gains too little from a second copy of large weights";
   return p.groups > 1 && p.group_outputs() == 1 ? "each group has one output channel" : nullptr;
 }
 

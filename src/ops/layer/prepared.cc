@@ -1,8 +1,10 @@
 #include "ops/layer/prepared.h"
 
+#include <atomic>
 #include <cstring>
 #include <new>
 
+#include "core/platform.h"
 #include "core/pool.h"
 
 namespace cliffless {
@@ -11,6 +13,8 @@ namespace {
 constexpr std::align_val_t kLine{64};
 // Long enough for a challenger to keep its form from one trial to the next.
 constexpr int64_t kMostIdleUses = 32;
+
+std::atomic<int64_t> all_reserved_bytes{0};
 
 }  // namespace
 
@@ -26,6 +30,15 @@ Packed::Packed(int64_t count) {
 void Packed::Free::operator()(float* data) const {
   if (!Pool::global().release(data)) ::operator delete(data, kLine);
 }
+
+std::shared_ptr<Prepared> Prepared::if_there_is_room(int64_t bytes) {
+  static const auto room = static_cast<int64_t>(platform::memory_limit() / 8);
+  auto prepared = std::make_shared<Prepared>();
+  prepared->reserved_bytes_ = bytes;
+  return (all_reserved_bytes += bytes) <= room ? prepared : nullptr;
+}
+
+Prepared::~Prepared() { all_reserved_bytes -= reserved_bytes_; }
 
 Prepared::Form Prepared::get(const char* name, FunctionRef<Packed()> make) {
   const auto find = [&]() -> Form {

@@ -30,6 +30,11 @@ class Prepared {
   // Without values, it says that the algorithm cannot use these weights.
   using Form = std::shared_ptr<const Packed>;
 
+  // Null once forms of this size would bring all of them to over an eighth of the memory. A large
+  // model then reads the rest of its weights where they lie.
+  static std::shared_ptr<Prepared> if_there_is_room(int64_t bytes);
+  ~Prepared();
+
   // `name` is a string literal. A form that others have long been used in place of is freed.
   Form get(const char* name, FunctionRef<Packed()> make);
 
@@ -43,6 +48,7 @@ class Prepared {
   std::mutex mutex_;
   std::vector<Entry> entries_;
   int64_t uses_ = 0;
+  int64_t reserved_bytes_ = 0;
 };
 
 }  // namespace cliffless

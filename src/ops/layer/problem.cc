@@ -67,11 +67,11 @@ void finish(const LayerProblem& p) {
   const Rows output = rows_of(p.output);
   const int64_t cols = p.output.size[1];
   const Split rows = Split::even(p.pixels(), machine().l1_bytes / 8 / cols);
-  parallel_each(rows.pieces(), workers_for(real(p.output.elements()) * 0.5 * kCycle),
-                [&](int64_t task) {
-                  const Rows some = output.at(rows[task].first, 0);
-                  finish_rows(p.epilogue.at(rows[task].first, 0), some, some, rows[task].count, cols);
-                });
+  parallel_each(
+      rows.pieces(), workers_for(real(p.output.elements()) * 0.5 * kCycle), [&](int64_t task) {
+        const Rows some = output.at(rows[task].first, 0);
+        finish_rows(p.epilogue.at(rows[task].first, 0), some, some, rows[task].count, cols);
+      });
 }
 
 void pack_filters(float* to, const LayerProblem& p, Range outputs, int64_t width) {

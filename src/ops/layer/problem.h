@@ -18,7 +18,7 @@ struct LayerProblem {
   // Output channels, channels / groups, height, width. Layers that read one input and have no
   // groups may be merged, and the output then has the channels of each in turn.
   std::span<const View> weights;
-  Prepared* prepared = nullptr;  // null if the weights may change
+  Prepared* prepared = nullptr;  // null if the weights may change, or have no room for copies
   View output;                   // see rows_of()
   std::array<int64_t, 2> stride{1, 1}, padding{0, 0}, dilation{1, 1};
   int64_t groups = 1;
@@ -30,7 +30,10 @@ struct LayerProblem {
   int64_t group_outputs() const { return output.size[1] / groups; }
   int64_t depth() const { return taps() * group_inputs(); }
   int64_t pixels() const { return output.elements() / output.size[1]; }
-  bool is_linear() const { return taps() == 1 && groups == 1 && plane_of(input) * plane_of(output) == 1; }
+  bool is_linear() const {
+    return taps() == 1 && groups == 1 && plane_of(input) * plane_of(output) == 1 &&
+           padding[0] + padding[1] == 0;
+  }
 };
 
 namespace layers {

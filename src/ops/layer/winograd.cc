@@ -1,5 +1,5 @@
-// Winograd's minimal filtering for 3x3 taps, with weights that were transformed beforehand. They lie
-// by block of output channels, point and panel, which is the order in which a task reads them.
+// Winograd's minimal filtering for 3x3 taps, with weights that were transformed beforehand. They
+// lie by block of output channels, point and panel, which is the order in which a task reads them.
 #include <algorithm>
 #include <atomic>
 
@@ -42,7 +42,8 @@ struct Plan {
     workers = workers_for(multiply_add_seconds(real(count * size()), kFloat));
     // Enough tiles to pay for streaming the weights past them, and else as many as fit L2.
     const int64_t fitting = machine().l2_bytes / 8 / (area() * (depth + blocks.step));
-    const int64_t most = std::clamp(fitting, (4 * size() > 4 * machine().l2_bytes ? 9 : 3) * rows, 16 * rows);
+    const int64_t most =
+        std::clamp(fitting, (4 * size() > 4 * machine().l2_bytes ? 9 : 3) * rows, 16 * rows);
     int64_t pieces = ceil_div(count, most);
     const bool by_cols = count < 4 * rows * workers;
     shares = Split::into(blocks.pieces(), by_cols ? ceil_div(workers, pieces) : 1);
@@ -54,7 +55,9 @@ struct Plan {
   int64_t area() const { return int64_t{points} * points; }
   int64_t size() const { return area() * depth * padded_cols; }
   int64_t tasks() const { return tiles.pieces() * shares.pieces(); }
-  int64_t width(int64_t block) const { return std::min(blocks.step, padded_cols - block * blocks.step); }
+  int64_t width(int64_t block) const {
+    return std::min(blocks.step, padded_cols - block * blocks.step);
+  }
   int64_t offset(int64_t block) const { return block * blocks.step * area() * depth; }
 
   struct Corner {
@@ -89,7 +92,8 @@ Packed transform_weights(const LayerProblem& p) {
 
 template <int kPoints>
 Prepared::Form transformed_weights(const LayerProblem& p) {
-  return form_of(p, convolution::winograd_name(kPoints), [&] { return transform_weights<kPoints>(p); });
+  return form_of(p, convolution::winograd_name(kPoints),
+                 [&] { return transform_weights<kPoints>(p); });
 }
 
 class Worker {
@@ -111,7 +115,8 @@ class Worker {
   // Calls spoil(tile) for each tile that is not finite, or has too wide a range.
   void run(int64_t task, FunctionRef<void(int64_t)> spoil) {
     const Range share = plan_.shares.take(task), tiles = plan_.tiles[task];
-    for (int64_t i = 0; i < tiles.count; ++i) transform_input(tiles.first + i, &inputs_[i * row_pitch_]);
+    for (int64_t i = 0; i < tiles.count; ++i)
+      transform_input(tiles.first + i, &inputs_[i * row_pitch_]);
     const Range all{0, plan_.depth};
     for (int64_t block = share.first; block < share.end(); ++block) {
       const int64_t width = plan_.width(block), size = plan_.depth * width;
@@ -130,7 +135,8 @@ class Worker {
       }
       const convolution::RangeCheck<float> range(plan_.points, plan_.blocks[block].count);
       for (int64_t i = 0; i < tiles.count; ++i) {
-        if (!write_output(tiles.first + i, block, &sums_[i * tile_pitch_], range)) spoil(tiles.first + i);
+        if (!write_output(tiles.first + i, block, &sums_[i * tile_pitch_], range))
+          spoil(tiles.first + i);
       }
     }
   }
@@ -140,8 +146,9 @@ class Worker {
     const View& in = p_.input;
     const auto [image, y, x] = plan_.corner(tile);
     const int64_t top = y - p_.padding[0], left = x - p_.padding[1], points = plan_.points;
-    Grid<const float> from{in.as<float>() + image * in.stride[0] + top * in.stride[2] + left * in.stride[3],
-                           in.stride[2], in.stride[3]};
+    Grid<const float> from{
+        in.as<float>() + image * in.stride[0] + top * in.stride[2] + left * in.stride[3],
+        in.stride[2], in.stride[3]};
     const bool is_inside =
         top >= 0 && left >= 0 && top + points <= in.size[2] && left + points <= in.size[3];
     if (!is_inside || channels_ != plan_.depth) {
@@ -151,7 +158,8 @@ class Worker {
               top + i >= 0 && top + i < in.size[2] && left + j >= 0 && left + j < in.size[3];
           float* const pixel = &edge_[(i * points + j) * channels_];
           float* const end =
-              exists ? std::copy_n(from.data + i * from.row + j * from.col, plan_.depth, pixel) : pixel;
+              exists ? std::copy_n(from.data + i * from.row + j * from.col, plan_.depth, pixel)
+                     : pixel;
           std::fill(end, pixel + channels_, 0);
         }
       }
@@ -164,7 +172,8 @@ class Worker {
                     const convolution::RangeCheck<float>& range) const {
     const int64_t step = plan_.blocks.step, height = p_.output.size[2], width = p_.output.size[3];
     const Grid<float> pixels{pixels_.data(), plan_.side * step, step};
-    const float total = output_transform_({sums, plan_.points * step, step}, pixels, plan_.width(block));
+    const float total =
+        output_transform_({sums, plan_.points * step, step}, pixels, plan_.width(block));
     const auto [image, y, x] = plan_.corner(tile);
     const std::array inside{static_cast<int>(std::min<int64_t>(plan_.side, height - y)),
                             static_cast<int>(std::min<int64_t>(plan_.side, width - x))};
@@ -202,7 +211,8 @@ void run(const LayerProblem& p) {
   std::vector<std::atomic<bool>> spoilt(plan.tiles.total);
   parallel(plan.tasks(), plan.workers, [&](Tasks& tasks) {
     Worker worker(p, plan, weights->data());
-    for (int64_t task = 0; tasks.next(task);) worker.run(task, [&](int64_t tile) { spoilt[tile] = true; });
+    for (int64_t task = 0; tasks.next(task);)
+      worker.run(task, [&](int64_t tile) { spoilt[tile] = true; });
   });
 
   // The transforms spread an inf, a NaN or a huge value's rounding error over a tile.
@@ -225,7 +235,8 @@ double estimate(const LayerProblem& p) {
                             (5 * real(plan.depth + cols) / real(lanes) + 8) * kCycle;
   const double products =
       real(plan.area() * plan.shares.step) *
-      multiply_seconds(plan.tiles.step, std::min(plan.blocks.step, plan.padded_cols), plan.depth, kFloat);
+      multiply_seconds(plan.tiles.step, std::min(plan.blocks.step, plan.padded_cols), plan.depth,
+                       kFloat);
   return seconds_with_form(p, real(round_up(plan.tasks(), plan.workers)) * (transforms + products),
                            real(plan.size()));
 }
@@ -242,8 +253,13 @@ Refusal refuse(const LayerProblem& p) {
 
 template <int kPoints>
 Algorithm<LayerProblem> winograd() {
-  return {convolution::winograd_name(kPoints), &refuse, &estimate<kPoints>, &run<kPoints>,
-          RunsOn::kCpu, /*is_local=*/false, &prepare<&transformed_weights<kPoints>>};
+  return {convolution::winograd_name(kPoints),
+          &refuse,
+          &estimate<kPoints>,
+          &run<kPoints>,
+          RunsOn::kCpu,
+          /*is_local=*/false,
+          &prepare<&transformed_weights<kPoints>>};
 }
 
 template Algorithm<LayerProblem> winograd<4>();
