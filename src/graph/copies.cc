@@ -1,3 +1,5 @@
+#include <algorithm>
+
 #include "graph/passes.h"
 #include "graph/uses.h"
 
@@ -26,19 +28,40 @@ bool read_the_source(Graph& graph, Uses& uses, int copy, const Ref& source, cons
 }
 
 bool write_the_target(Graph& graph, Uses& uses, int copy, const Ref& source, const Ref& target) {
-  const int number = uses.private_writer(source);
-  if (number < 0 || graph.nodes[number].as<HostOp>() != nullptr) return false;
-  Node& writer = graph.nodes[number];
-  const std::optional<Ref> moved = remap(writer.outputs[0], source, target);
-  if (!moved || (writer.as<Layer>() != nullptr && !is_rows(*moved)) ||
-      !redirect_readers(graph, uses, source, target, copy))
-    return false;
-  writer.outputs[0] = *moved;
-  uses.note(number);
+  if (!uses.is_private(source)) return false;
+  std::vector<std::pair<int, Ref>> changes;
+  for (const Uses::Use use : uses.writes(source)) {
+    const Node& writer = graph.nodes[use.node];
+    const std::optional<Ref> moved = remap(writer.outputs[use.slot], source, target);
+    if (!moved || writer.as<HostOp>() != nullptr || (writer.as<Layer>() != nullptr && !is_rows(*moved))) return false;
+    changes.emplace_back(use.node, *moved);
+  }
+  if (!redirect_readers(graph, uses, source, target, copy)) return false;
+  for (const auto& [writer, moved] : changes) {
+    graph.nodes[writer].outputs[0] = moved;
+    uses.note(writer);
+  }
   return true;
 }
 
 }  // namespace
+
+void nest_concatenations(Graph& graph) {
+  std::vector<Node> earlier;  // as they were, the latest last
+  for (Node& node : graph.nodes) {
+    if (node.as<Concat>() == nullptr || !graph.may_move(node)) continue;
+    const auto start = std::find_if(earlier.rbegin(), earlier.rend(), [&](const Node& other) {
+      return other.as<Concat>()->dim == node.as<Concat>()->dim && other.inputs.size() < node.inputs.size() &&
+             std::equal(other.inputs.begin(), other.inputs.end(), node.inputs.begin());
+    });
+    Node whole = node;
+    if (start != earlier.rend()) {
+      node.inputs.erase(node.inputs.begin(), node.inputs.begin() + std::ssize(start->inputs));
+      node.inputs.insert(node.inputs.begin(), start->outputs[0]);
+    }
+    earlier.push_back(std::move(whole));
+  }
+}
 
 void elide_copies(Graph& graph) {
   Uses uses(graph);

@@ -66,6 +66,7 @@ size_t optimize(Graph& graph) {
   hoist_constants(graph);
   merge_layers(graph);
   hoist_constants(graph);
+  nest_concatenations(graph);
   fuse_chains(graph);
   choose_layouts(graph);
   hoist_constants(graph);

@@ -17,6 +17,10 @@ size_t hoist_constants(Graph& graph);
 // Joins pointwise layers that read one input, such as query, key and value.
 void merge_layers(Graph& graph);
 
+// Has a concatenation that extends an earlier one read that, and not its parts. elide_copies() can
+// then lay the two in one place, so a list that grows, as in DenseNet, is never copied.
+void nest_concatenations(Graph& graph);
+
 // Joins a chain to the one that alone reads it.
 void fuse_chains(Graph& graph);
 
@@ -24,7 +28,7 @@ void fuse_chains(Graph& graph);
 // recorded layout.
 void choose_layouts(Graph& graph);
 
-// Has the readers of a copy read its source, or the source's writer write into the copy.
+// Has the readers of a copy read its source, or the source's writers write into the copy.
 void elide_copies(Graph& graph);
 
 // Returns how many nodes, from the first, compute constants.

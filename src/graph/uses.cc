@@ -29,12 +29,15 @@ std::vector<Uses::Use> Uses::find(const Ref& ref, std::vector<Ref> Node::*list) 
   return uses;
 }
 
-int Uses::private_writer(const Ref& ref) const {
+bool Uses::is_private(const Ref& ref) const {
   const Buffer& buffer = graph_.buffer_of(ref);
-  if (buffer.escapes || buffer.is_mutated || !graph_.covers(ref)) return -1;
-  const std::vector<Use> writes = find(ref, &Node::outputs);
-  if (writes.size() != 1) return -1;
-  return graph_.covers(graph_.nodes[writes[0].node].outputs[writes[0].slot]) ? writes[0].node : -1;
+  return !buffer.escapes && !buffer.is_mutated && graph_.covers(ref);
+}
+
+int Uses::private_writer(const Ref& ref) const {
+  const std::vector<Use> all = is_private(ref) ? writes(ref) : std::vector<Use>();
+  if (all.size() != 1) return -1;
+  return graph_.covers(graph_.nodes[all[0].node].outputs[all[0].slot]) ? all[0].node : -1;
 }
 
 }  // namespace cliffless::graph

@@ -18,7 +18,10 @@ class Uses {
   void note(int node);
 
   std::vector<Use> reads(const Ref& ref) const { return find(ref, &Node::inputs); }
-  // The only node that writes the buffer, if `ref` is all of it and nobody else can see it. Or -1.
+  std::vector<Use> writes(const Ref& ref) const { return find(ref, &Node::outputs); }
+  // Whether `ref` is all of a buffer that does not change once written, and that nobody else sees.
+  bool is_private(const Ref& ref) const;
+  // The only node that writes such a buffer, or -1.
   int private_writer(const Ref& ref) const;
 
  private:

@@ -41,7 +41,7 @@ def assert_like_eager(ours, model, *inputs):
 
 
 def as_graph(compiled, *inputs):
-    """The result of a call that has run as a graph. The first call is eager, and the second plans."""
+    """The result of a call that ran as a graph. The first call is eager, and the second plans."""
     compiled(*inputs)
     compiled(*inputs)
     cliffless.reset_stats()

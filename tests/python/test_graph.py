@@ -89,6 +89,20 @@ def test_query_key_and_value_are_one_product():
     assert_like_eager(result, model, x)
 
 
+def test_a_list_that_grows_is_never_copied():
+    class Dense(nn.ModuleList):
+        def forward(self, x):
+            parts = [self[0](x)]
+            for layer in self[1:]:
+                parts.append(layer(torch.cat(parts, 1).relu()))
+            return parts[-1].mean((2, 3))
+
+    model, x = Dense(nn.Conv2d(count, 16, 1) for count in (3, 16, 32, 48, 64)), images()
+    result = as_graph(compiled(model), x)
+    assert calls("copy") == 0
+    assert_like_eager(result, model, x)
+
+
 def test_elementwise_ops_are_one_pass():
     layer, x = nn.Linear(8, 8), torch.randn(5, 8)
     as_graph(compiled(lambda x: layer(torch.tanh(x * x + 1) * x)), x)

@@ -29,7 +29,7 @@ class RandomProgram:
         self.values.append(self.given(any_layout(shape)))
         steps = [self.conv] * 4 + [self.unary, self.binary] * 3 + [self.linear, self.view] * 2
         steps += [self.norm, self.scale, self.number, self.cat, self.pool, self.copy, self.mutate]
-        steps += [self.parallel, self.gate, self.other, self.other]
+        steps += [self.parallel, self.gate, self.grow, self.other, self.other]
         for _ in range(random.randint(2, 16)):
             x = self.values[-1] if random.random() < 0.7 else random.choice(self.values)
             self.values.append(random.choice(steps)(x))
@@ -144,6 +144,15 @@ class RandomProgram:
 
     def cat(self, x):
         return self.call(torch.cat, [x, self.like(x)], random.choice([0, 1, 1, 3]))
+
+    def grow(self, x):
+        parts = [x]
+        for _ in range(3):
+            self.values.append(self.call(torch.cat, list(parts), 1))
+            count = self.shape(self.values[-1])[1]
+            weight = self.weight(self.channels(), count, 1, 1, scale=count**-0.5)
+            parts.append(self.call(F.conv2d, self.unary(self.values[-1]), weight))
+        return self.call(torch.cat, parts, 1)
 
     def pool(self, x):
         return random.choice(
