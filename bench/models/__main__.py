@@ -10,13 +10,15 @@ from .. import page
 from .contenders import CONTENDERS
 from .race import Result, race
 from .report import Results, details, draw, speed_ups, versions
-from .workloads import LANGUAGE, VISION, WORKLOADS
+from .workloads import GRAPHS, LANGUAGE, VISION, WORKLOADS
 
 
 def main() -> None:
     parser = page.argument_parser("bench.models", __doc__)
     parser.add_argument("workloads", nargs="*", help=", ".join(WORKLOADS))
-    parser.add_argument("--language", action="store_true", help="transformers in place of vision")
+    suite = parser.add_mutually_exclusive_group()
+    suite.add_argument("--language", action="store_true", help="transformers in place of vision")
+    suite.add_argument("--graphs", action="store_true", help="the models that can run as graphs")
     parser.add_argument("--contenders", nargs="+", choices=CONTENDERS, default=list(CONTENDERS))
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument(
@@ -35,7 +37,8 @@ def main() -> None:
     if options.json and options.json.exists():
         for workload, row in json.loads(options.json.read_text()).items():
             results[workload] = {name: Result(**fields) for name, fields in row.items()}
-    for workload in options.workloads or (LANGUAGE if options.language else VISION):
+    usual = GRAPHS if options.graphs else LANGUAGE if options.language else VISION
+    for workload in options.workloads or usual:
         if workload not in results:
             print(f"racing {workload}", file=sys.stderr)
             names = [name for name in options.contenders if name in WORKLOADS[workload].contenders]
@@ -50,7 +53,9 @@ def main() -> None:
     publish = partial(
         page.publish, program=parser.prog, write=options.write, versions=versions(results)
     )
-    if options.language:
+    if options.graphs:
+        publish("graphs", speed_ups(results, "graph"), *details(results))
+    elif options.language:
         publish("language", speed_ups(results), *details(results))
     else:
         publish("models", speed_ups(results))

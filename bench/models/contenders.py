@@ -33,6 +33,10 @@ def compiled(program: Program, _exported: Path) -> Forward:
     return torch.compile(program.forward, options={"fallback_random": True})
 
 
+def as_graph(program: Program, _exported: Path) -> Forward:
+    return torch.compile(program.forward, backend="cliffless")
+
+
 def export(program: Program, file: Path) -> None:
     """The tracing exporter, which is the quicker one and the one that takes Faster R-CNN."""
     torch.onnx.export(program, tuple(program.inputs), file, opset_version=17, dynamo=False)
@@ -109,4 +113,5 @@ CONTENDERS = {
     "openvino": Contender("OpenVINO", open_vino, WARM_HEAP, ("openvino",), True),
     "opencv": Contender("OpenCV", open_cv, packages=("cv2",)),
     "cliffless": Contender("Cliffless", as_it_is, {"CLIFFLESS": "1"}),
+    "graph": Contender("Cliffless graph", as_graph, {"CLIFFLESS": "1"}),
 }

@@ -34,6 +34,18 @@ class Decoder(Program):
         return (logits,)
 
 
+class Generation(Decoder):
+    """The same with a static cache, whose shapes stay as they are."""
+
+    def step(self, forward: Forward) -> Step:
+        from transformers import StaticCache
+
+        (tokens,) = self.inputs
+        self.cache = StaticCache(self.network.config, max_cache_len=tokens.size(1))
+        self.network(tokens[:, :-1], past_key_values=self.cache, logits_to_keep=1)
+        return lambda: forward(tokens[:, -1:])
+
+
 class FineTuning(Training):
     def forward(self, *inputs: Tensor) -> Sequence[Tensor]:
         tokens, labels = inputs
@@ -51,10 +63,14 @@ def minilm(batch: int, length: int) -> Program:
     )
 
 
-def decoder(dtype: torch.dtype = torch.float32) -> Program:
+def decoder(dtype: torch.dtype = torch.float32, kind: type[Decoder] = Decoder) -> Program:
     from transformers import AutoModelForCausalLM
 
-    return Decoder(AutoModelForCausalLM.from_pretrained(DECODER).to(dtype), _tokens(1, PROMPT + 1))
+    return kind(AutoModelForCausalLM.from_pretrained(DECODER).to(dtype), _tokens(1, PROMPT + 1))
+
+
+def generation() -> Program:
+    return decoder(kind=Generation)
 
 
 def fine_tuning() -> Program:

@@ -19,7 +19,8 @@ CHARTED = {
     "compile": "#e9a25b",
     "onnxruntime": "#8db4d9",
     "openvino": "#b39ddb",
-    "cliffless": "#1b7f4b",
+    "cliffless": "#6cc08b",
+    "graph": "#1b7f4b",
 }
 
 
@@ -43,12 +44,12 @@ def _names(results: Results) -> list[str]:
     return [name for name in CONTENDERS if any(name in row for row in results.values())]
 
 
-def speed_ups(results: Results) -> Table:
+def speed_ups(results: Results, ours: str = "cliffless") -> Table:
     """Cliffless's losses are in bold."""
-    peers = [name for name in _names(results) if name != "cliffless"]
+    peers = [name for name in _names(results) if name != ours]
 
     def mean(workloads: list[str], peer: str) -> str:
-        ratios = [r for key in workloads if (r := speed_up(results[key], "cliffless", peer))]
+        ratios = [r for key in workloads if (r := speed_up(results[key], ours, peer))]
         if not ratios:
             return ""
         ratio = statistics.geometric_mean(ratios)
@@ -56,11 +57,11 @@ def speed_ups(results: Results) -> Table:
 
     rows = {WORKLOADS[key].title: [key] for key in results}
     rows["geometric mean"] = list(results)
-    if any(key in NOT_MODELS for key in results):
+    if all(key in results for key in NOT_MODELS):
         models = [key for key in results if key not in NOT_MODELS]
         rows["the same without the tiny network, warp and resize"] = models
     return [
-        ["Cliffless's speed over", *(CONTENDERS[peer].title for peer in peers)],
+        [f"{CONTENDERS[ours].title}'s speed over", *(CONTENDERS[peer].title for peer in peers)],
         *([title, *(mean(keys, peer) for peer in peers)] for title, keys in rows.items()),
     ]
 
@@ -102,10 +103,10 @@ def draw(results: Results, file: Path) -> None:
             bar = axes.bar(at, ratio, width, color=CHARTED[name], label=CONTENDERS[name].title)
             axes.bar_label(bar, fmt="%.1f", fontsize=8)
     axes.axhline(1, color="black", linewidth=0.6, zorder=0)
-    axes.set_xticks(range(len(shown)), [WORKLOADS[key].title for key in shown])
+    axes.set_xticks(range(len(shown)), [WORKLOADS[key].title.replace(", ", ",\n") for key in shown])
     axes.set_ylabel("speed, with PyTorch at 1")
     axes.spines[["top", "right"]].set_visible(False)
     bars, labels = axes.get_legend_handles_labels()
     legend = dict(zip(labels, bars, strict=True))
-    figure.legend(legend.values(), legend, loc="outside upper center", ncols=5, frameon=False)
+    figure.legend(legend.values(), legend, loc="outside upper center", ncols=6, frameon=False)
     figure.savefig(file, metadata={"Date": None})

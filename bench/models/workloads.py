@@ -13,7 +13,7 @@ from . import language
 from .program import Forward, Program, Step, Training
 
 EAGER = ("stock", "stock-best", "compile", "cliffless")
-EXPORTED = (*EAGER, "onnxruntime", "openvino")
+EXPORTED = (*EAGER, "onnxruntime", "openvino", "graph")
 
 
 class Augmentation(Program):
@@ -155,3 +155,8 @@ LANGUAGE = {
     "fine-tuning": Workload("DistilBERT fine-tuning", language.fine_tuning, EAGER, TRANSFORMERS),
 }
 WORKLOADS = VISION | LANGUAGE
+WORKLOADS["efficientnet-b0"] = Workload("EfficientNet-B0", lambda: classifier("efficientnet_b0"))
+WORKLOADS["generation"] = Workload(
+    "SmolLM2, static cache", language.generation, (*EAGER, "graph"), TRANSFORMERS
+)
+GRAPHS = [name for name, workload in WORKLOADS.items() if "graph" in workload.contenders]

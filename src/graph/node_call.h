@@ -10,9 +10,10 @@ namespace cliffless::graph {
 template <class Problem>
 class NodeCall final : public Call {
  public:
+  // `overhead` is what a call of `stock` costs whatever its size, in seconds.
   NodeCall(const Op<Problem>& op, const Problem& problem, const View& output,
-           FunctionRef<void()> stock)
-      : op_(op), p_(problem), output_(output), stock_(stock) {}
+           FunctionRef<void()> stock, double overhead = 15e-6)
+      : op_(op), p_(problem), output_(output), stock_(stock), overhead_(overhead) {}
 
   void serve(Key key, const Host& host) {
     Selector::global().serve(op_, key.number(" threads=", thread_count()), *this, host.basis);
@@ -23,10 +24,10 @@ class NodeCall final : public Call {
     return candidate == kStock ? nullptr : op_.algorithm(candidate).refuse_on_cpu(p_);
   }
 
-  // Stock pays for the dispatcher, and its result is copied into place.
+  // Stock's result has to be copied into place.
   double estimate(int candidate) override {
     if (candidate != kStock) return op_.algorithm(candidate).estimate(p_);
-    return 15e-6 + 1.8 * op_.best(p_, op_.not_local).seconds;
+    return overhead_ + 1.8 * op_.best(p_, op_.not_local).seconds;
   }
 
   void prepare(int candidate) override {
@@ -60,6 +61,7 @@ class NodeCall final : public Call {
   const Problem& p_;
   const View& output_;
   const FunctionRef<void()> stock_;
+  const double overhead_;
   bool has_run_ = false;
   Sample challenger_;
   int64_t sample_size_ = 0;

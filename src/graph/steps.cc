@@ -111,7 +111,10 @@ class LayerStep final : public Step {
         host.convolve(layers::convolution_of(problem, part), problem.is_linear());
       layers::finish(problem);
     };
-    NodeCall(layer_op(), problem, problem.output, stock).serve(layer_op().key(problem), host);
+    // oneDNN finds its kernel, and reorders the weights, in each call.
+    const double overhead = problem.is_linear() ? 15e-6 : 600e-6;
+    NodeCall(layer_op(), problem, problem.output, stock, overhead)
+        .serve(layer_op().key(problem), host);
   }
 
  private:

@@ -72,6 +72,8 @@ CANONICAL = [
     "attention f32 q=2x4x30x16 v=2x2x50x16 layout=tokens mask=keys threads=2",
     "attention_backward bf16 q=1x2x40x16 v=1x2x40x16 layout=contiguous causal threads=2",
     "recurrent f32 function=gru y=9x2x20 threads=2",
+    "layer f32 x=9x40 w=24x40 shift residual changing_weights threads=2",
+    f"layer f32 {CONV} scale shift activation threads=2",
     "distance f32 a=1x90x20 b=1x70x20 order=1 threads=2",
     "solve f64 function=solve count=1000 order=3 columns=2 threads=2",
 ]
@@ -197,4 +199,4 @@ def test_the_sweep_draws_problems_of_every_op():
     with start(*words, cwd=Path(__file__).parents[2]) as process:
         out, err = process.communicate(timeout=600)
     assert "Traceback" not in err  # its status depends on times
-    assert set(re.findall(r"x +[\d.]+ ms +\w+ +(\w+)", out)) == set(_core.algorithms())
+    assert set(re.findall(r"x +[\d.]+ ms +\w+ +(\w+)", out)) == set(_core.algorithms()) - {"layer"}

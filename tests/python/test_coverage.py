@@ -27,7 +27,9 @@ def test_the_hooks_are_those_that_the_ops_declare():
 
 def test_the_manual_lists_the_covered_functions():
     rows = [
-        f"| `{op}` | {', '.join(f'`{name}`' for name in served(op))} |" for op in _core.algorithms()
+        f"| `{op}` | {', '.join(f'`{name}`' for name in served(op))} |"
+        for op in _core.algorithms()
+        if served(op)
     ]
     section = MANUAL.partition("## Covered functions")[2].partition("\n## ")[0]
     found = [line for line in section.splitlines() if line.startswith("| `")]

@@ -59,7 +59,7 @@ FAMILIES = {
     "distance": "cdist",
     "solve": "linalg.inv linalg.inv_ex linalg.det linalg.solve linalg.solve_ex",
 }
-NOT_IN_THE_DATABASE = "affine_grid warp_affine roi_align roi_align_backward nms recurrent"
+NOT_IN_THE_DATABASE = "affine_grid warp_affine roi_align roi_align_backward nms recurrent layer"
 # Its samples have too few channels, taps or pixels for these, and too many rows for `solve`.
 MAY_NOT_RUN = "winograd|pointwise|batch_norm flat|resize.* channels|solve|normalize columns"
 MOST_ELEMENTS = 100_000  # stock takes minutes on the largest volumes

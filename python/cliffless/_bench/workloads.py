@@ -35,6 +35,7 @@ def prepared(text: str) -> Iterator[Workload]:
     with ExitStack() as stack:
         stack.enter_context(torch.no_grad())
         problem.ignore("gpu")
+        problem.ignore("in_graph")
         stack.callback(torch.set_num_threads, torch.get_num_threads())
         torch.set_num_threads(problem.number("threads", torch.get_num_threads(), most=1024))
         onednn = torch.backends.mkldnn

@@ -68,7 +68,7 @@ def main(options: argparse.Namespace) -> int:
         print(f"  {op:22} {', '.join(algorithms)}{' (excluded)' if op in excluded else ''}")
     print("\nPyTorch's ops that they serve")
     for op in _core.algorithms():
-        names = ", ".join(_coverage.served(op))
+        names = ", ".join(_coverage.served(op)) or "(only in graphs)"
         print(textwrap.fill(names, 100, initial_indent=f"  {op:22} ", subsequent_indent=25 * " "))
     if others := [name for name in excluded if name not in _core.algorithms()]:
         print(f"\nexcluded algorithms: {', '.join(others)}")
