@@ -159,4 +159,5 @@ WORKLOADS["efficientnet-b0"] = Workload("EfficientNet-B0", lambda: classifier("e
 WORKLOADS["generation"] = Workload(
     "SmolLM2, static cache", language.generation, (*EAGER, "graph"), TRANSFORMERS
 )
-GRAPHS = [name for name, workload in WORKLOADS.items() if "graph" in workload.contenders]
+# Faster R-CNN can run as a graph too, but racing it takes as long as all of these.
+GRAPHS = ["yolov8s", "resnet50", "mobilenet-v3", "efficientnet-b0", "tiny", "minilm-query", "minilm-batch", "generation"]

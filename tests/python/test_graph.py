@@ -212,6 +212,17 @@ def test_a_weight_that_others_can_write_is_read_in_every_call(alias_of, tmp_path
     assert_like_eager(run(x), model, x)
 
 
+def test_loaded_weights_are_packed_unless_numpy_holds_them(tmp_path):
+    torch.save(Block(), tmp_path / "model.pt")
+    model, x = torch.load(tmp_path / "model.pt", weights_only=False), images()
+    alias, run = model.stem.weight.detach().numpy(), compiled(model)
+    as_graph(run, x)
+    assert sum("changing_weights" in row.problem for row in served()) == 1
+    alias[3, 2] += 1
+    through_numpy(model)
+    assert_like_eager(run(x), model, x)
+
+
 def test_a_change_to_an_inference_tensor_is_seen():
     with torch.inference_mode():
         model, x = Block(), images()

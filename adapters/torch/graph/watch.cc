@@ -33,6 +33,15 @@ class Registry {
 
 std::atomic<int64_t> watches_made{0};
 
+// NumPy marks the storages that it has seen as not resizable, but so does torch.load. An array would
+// also be an owner, beside the weight and the storage's own Python object.
+bool may_have_array(const auto& storage) {
+  size_t owners = 1;
+  if constexpr (requires { storage.pyobj_slot()->load_pyobj(); })
+    owners += storage.pyobj_slot()->load_pyobj() != nullptr ? 1 : 0;
+  return !storage.resizable() && c10::raw::intrusive_ptr::use_count(const_cast<c10::StorageImpl*>(&storage)) > owners;
+}
+
 }  // namespace
 
 // All plans share a storage's watch. Else one that marked it again would hide a change from
@@ -43,7 +52,7 @@ std::shared_ptr<const Watch> Watch::of(const at::Tensor& weight) {
   return watches->get(
       &storage, [](const Watch& watch) { return watch.is_intact(); },
       [&]() -> std::shared_ptr<const Watch> {
-        if (!storage.resizable() || storage.nbytes() == 0 ||
+        if (may_have_array(storage) || storage.nbytes() == 0 ||
             !c10::impl::cow::lazy_clone_storage(storage))
           return nullptr;
         return std::make_shared<const Watch>(weight);

@@ -11,7 +11,7 @@ namespace cliffless::adapter {
 
 class Watch {
  public:
-  // Null if others may write to the memory unseen: it is shared, mapped, or known to NumPy.
+  // Null if others may write to the memory unseen: it is shared, mapped, or a NumPy array's too.
   static std::shared_ptr<const Watch> of(const at::Tensor& weight);
 
   explicit Watch(const at::Tensor& weight);
