@@ -16,9 +16,9 @@ def autoload() -> None:
 
             cliffless.enable()
         if setting := os.environ.get("_CLIFFLESS_TRY"):
-            from cliffless import _trial
+            from cliffless._trial import probe
 
-            _trial.join(setting)
+            probe.join(setting)
         if settings := os.environ.get("_CLIFFLESS_DOCTOR"):
             from cliffless._doctor import recording
 

@@ -136,8 +136,10 @@ void add_doctor(nb::module_& m) {
       without_gil);
   m.def(
       "read_trace",
-      [](const std::filesystem::path& path, double skip, double duration) {
-        return to_text(profile_of(doctor::read_trace(path), {skip, duration}));
+      [](const std::filesystem::path& path, double skip, double duration,
+         const std::vector<std::string>& libraries) {
+        return to_text(profile_of(doctor::read_trace(path, {libraries.begin(), libraries.end()}),
+                                  {skip, duration}));
       },
       without_gil);
   m.def("report_of",

@@ -160,4 +160,13 @@ WORKLOADS["generation"] = Workload(
     "SmolLM2, static cache", language.generation, (*EAGER, "graph"), TRANSFORMERS
 )
 # Faster R-CNN can run as a graph too, but racing it takes as long as all of these.
-GRAPHS = ["yolov8s", "resnet50", "mobilenet-v3", "efficientnet-b0", "tiny", "minilm-query", "minilm-batch", "generation"]
+GRAPHS = [
+    "yolov8s",
+    "resnet50",
+    "mobilenet-v3",
+    "efficientnet-b0",
+    "tiny",
+    "minilm-query",
+    "minilm-batch",
+    "generation",
+]

@@ -5,6 +5,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 
+def printable(text: str) -> str:
+    """A name from a program, a trace or a file must not steer the terminal, or start a line."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
 def say(message: str) -> None:
     if sys.stderr is not None:
         with suppress(OSError):  # a message that nobody reads must not end the program

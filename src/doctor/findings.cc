@@ -47,9 +47,10 @@ Group Case::all(Cost cost) const {
 }
 
 std::vector<Group> Case::by_op(Cost cost) const {
-  std::map<std::string, Group> groups;
+  std::map<std::pair<std::string, bool>, Group> groups;
   for (const Site* site : sites) {
-    if (const double seconds = cost(*site); seconds > 0) groups[site->op].add(site, seconds);
+    if (const double seconds = cost(*site); seconds > 0)
+      groups[{site->op, site->backward}].add(site, seconds);
   }
   std::vector<Group> result;
   for (const auto& [op, group] : groups) {
@@ -62,6 +63,7 @@ void Case::report(const Group& group, std::string evidence, std::string fix) {
   Finding finding{kind, "", "", "", group.seconds, std::move(evidence), std::move(fix)};
   if (const Site* site = group.worst) {
     finding.op = site->op, finding.shapes = site->shapes(), finding.where = site->where();
+    finding.backward = site->backward;
     if (site->in_worker) finding.evidence += " This runs in a DataLoader worker.";
   }
   findings.push_back(std::move(finding));
@@ -83,6 +85,8 @@ const std::vector<Rule>& all_rules() {
       {"threads", &threads},
       {"denormals", &denormals},
       {"grad-enabled", &grad_enabled},
+      {"better-call", &better_call},
+      {"host-bound", &host_bound},
   };
   return rules;
 }
@@ -97,11 +101,11 @@ Case diagnose(const Profile& profile) {
   return c;
 }
 
-double floor_seconds(const Site& site, const Limits& limits) {
-  if (limits.cpus == 0 || site.arguments.empty()) return 0;
-  const double cores = std::clamp(site.threads, 1, limits.cpus);
-  const double peak = cores * limits.core_flops / (site.arguments[0].dtype == "float64" ? 2 : 1);
-  return std::max(site.flops() / peak, site.bytes() / limits.bandwidth);
+double saving(const Site& site, double after) {
+  const double before = site.replay.stock;
+  return after < before
+             ? std::min(site.own, before * static_cast<double>(site.calls)) * (1 - after / before)
+             : 0;
 }
 
 std::string time_text(double seconds) {
@@ -123,7 +127,8 @@ std::string count_text(double count, const std::string& noun) {
   return formatted("%.0f ", count) + noun + (std::round(count) == 1 ? "" : "s");
 }
 std::string site_text(const Site& site) {
-  return site.where().empty() ? site.op : site.op + " at " + site.where();
+  const std::string name = site.op + (site.backward ? " (backward)" : "");
+  return site.where().empty() ? name : name + " at " + site.where();
 }
 
 }  // namespace cliffless::doctor

@@ -7,6 +7,7 @@
 
 #include "core/function_ref.h"
 #include "doctor/profile.h"
+#include "doctor/work.h"
 
 namespace cliffless::doctor {
 
@@ -15,6 +16,7 @@ struct Finding {
   std::string op, shapes, where;
   double seconds = 0;
   std::string evidence, fix;
+  bool backward = false;
 };
 
 // The sites of one op that a rule objects to.
@@ -44,7 +46,7 @@ class Case {
   // Whether a cost is worth a finding: a twentieth of the time in ops, and enough to be sure of.
   bool matters(double seconds) const { return seconds >= 0.05 * busy && seconds >= least_; }
   Group all(Cost cost) const;
-  // Those that matter.
+  // Those that matter. Calls in a backward pass are a group of their own.
   std::vector<Group> by_op(Cost cost) const;
 
   void report(const Group& group, std::string evidence, std::string fix);
@@ -80,9 +82,17 @@ void page_faults(Case& c);
 void threads(Case& c);
 void denormals(Case& c);
 void grad_enabled(Case& c);
+void better_call(Case& c);
+void host_bound(Case& c);
 
-// The least time that one call could take on this machine's CPU; 0 if that is unknown.
-double floor_seconds(const Site& site, const Limits& limits);
+// A replay must be this much faster to be reported.
+inline constexpr double kTellingGain = 1.5;
+// The part of a site's time that a call of `after` in place of the replay's `stock` would save. It
+// is no more than the replays themselves show.
+double saving(const Site& site, double after);
+inline constexpr const char* kAdviceOnCollectives =
+    "Overlap the communication with computation (`async_op=True`, or DDP's buckets), send less "
+    "(16-bit gradients, or `no_sync()` while accumulating), and check that no rank arrives late.";
 
 // For evidence: "1.2 ms", "34 MB", "5.6x", "78%", "9 calls", "aten::add at train.py:12".
 std::string time_text(double seconds);

@@ -3,13 +3,28 @@
 #include <utility>
 
 namespace cliffless::doctor {
+namespace {
+
+// A longer pause between two calls is other work of the program's, not the way from op to op.
+constexpr double kLongestLeadIn = 300e-6;
+
+// A back end's own fallback shows as a round trip of the operands. A native op may copy a few
+// lengths both ways, and one that reads a count comes back with less.
+bool is_round_trip(const Call& call) {
+  return !call.syncs && call.uploads.calls > 0 && call.downloads.calls > 0 &&
+         call.computing <= call.on_device / 2 && call.downloads.bytes >= call.site->input_bytes / 4;
+}
+
+}  // namespace
 
 void Call::file(double waited) const {
   const double own = std::max(host - waited, on_device);
   if (site->calls++ == 0) site->first = own;
   site->own += own;
   site->host += host;
+  site->lead_in += lead_in;
   site->on_device += on_device;
+  site->computing += computing;
   if (place < site->places.size()) {
     ++site->places[place].calls;
     site->places[place].seconds += own;
@@ -30,6 +45,8 @@ void Nesting::enter(Op& op, double now, Site* site, size_t place) {
   if (site != nullptr) {
     outermost_ = frames_.size();
     call_ = {site, place, now};
+    if (const double pause = now - last_end_; pause > 0 && pause < kLongestLeadIn)
+      call_.lead_in = pause;
   }
   if (in_call()) {
     Site& outer = *call_.site;
@@ -63,11 +80,10 @@ std::optional<Call> Nesting::leave(double now) {
   Call call = std::exchange(call_, {});
   call.host = seconds;
   const Traits& traits = frame.op->traits;
-  // A back end's own fallback shows as a round trip. Ops that read a count come back with less.
-  if (call.fell_back == nullptr && !traits.asks_copy && !call.syncs && call.uploads.calls > 0 &&
-      call.downloads.calls > 0) {
+  last_end_ = now;
+  if (call.fell_back == nullptr && !traits.asks_copy && is_round_trip(call))
     call.fell_back = frame.op;
-  }
+  call.reads_values = call.syncs;
   call.syncs = (call.syncs && !call.site->on_cpu()) || call.downloads.calls > 0;
   return call;
 }
@@ -98,6 +114,7 @@ void Nesting::device_work(double seconds) {
 
 void Nesting::exclude(double seconds) {
   for (Frame& frame : frames_) frame.start += seconds;
+  last_end_ += seconds;
 }
 
 }  // namespace cliffless::doctor

@@ -15,7 +15,10 @@ struct Call {
   double start = 0;
   double host = 0;
   double on_device = 0;
+  double computing = 0;  // the part of that which is known to be kernels, and no transfers
+  double lead_in = 0;
   bool syncs = false;
+  bool reads_values = false;  // so it would sync on a device
   const Op* fell_back = nullptr;
   Tally copies, uploads, downloads;
 
@@ -59,6 +62,7 @@ class Nesting {
 
   std::vector<Frame> frames_;
   size_t outermost_ = 0;
+  double last_end_ = -1;  // of an outermost call
   Call call_;
 };
 

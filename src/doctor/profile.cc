@@ -61,33 +61,7 @@ double Site::waited() const {
                          [](double sum, const auto& wait) { return sum + wait.second; });
 }
 
-double Site::bytes() const { return bytes_of(arguments) + output_bytes; }
-
-double Site::flops() const {
-  const std::string_view stem = stem_of(op);
-  const auto tensor = [&](size_t i) {
-    return i < arguments.size() && !arguments[i].sizes.empty() && arguments[i].elements() > 0
-               ? &arguments[i]
-               : nullptr;
-  };
-  const auto is = [&](size_t i, const char* literal) {
-    return i < arguments.size() && arguments[i].literal == literal;
-  };
-  const bool adds = stem == "addmm" || stem == "baddbmm";
-  if (adds || stem == "mm" || stem == "bmm" || stem == "matmul" || stem == "linear") {
-    const Argument* a = tensor(adds ? 1 : 0);
-    return a == nullptr ? 0 : 2 * output_elements * real(a->sizes.back());
-  }
-  const bool backward = stem == "convolution_backward";
-  const Argument* weight = tensor(backward ? 2 : 1);
-  if (!(stem.starts_with("conv") || stem == "_convolution") || weight == nullptr ||
-      tensor(0) == nullptr)
-    return 0;
-  const double per_position = 2 * weight->elements() / real(weight->sizes[0]);
-  if (backward) return 2 * per_position * arguments[is(7, "true") ? 1 : 0].elements();
-  return per_position * (stem.starts_with("conv_transpose") || is(6, "true") ? tensor(0)->elements()
-                                                                             : output_elements);
-}
+double Site::bytes() const { return std::max(input_bytes, bytes_of(arguments)) + output_bytes; }
 
 std::string Site::shapes() const {
   std::string text;
@@ -115,9 +89,11 @@ void Site::add(const Site& other) {
   calls += other.calls;
   host += other.host;
   on_device += other.on_device;
+  computing += other.computing;
   own += other.own;
   first = std::max(first, other.first);
   for (const auto& [cause, seconds] : other.waits) waits[cause] += seconds;
+  lead_in += other.lead_in;
   syncs += other.syncs;
   for (const auto tally : {&Site::fallback, &Site::copies, &Site::uploads, &Site::downloads})
     (this->*tally).add(other.*tally);
@@ -179,6 +155,7 @@ void Profile::add(const Profile& other) {
   processes += other.processes;
   workers += other.workers;
   loader.add(other.loader);
+  for (const auto& [name, theirs] : other.optimizers) optimizers[name].steps.add(theirs.steps);
   backward_nodes += other.backward_nodes;
   ending.insert(ending.end(), other.ending.begin(), other.ending.end());
   for (const std::string& text : other.notes) note(text);

@@ -54,6 +54,19 @@ struct Replay {
   double retuned = 0;   // with as many threads as there are CPUs
   double denormal = 0;  // with the site's share of denormal inputs
   std::string algorithm;
+  double serial = 0;   // on one thread
+  double better = 0;   // of the fastest other way to write the call
+  std::string advice;  // what to write for that
+  std::string tried;   // the kinds of other ways, as "another layout and another dtype"
+
+  // PyTorch's kernel, without page faults or threads that only get in each other's way.
+  double kernel() const {
+    double least = stock;
+    for (const double seconds : {pooled, serial})
+      least = seconds > 0 ? std::min(least, seconds) : least;
+    return least;
+  }
+  bool ran_ours() const { return ours > 0 && algorithm != "stock"; }
 };
 
 // A site is all outermost calls of one op with one signature (the arguments' shapes, strides and so
@@ -66,6 +79,7 @@ struct Site {
   std::string backend;
   bool in_loader = false;
   bool in_worker = false;  // a DataLoader's process
+  bool backward = false;
   bool covered = false;    // Cliffless has a kernel for what it does
   bool cliffless = false;  // Cliffless was enabled
   bool onednn = true;
@@ -74,14 +88,21 @@ struct Site {
   int64_t calls = 0;
   double host = 0;  // seconds, as a profiler shows them: with the waits
   double on_device = 0;
+  double computing = 0;  // see Call
   double own = 0;    // true time: per call, the longer of host time without waits and device time
   double first = 0;  // the first call's own time
   std::map<uint64_t, double> waits;  // by the site whose device work was waited for
+  // In a trace without a device's timeline: the time that only a wait explains, and for the work
+  // of other sites, the mean of that time in the syncs that followed it.
+  double blind_wait = 0;
+  std::map<uint64_t, double> suspects;
+  double lead_in = 0;  // the short pauses before its calls, in which Python runs
   int64_t syncs = 0;
   Tally fallback, copies, uploads, downloads;
   int64_t faults = 0;  // page faults, after the first call
   int64_t graph_nodes = 0;
-  double output_elements = 0, output_bytes = 0;
+  double input_bytes = 0, output_elements = 0, output_bytes = 0;
+  double inner_flops = 0;  // of the matrix products that its first call made
   double denormal_share = 0;
   int64_t verified = 0;
   double error = 0;  // the largest of those checks that failed
@@ -96,7 +117,6 @@ struct Site {
   bool on_cpu() const { return device == "cpu"; }
 
   double bytes() const;  // read and written by one call, at least
-  double flops() const;  // of one call; 0 unless it is a convolution or a matrix product
   std::string shapes() const;
   std::string where() const;  // its costliest place
 
@@ -115,6 +135,12 @@ struct Op {
   int64_t calls = 0;
   double host = 0;       // without the ops inside it
   double on_device = 0;  // of the work that it launched itself
+};
+
+// The steps of one class of optimiser. A replay has times for a part of its parameters.
+struct Optimizer {
+  Tally steps;  // `what` is their line
+  Replay replay;
 };
 
 // The op in which a run ended.
@@ -155,6 +181,8 @@ struct Profile {
   int processes = 0;   // not counting DataLoader workers
   int workers = 0;
   Tally loader;  // waiting for batches
+  std::map<std::string, Optimizer> optimizers;
+  double communicating = 0;  // seconds in which a device ran collectives, and nothing else
   int64_t backward_nodes = 0;
   std::vector<Running> ending;
   std::vector<std::string> notes;

@@ -9,19 +9,20 @@ using nlohmann::json;
 constexpr int kVersion = 1;
 
 json summary_of(const Case& c) {
-  double covered = 0, other = 0, saved = 0;
+  double covered = 0, other = 0, saved = 0, tried = 0;
   double most = 0;  // if covered ops and page faults took no time
   for (const Site* site : c.sites) {
     if (site->in_worker) continue;
-    (site->covered && site->on_cpu() ? covered : other) += site->own;
     const Replay& r = site->replay;
+    const bool is_ours = (site->covered && site->on_cpu()) || r.ran_ours();
+    (is_ours ? covered : other) += site->own;
     const double with_us = r.ours > 0 ? r.ours : r.pooled;
-    const double replayed =
-        with_us > 0 && r.stock > 1.1 * with_us ? site->own * (1 - with_us / r.stock) : 0;
+    const double replayed = with_us > 0 && r.stock > 1.1 * with_us ? saving(*site, with_us) : 0;
+    tried += with_us > 0 ? site->own : 0;
     const double faulting =
         std::min(static_cast<double>(site->faults) * c.profile.limits.fault_seconds, site->own);
     saved += replayed;
-    most += site->covered && site->on_cpu() ? site->own : std::max(replayed, faulting);
+    most += is_ours ? site->own : std::max(replayed, faulting);
   }
   // Threads and devices overlap, so the ops can add up to more than the run.
   const double whole = std::max({c.profile.seconds, covered + other, 1e-12});
@@ -30,6 +31,7 @@ json summary_of(const Case& c) {
           {"other_seconds", other},
           {"outside_seconds", whole - covered - other},
           {"best_gain", gain(most)},
+          {"replayed_seconds", tried},
           {"replayed_gain", saved > 0 ? json(gain(saved)) : json()}};
 }
 
@@ -59,7 +61,8 @@ json calls_of(const Case& c) {
                     {"calls", site->calls},
                     {"apparent_seconds", site->host},
                     {"true_seconds", site->own},
-                    {"in_worker", site->in_worker}});
+                    {"in_worker", site->in_worker},
+                    {"backward", site->backward}});
   }
   return rows;
 }
@@ -96,7 +99,8 @@ json last_ops_of(const Profile& profile) {
 
 }  // namespace
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, kind, op, shapes, seconds, where, evidence, fix)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Finding, kind, op, shapes, seconds, where, evidence, fix,
+                                   backward)
 
 std::string report_of(const Profile& profile) {
   const Case c = diagnose(profile);

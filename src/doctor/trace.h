@@ -4,6 +4,7 @@
 #include <deque>
 #include <filesystem>
 #include <limits>
+#include <set>
 
 #include "doctor/profile.h"
 
@@ -24,7 +25,17 @@ struct Trace {
   static constexpr size_t kLongestValue = 32 << 20;  // bytes
 
   // On the host, enclosing kinds come first.
-  enum class Kind : uint8_t { kLoader, kPython, kOp, kLaunch, kWait, kKernel, kUpload, kDownload };
+  enum class Kind : uint8_t {
+    kLoader,
+    kPython,
+    kOp,
+    kLaunch,
+    kGraphLaunch,
+    kWait,
+    kKernel,
+    kUpload,
+    kDownload
+  };
   struct Event {
     double start, duration;  // microseconds
     int64_t detail;          // an op's signature, or the correlation of a launch and its work
@@ -42,8 +53,10 @@ struct Trace {
 };
 
 // Reads the file as a stream. What precedes a fault in it is kept, with a note. Throws Error if it
-// cannot be read or is no trace.
-Trace read_trace(const std::filesystem::path& path);
+// cannot be read or is no trace. `libraries` are the top-level Python modules that are not the
+// user's.
+using Libraries = std::set<std::string, std::less<>>;
+Trace read_trace(const std::filesystem::path& path, const Libraries& libraries = {});
 
 Profile profile_of(Trace trace, Window window = {});
 

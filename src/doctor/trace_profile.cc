@@ -4,8 +4,8 @@
 #include <tuple>
 #include <utility>
 
-#include "doctor/nesting.h"
 #include "doctor/trace.h"
+#include "doctor/trace_waits.h"
 
 namespace cliffless::doctor {
 namespace {
@@ -15,12 +15,20 @@ using Kind = Trace::Kind;
 
 constexpr double kMicrosecond = 1e-6;
 constexpr double kRounding = 0.002;  // microseconds: times have three decimals
+constexpr double kLongLaunch = 100;  // microseconds; one takes about 5
 constexpr size_t kDeepestOps = 1024;
 
 // "train.py(12): step" gives "train.py:12".
 std::string line_of(const std::string& frame) {
   const size_t open = frame.rfind(".py(") + 3;
   return frame.substr(0, open) + ':' + frame.substr(open + 1, frame.find(')', open) - open - 1);
+}
+
+// Without its return type and its parameters.
+std::string_view kernel_name(std::string_view name) {
+  if (name.starts_with("void ")) name.remove_prefix(5);
+  const size_t parameters = name.ends_with(')') ? name.rfind('(') : name.npos;
+  return name.substr(0, std::min<size_t>(parameters == 0 ? name.npos : parameters, 200));
 }
 
 class Join {
@@ -41,14 +49,15 @@ class Join {
 
   Profile run() {
     for (const Event& event : trace_.host) {
-      if (event.thread != thread_) close_before(nullptr), thread_ = event.thread;
+      if (event.thread != thread_)
+        close_before(nullptr), blind_.end_thread(), thread_ = event.thread;
       close_before(&event);
       visit(event);
     }
     close_before(nullptr);
     charge_orphans();
-    charge_waits();
     profile_.seconds = std::max(last_ - window_.skip, 0.0);
+    trace_.device.empty() ? look_for_unseen_device() : charge_device_waits();
     profile_.processes = 1;
     profile_.notes.insert(profile_.notes.begin(), trace_.notes.begin(), trace_.notes.end());
     return std::move(profile_);
@@ -80,8 +89,12 @@ class Join {
         return;
       open_.pop_back();
       if (!counted || event->kind != Kind::kOp) continue;
-      if (const auto call = nesting_.leave(seconds(event->start) + event->duration * kMicrosecond))
+      const Traits& traits = nesting_.innermost().traits;
+      if (const auto call =
+              nesting_.leave(seconds(event->start) + event->duration * kMicrosecond)) {
         call->file();
+        if (trace_.device.empty()) blind_.add(*call, traits);
+      }
     }
   }
 
@@ -93,7 +106,7 @@ class Join {
                              ? outer->counted
                              : in_window(event);
     if (counted && event.kind != Kind::kPython) last_ = std::max(last_, seconds(event.end()));
-    if (event.kind == Kind::kLaunch || event.kind == Kind::kWait) return launch(event, counted);
+    if (event.kind >= Kind::kLaunch) return launch(event, counted);
     if (open_.size() >= kDeepestOps) return;
     if (counted && event.kind == Kind::kLoader)
       profile_.loader.add({1, event.duration * kMicrosecond, 0, {}});
@@ -108,6 +121,7 @@ class Join {
   void enter(const Event& event) {
     Op& op = profile_.op(trace_.names[event.value]);
     if (op.name.starts_with("autograd::engine")) ++profile_.backward_nodes;
+    needs_device_ |= op.traits.needs_device;
     if (nesting_.in_call() || !op.traits.is_operator) {
       nesting_.enter(op, seconds(event.start));
       if (op.traits.is_copy && nesting_.copy_is_hidden(false))
@@ -115,9 +129,11 @@ class Join {
       return;
     }
     std::string where, module;
-    bool in_loader = false;
+    bool in_loader = false, backward = false;
     for (const Open& outer : open_) {
       in_loader |= outer.event->kind == Kind::kLoader;
+      backward |= outer.event->kind == Kind::kOp &&
+                  trace_.names[outer.event->value].starts_with("autograd::engine");
       if (outer.event->kind != Kind::kPython) continue;
       const std::string& frame = trace_.names[outer.event->value];
       if (frame.starts_with("nn.Module: ")) {
@@ -126,11 +142,12 @@ class Join {
         where = line_of(frame);
       }
     }
-    Site& site = profile_.site(op, mix(event.detail, in_loader ? 1 : 0));
+    Site& site = profile_.site(op, mix(event.detail, (in_loader ? 1 : 0) + (backward ? 2 : 0)));
     if (site.op.empty()) {
       site.op = op.name;
       site.arguments = trace_.signatures[event.detail];
       site.in_loader = in_loader;
+      site.backward = backward;
     }
     nesting_.enter(op, seconds(event.start), &site, site.place(where, module));
   }
@@ -151,6 +168,7 @@ class Join {
     } else {
       if (work.kind != Kind::kKernel) nesting_.transfer(work.kind == Kind::kUpload, work.value);
       nesting_.device_work(time);
+      if (work.kind == Kind::kKernel && nesting_.in_call()) nesting_.call().computing += time;
     }
     Site& site = nesting_.in_call()
                      ? *nesting_.call().site
@@ -160,16 +178,39 @@ class Join {
     return site;
   }
 
+  // The ops of a replayed graph are not in the trace, so its kernels go by their own names.
+  Site& charge_replayed(const Event& work) {
+    const double time = work.duration * kMicrosecond;
+    last_ = std::max(last_, seconds(work.end()));
+    Op& op = profile_.op(work.kind == Kind::kKernel ? kernel_name(trace_.names[work.value])
+                                                    : "(copy in a graph)");
+    ++op.calls;
+    op.on_device += time;
+    Site& site = site_named(op);
+    site.device = "gpu";
+    Call{.site = &site, .on_device = time}.file();
+    return site;
+  }
+
   void launch(const Event& event, bool counted) {
     auto work = std::ranges::lower_bound(trace_.device, event.detail, {}, &Event::detail);
     for (; event.detail >= 0 && work != trace_.device.end() && work->detail == event.detail;
          ++work) {
       Owner& owner = owners_[work - trace_.device.begin()];
       if (owner.launched) break;
-      owner = {counted ? &charge(*work) : nullptr, true};
+      owner.launched = true;
+      if (counted)
+        owner.site = event.kind == Kind::kGraphLaunch ? &charge_replayed(*work) : &charge(*work);
     }
-    if (event.kind == Kind::kWait && counted && nesting_.in_call())
-      waits_.emplace_back(&event, nesting_.call().site);
+    if (!counted || !nesting_.in_call()) return;
+    Site* const site = nesting_.call().site;
+    site->device = "gpu";
+    needs_device_ = true;
+    if (event.kind == Kind::kWait) {
+      syncs_.push_back({event.start, event.end(), site});
+    } else if (event.duration > kLongLaunch) {
+      stalls_.push_back({event.start, event.end(), site});
+    }
   }
 
   void charge_orphans() {
@@ -184,49 +225,32 @@ class Join {
                     " device events have no launch in the trace, and count as \"(no op)\".");
   }
 
-  // Charges each wait of the host to the other sites whose work ran on the device during it.
-  void charge_waits() {
-    struct Busy {
-      double start, end;
-      const Site* site;
-    };
-    std::deque<Busy> busy;
-    for (; !waits_.empty() && !trace_.device.empty();
-         trace_.device.pop_back(), owners_.pop_back()) {
-      if (const Site* site = owners_.back().site)
-        busy.push_back({trace_.device.back().start, trace_.device.back().end(), site});
+  void charge_device_waits() {
+    std::deque<Span> work;
+    for (; !trace_.device.empty(); trace_.device.pop_back(), owners_.pop_back()) {
+      if (Site* site = owners_.back().site)
+        work.push_back({trace_.device.back().start, trace_.device.back().end(), site});
     }
-    // Where streams overlap, the time goes to the work that started first.
-    std::ranges::sort(busy, {}, &Busy::start);
-    for (size_t i = 1; i < busy.size(); ++i) {
-      busy[i].start = std::max(busy[i].start, busy[i - 1].end);
-      busy[i].end = std::max(busy[i].end, busy[i].start);
-    }
-    for (const auto& [wait, site] : waits_) {
-      auto work = std::ranges::upper_bound(busy, wait->start, {}, &Busy::end);
-      for (; work != busy.end() && work->start < wait->end(); ++work) {
-        const double overlap =
-            std::min(work->end, wait->end()) - std::max(work->start, wait->start);
-        if (work->site != site) site->waits[work->site->key] += overlap * kMicrosecond;
-      }
-    }
-    // The sites' own times were summed before the waits were known, so take the waits out now.
+    profile_.communicating = exposed_communication(profile_, work);
+    charge_waits(profile_, std::move(work), syncs_, stalls_);
+  }
+
+  void look_for_unseen_device() {
+    if (!blind_.charge(profile_, needs_device_) && !needs_device_) return;
     for (auto& [key, site] : profile_.sites) {
-      if (site.waits.empty()) continue;
-      const double before =
-          std::exchange(site.own, std::max(site.own - site.waited(), site.on_device));
-      const double share = site.own / std::max(before, 1e-12);
-      site.first = site.own / static_cast<double>(std::max<int64_t>(site.calls, 1));
-      for (Place& place : site.places) place.seconds *= share;
-      for (Tally* tally : {&site.fallback, &site.uploads, &site.downloads})
-        tally->seconds = std::min(tally->seconds, site.own);
+      if (site.on_cpu()) site.device = "unknown";
     }
+    profile_.note(
+        "The program uses a device whose work the trace does not show, so all times are the "
+        "host's.");
   }
 
   Trace& trace_;
   Window window_;
   std::deque<Owner> owners_;  // of the device events
-  std::deque<std::pair<const Event*, Site*>> waits_;
+  std::deque<Span> syncs_, stalls_;
+  BlindWaits blind_;
+  bool needs_device_ = false;
   double origin_ = kNone;
   double last_ = 0;  // seconds
 

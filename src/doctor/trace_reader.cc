@@ -1,136 +1,20 @@
-// From JSON tokens to compact events. No event is ever held as JSON.
+// From JSON tokens to the fields of each event. No event is ever held as JSON.
 #include <cmath>
 
 #include "cliffless/error.h"
 #include "doctor/json.h"
-#include "doctor/trace.h"
+#include "doctor/trace_events.h"
 #include "doctor/trace_file.h"
 
 namespace cliffless::doctor {
 namespace {
 
-using Kind = Trace::Kind;
-
-constexpr size_t kLongestName = 512;
-constexpr size_t kMostNames = 100'000, kMostSignatures = 8192, kMostArguments = 16, kMostSizes = 16;
-
-// The fields of one event.
-struct Fields {
-  std::string phase, category, name, thread[2];
-  double start = NAN, duration = NAN, correlation = -1, bytes = 0;
-  std::vector<Argument> arguments;
-
-  Argument* argument(size_t index) {
-    if (index >= kMostArguments) return nullptr;
-    if (index >= arguments.size()) arguments.resize(index + 1);
-    return &arguments[index];
-  }
-};
-
-bool contains(std::string_view text, std::string_view part) { return text.find(part) != text.npos; }
-
-// Traces name dtypes as C++ does.
-std::string dtype_of(const std::string& type) {
-  static const std::map<std::string, std::string> kNames = {
-      {"float", "float32"},     {"double", "float64"},
-      {"c10::Half", "float16"}, {"c10::BFloat16", "bfloat16"},
-      {"long int", "int64"},    {"long", "int64"},
-      {"int", "int32"},         {"unsigned char", "uint8"},
-      {"Scalar", ""},           {"ScalarList", ""},
-      {"TensorList", ""},       {"GenericList", ""}};
-  const auto found = kNames.find(type);
-  return found == kNames.end() ? type.substr(0, 32) : found->second;
-}
-
-class Events {
- public:
-  void add(Fields& f) {
-    if (f.phase != "X" || !(std::abs(f.start) < 1e19) || !(f.duration >= 0 && f.duration < 1e15))
-      return;
-    Trace::Event event{f.start, f.duration,
-                       static_cast<int64_t>(std::clamp(f.correlation, -1.0, 9e18))};
-    const std::string& category = f.category;
-    f.name.resize(std::min(f.name.size(), kLongestName));
-    if (category == "kernel" || category == "Kernel" || category == "gpu_memset" ||
-        category == "Memset" || category == "gpu_memcpy" || category == "Memcpy") {
-      const bool copies = contains(category, "emcpy");
-      event.kind = copies && contains(f.name, "HtoD")   ? Kind::kUpload
-                   : copies && contains(f.name, "DtoH") ? Kind::kDownload
-                                                        : Kind::kKernel;
-      event.value = static_cast<uint32_t>(std::clamp(f.bytes, 0.0, 4e9));
-      trace.device.push_back(event);
-      return;
-    }
-    if (category == "cuda_runtime" || category == "cuda_driver" || category == "Runtime" ||
-        category == "xpu_runtime") {
-      event.kind = contains(f.name, "Synchronize") || contains(f.name, "Memcpy") ? Kind::kWait
-                                                                                 : Kind::kLaunch;
-    } else if (is_loader_scope(f.name)) {
-      if (category == "gpu_user_annotation") return;
-      event.kind = Kind::kLoader;
-    } else if (category == "cpu_op" || category == "Operator") {
-      event.kind = Kind::kOp;
-      event.value = name(f.name);
-      event.detail = signature(f.arguments);
-    } else if (category == "python_function" && is_telling(f.name)) {
-      event.kind = Kind::kPython;
-      event.value = name(f.name);
-    } else {
-      return;
-    }
-    const std::string thread = f.thread[0].substr(0, 64) + '/' + f.thread[1].substr(0, 64);
-    event.thread = threads_.size() < UINT16_MAX
-                       ? threads_.try_emplace(thread, threads_.size()).first->second
-                   : threads_.contains(thread) ? threads_[thread]
-                                               : UINT16_MAX;
-    trace.host.push_back(event);
-  }
-
-  size_t count() const { return trace.host.size() + trace.device.size(); }
-
-  Trace trace{.names = {"(other names)"}, .signatures = {{}}};
-
- private:
-  // A module, or a function of the user's.
-  static bool is_telling(std::string_view name) {
-    if (name.starts_with("nn.Module: ")) return true;
-    return contains(name, ".py(") && !name.starts_with("torch") && !name.starts_with('<') &&
-           !contains(name, "site-packages/") && !contains(name, "/lib/python");
-  }
-
-  uint32_t name(const std::string& text) {
-    if (const auto found = names_.find(text); found != names_.end()) return found->second;
-    if (names_.size() >= kMostNames) return 0;
-    trace.names.push_back(text);
-    return names_[text] = static_cast<uint32_t>(trace.names.size() - 1);
-  }
-
-  int64_t signature(std::vector<Argument>& arguments) {
-    if (arguments.empty()) return 0;
-    uint64_t hash = 0;
-    for (const Argument& a : arguments) {
-      hash = mix(hash, std::hash<std::string>()(a.dtype));
-      for (const auto* values : {&a.sizes, &a.strides}) {
-        for (const int64_t value : *values) hash = mix(hash, value);
-      }
-    }
-    if (const auto found = signatures_.find(hash); found != signatures_.end()) return found->second;
-    if (signatures_.size() >= kMostSignatures) return 0;
-    for (Argument& a : arguments)
-      a.dtype = a.dtype.empty() && !a.sizes.empty() ? "tensor" : dtype_of(a.dtype);
-    trace.signatures.push_back(arguments);
-    return signatures_[hash] = std::ssize(trace.signatures) - 1;
-  }
-
-  std::unordered_map<std::string, uint32_t> names_;
-  std::unordered_map<std::string, uint16_t> threads_;
-  std::unordered_map<uint64_t, int64_t> signatures_;
-};
+constexpr size_t kMostSizes = 16;
 
 // nlohmann's SAX interface. Levels count from the list of events: 1 is an event, and 2 its `args`.
 class Handler {
  public:
-  explicit Handler(TraceFile& file) : file_(file) {}
+  Handler(TraceFile& file, const Libraries& libraries) : events(libraries), file_(file) {}
 
   bool null() { return value(); }
   bool boolean(bool /*value*/) { return value(); }
@@ -170,6 +54,8 @@ class Handler {
         return number_float(std::strtod(text.c_str(), nullptr), text);
     } else if (level() == 2 && (key_ == "correlation" || key_ == "bytes")) {
       return number_float(std::strtod(text.c_str(), nullptr), text);
+    } else if (level() == 2 && key_ == "Collective name") {
+      event_.collective = text;
     } else if (level() == 3 && key_ == "Input type") {
       if (Argument* a = event_.argument(item_); a != nullptr) a->dtype = text.substr(0, 32);
     }
@@ -192,7 +78,7 @@ class Handler {
       if (!event_.phase.empty()) found_event = true;
       events.add(event_);
       event_.phase.clear(), event_.category.clear(), event_.name.clear(), event_.arguments.clear();
-      event_.thread[0].clear(), event_.thread[1].clear();
+      event_.collective.clear(), event_.thread[0].clear(), event_.thread[1].clear();
       event_.start = event_.duration = NAN, event_.correlation = -1, event_.bytes = 0;
       if (events.count() >= Trace::kMostEvents)
         return stop("it has more than the limit of " + std::to_string(Trace::kMostEvents) +
@@ -241,9 +127,9 @@ class Handler {
 
 }  // namespace
 
-Trace read_trace(const std::filesystem::path& path) {
+Trace read_trace(const std::filesystem::path& path, const Libraries& libraries) {
   TraceFile file(path);
-  Handler handler(file);
+  Handler handler(file, libraries);
   nlohmann::json::sax_parse(TraceFile::Iterator{&file}, TraceFile::Iterator{&file}, &handler);
   if (handler.fault.empty()) handler.fault = file.fault();
   if (handler.events.count() == 0) {
@@ -254,12 +140,13 @@ Trace read_trace(const std::filesystem::path& path) {
                                                     : "it has no traceEvents list";
     throw Error(path.string() + " is not a PyTorch profiler trace: " + reason);
   }
-  Trace& trace = handler.events.trace;
+  Trace trace = handler.events.finish();
   if (!handler.fault.empty()) {
-    trace.notes.push_back("warning: only the first " + std::to_string(handler.events.count()) +
+    trace.notes.push_back("warning: only the first " +
+                          std::to_string(trace.host.size() + trace.device.size()) +
                           " events of the trace were read: " + handler.fault + ".");
   }
-  return std::move(trace);
+  return trace;
 }
 
 }  // namespace cliffless::doctor

@@ -8,7 +8,17 @@
 namespace cliffless::doctor {
 namespace {
 
-// `patterns` are separated by spaces. Each may start or end with a *.
+constexpr std::pair<std::string_view, const char*> kBackends[] = {
+    {"*nnpack*", "NNPACK"},
+    {"mkldnn_* onednn::* mkldnn::*", "oneDNN"},
+    {"*cudnn_*", "cuDNN"},
+    {"miopen_*", "MIOpen"},
+    {"_mps_* mps_*", "MPS"},
+    {"_slow_conv* slow_conv*", "its unfold-and-multiply fallback (slow_conv)"},
+};
+
+}  // namespace
+
 bool matches(std::string_view stem, std::string_view patterns) {
   while (!patterns.empty()) {
     std::string_view word = patterns.substr(0, patterns.find(' '));
@@ -24,16 +34,12 @@ bool matches(std::string_view stem, std::string_view patterns) {
   return false;
 }
 
-constexpr std::pair<std::string_view, const char*> kBackends[] = {
-    {"*nnpack*", "NNPACK"},
-    {"mkldnn_* onednn::* mkldnn::*", "oneDNN"},
-    {"*cudnn_*", "cuDNN"},
-    {"miopen_*", "MIOpen"},
-    {"_mps_* mps_*", "MPS"},
-    {"_slow_conv* slow_conv*", "its unfold-and-multiply fallback (slow_conv)"},
-};
-
-}  // namespace
+std::string_view optimizer_of(std::string_view scope) {
+  constexpr std::string_view kPrefix = "Optimizer.step#";
+  if (!scope.starts_with(kPrefix)) return {};
+  scope.remove_prefix(kPrefix.size());
+  return scope.substr(0, scope.find('.'));
+}
 
 std::string_view stem_of(std::string_view name) {
   if (!name.starts_with("aten::")) return name;
@@ -45,8 +51,11 @@ std::string_view stem_of(std::string_view name) {
 Traits Traits::of(std::string_view name) {
   const std::string_view stem = stem_of(name);
   Traits t;
-  t.is_operator = name.find("::") != name.npos && !matches(name, "*autograd::*");
+  t.communicates = matches(name, kCollectives);
+  t.is_operator =
+      t.communicates || (name.find("::") != name.npos && !matches(name, "*autograd::*"));
   if (!t.is_operator) return t;
+  t.covered = name.starts_with("cliffless::");  // the nodes of a graph
   for (const OpInfo* op : all_ops()) {
     (op->coverage.is_cheap ? t.cheap_covered : t.covered) |= matches(stem, op->coverage.serves);
     t.lowered |= matches(stem, op->coverage.lowers);
@@ -60,17 +69,15 @@ Traits Traits::of(std::string_view name) {
   t.lays_out = matches(stem, "contiguous clone");
   t.is_copy = stem == "copy";
   t.falls_back = stem == "_to_cpu";
-  t.heavy = stem.find("::") != stem.npos ||
-            matches(stem,
-                    "rand* *normal* uniform bernoulli *dropout* multinomial poisson exponential "
-                    "cauchy geometric *sort* topk kthvalue "
-                    "*median* *quantile mode *unique* isin bucketize hist* *linalg_* *fft* *stft "
-                    "*lstm* *gru* *rnn* *attention* _transformer* "
-                    "einsum tensordot *linear* *dist* special_* *gamma* erfinv ctc_loss* _ctc* "
-                    "cholesky* inverse pinverse svd qr lu* det logdet slogdet "
-                    "matrix_* *solve* cov corrcoef *mm addmv mv *conv* *pool* *sparse* to_dense "
-                    "embedding_bag _embedding_bag* _foreach* _fused* kron");
-  t.by_value = matches(stem, "grid_sampler* nonzero* *roi_* *nms");
+  t.multiplies = matches(stem, "mm bmm addmm baddbmm");
+  t.is_view =
+      matches(stem,
+              "*view* as_strided alias detach* empty* new_empty* expand* flatten lift_fresh "
+              "narrow permute reshape* resize* resolve_* select slice split* chunk unbind *squeeze "
+              "t transpose");
+  t.needs_device = matches(stem, "*cudnn_* miopen_* _mps_* mps_* *_mps");
+  t.by_value = matches(
+      stem, "grid_sampler* nonzero* *roi_* *nms *cholesky* *unique* mode searchsorted bucketize");
   for (const auto& [patterns, backend] : kBackends) {
     if (matches(stem, patterns)) t.backend = backend;
   }

@@ -42,7 +42,7 @@ class DoctorTest : public testing::Test {
 
 TEST_F(DoctorTest, SlowKernelNeedsALargeRatioAndALargeCost) {
   Site& conv = site("aten::conv1d", 100, 0.01);
-  site("aten::sort", 100, 0.01).arguments[0].bytes = 4000;
+  site("custom::op", 100, 0.01).arguments[0].bytes = 4000;
   EXPECT_EQ(kinds(), "");
   conv.backend = "NNPACK";
   conv.replay = {.stock = 0.01, .pooled = 0.01, .ours = 0.008, .algorithm = "direct"};
@@ -52,6 +52,49 @@ TEST_F(DoctorTest, SlowKernelNeedsALargeRatioAndALargeCost) {
   EXPECT_NEAR(findings[0].seconds, 0.9, 1e-9);
   EXPECT_NE(findings[0].evidence.find("NNPACK"), std::string::npos);
   site("aten::add", 1000, 0.1);
+  EXPECT_EQ(kinds(), "");
+}
+
+TEST_F(DoctorTest, SortingRandomNumbersAndAlgebraHaveLimits) {
+  for (const char* op : {"aten::sort", "aten::normal_", "aten::linalg_inv_ex", "aten::fft_rfft"}) {
+    profile.sites.clear();
+    Site& s = site(op, 10, 0.01);
+    s.arguments = {{.dtype = "float32", .sizes = {100'000, 4, 4}, .bytes = 6'400'000}};
+    EXPECT_EQ(kinds(), "") << op;
+    s.arguments = {{.dtype = "float32", .sizes = {100, 4, 4}, .bytes = 6400}};
+    EXPECT_EQ(kinds(), "slow-kernel") << op;
+  }
+}
+
+TEST_F(DoctorTest, AReplayOverrulesWhatTheRecordingSuggests) {
+  Site& s = site("aten::add", 100, 0.01);
+  s.arguments[0].bytes = 100'000;
+  s.copies = {100, 0.5, 1e6, "a strided view"};
+  EXPECT_EQ(kinds(), "slow-kernel hidden-copy");
+  s.replay = {.stock = 20e-6, .pooled = 20e-6, .ours = 20e-6, .algorithm = "tiled"};
+  EXPECT_EQ(kinds(), "") << "the call was slow only in the program, and the copy costs nothing";
+  s.replay = {.stock = 0.01, .pooled = 0.01, .ours = 0.009, .algorithm = "tiled", .serial = 20e-6};
+  EXPECT_EQ(kinds(), "threads");
+}
+
+TEST_F(DoctorTest, ABetterCallNeedsAMeasuredGain) {
+  Site& s = site("aten::index_put_", 100, 0.01);
+  s.backward = true;
+  s.replay = {.stock = 0.01, .better = 0.008, .advice = "Write it so."};
+  EXPECT_EQ(kinds(), "");
+  s.replay.better = 0.002;
+  ASSERT_EQ(kinds(), "better-call");
+  EXPECT_EQ(findings[0].fix, "Write it so.");
+  EXPECT_TRUE(findings[0].backward);
+  EXPECT_NEAR(findings[0].seconds, 0.8, 1e-9);
+}
+
+TEST_F(DoctorTest, ManySmallCallsAreBoundByTheHost) {
+  Site& s = site("aten::add", 50'000, 5e-6);
+  s.arguments[0].bytes = 64;
+  s.lead_in = 0.5;
+  EXPECT_EQ(kinds(), "host-bound");
+  site("aten::mul", 100, 0.01);
   EXPECT_EQ(kinds(), "");
 }
 

@@ -1,5 +1,6 @@
 """`cliffless doctor` and `diagnose`. A cost that a test needs dwarfs all others."""
 
+import functools
 import json
 import re
 import signal
@@ -13,7 +14,8 @@ import torch
 import cliffless
 from cliffless._bench.workloads import prepared
 from cliffless._cli import main
-from support import command, python, start
+from cliffless._doctor.equivalents import equivalents
+from support import command, distance, python, start
 from test_bench import CANONICAL
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -150,6 +152,65 @@ def test_an_op_without_a_kernel_of_ours_is_held_against_the_limit(doctor):
     assert "that this machine needs" in finding(report, "slow-kernel", "aten::gcd")["evidence"]
 
 
+def test_other_ways_to_write_a_call_are_replayed(doctor):
+    program = """
+        torch.set_num_threads(1)
+        a = torch.randint(9, (400, 400))
+        weights = [torch.rand(64, requires_grad=True) for _ in range(500)]
+        for weight in weights:
+            weight.grad = torch.rand(64)
+        optimizer = torch.optim.Adam(weights)
+        for _ in range(10):
+            a.mm(a)
+            optimizer.step()
+    """
+    report = doctor(program)
+    product = finding(report, "better-call", "aten::mm", among=8)
+    assert "`.double()`" in product["fix"]
+    assert source_at(product["where"]).strip() == "a.mm(a)"
+    step = finding(report, "better-call", "Adam.step", among=8)
+    assert "torch.optim.Adam(..., fused=True)" in step["fix"]
+    assert source_at(step["where"]).strip() == "optimizer.step()"
+    assert re.search(r"`cliffless run` gains .* by replays", report["text"])
+    assert "at best" not in report["text"]
+
+
+def test_an_equivalent_must_give_the_same_result():
+    def advice(op, **arguments):
+        return " ".join(other.advice for other in equivalents(op, arguments))
+
+    aten, x = torch.ops.aten, torch.zeros(5, 3)
+    put = {"self": x, "values": torch.rand(4, 3), "accumulate": True}
+    assert "x.index_add_(0, index, values)" in advice(
+        aten.index_put_.default, **put, indices=[torch.tensor([0, 1, 1, 4])]
+    )
+    assert advice(aten.index_put_.default, **put, indices=[torch.tensor([0, 1, 1, -1])]) == ""
+    assert not x.any()
+    small, large = torch.full((2, 2), 3), torch.full((2, 2), 2**30 + 1)
+    assert ".double()" in advice(aten.mm.default, self=small, mat2=small)
+    assert advice(aten.mm.default, self=large, mat2=large) == ""
+    assert "channels_last" in advice(aten.relu.default, self=torch.rand(2, 3, 4, 4))
+
+
+def test_a_model_of_tiny_ops_is_bound_by_the_host():
+    net = torch.nn.Sequential(*(torch.nn.LayerNorm(16) for _ in range(50)))
+    with cliffless.diagnose(replay=False) as report, torch.no_grad():
+        for _ in range(300):
+            net(torch.ones(1, 16))
+    (bound,) = (f for f in report.findings if f.kind == "host-bound")
+    assert (bound.op, "--graph" in bound.fix) == ("aten::layer_norm", True)
+
+
+def test_the_cpus_own_16_bit_kernels_are_verified():
+    x, grid = torch.randn(1, 2, 600, 600).half(), (2 * torch.rand(1, 40, 40, 2) - 1).half()
+    sample = functools.partial(torch.nn.functional.grid_sample, align_corners=False)
+    with cliffless.diagnose(verify=True, replay=False) as report:
+        result = sample(x, grid)
+    is_wrong = distance(result, sample(x.double(), grid.double())) > 0.05
+    fixes = [f.fix for f in report.findings if f.kind == "wrong-result"]
+    assert ["`.float()`" in fix for fix in fixes] == [True] * is_wrong
+
+
 @pytest.mark.parametrize("context", ["None", "'fork'", "'spawn'"])
 def test_a_slow_loader_and_the_ops_in_its_workers(context, doctor):
     program = f"""
@@ -176,8 +237,8 @@ def test_a_slow_loader_and_the_ops_in_its_workers(context, doctor):
 def test_a_healthy_program_gets_nothing_found(doctor):
     program = """
         torch.set_num_threads(1)  # threads stall each other on a busy machine
-        layer, x = torch.nn.Linear(128, 128), torch.rand(64, 128)
-        for _ in range(10_000):
+        layer, x = torch.nn.Linear(160, 160), torch.rand(160, 160)
+        for _ in range(2000):
             layer(x).relu().sum().backward()
         print("done")
     """
@@ -240,6 +301,8 @@ def test_the_window_and_the_tables(doctor):
     # A backward op is charged to its forward op's line and module.
     (product,) = (call for call in report["calls"] if call["op"] == "aten::mm")
     assert "model(torch.ones" in source_at(product["where"])
+    directions = {call["op"]: call["backward"] for call in report["calls"]}
+    assert (directions["aten::linear"], directions["aten::mm"]) == (False, True)
     assert next(m["calls"] for m in report["modules"] if m["name"] == "Sequential.0.0") > 2
 
 

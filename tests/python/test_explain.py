@@ -154,6 +154,182 @@ def test_work_without_a_launch_is_kept_and_a_window_leaves_ops_out(explain):
     ]
 
 
+def op(name, start, duration, *sizes):
+    shapes = {"Input Dims": sizes, "Input type": ["float"] * len(sizes)} if sizes else {}
+    return event("cpu_op", name, start, duration, **shapes)
+
+
+def launched(
+    number, host, device, call="cudaLaunchKernel", work=("kernel", "k"), runtime="cuda_runtime"
+):
+    return [
+        event(runtime, call, *host, correlation=number),
+        event(*work, *device, pid=0, correlation=number, bytes=64),
+    ]
+
+
+def copied(number, host, device, direction):
+    return launched(number, host, device, "cudaMemcpyAsync", ("gpu_memcpy", f"Memcpy {direction}"))
+
+
+def true_times(report):
+    return {call["op"]: call["true_seconds"] * 1e6 for call in report["calls"]}
+
+
+def kinds(report):
+    return [finding["kind"] for finding in report["findings"]]
+
+
+def test_a_launch_that_blocks_is_a_wait_with_its_shares(explain):
+    events = [op("aten::softmax", 0, 9), *launched(1, (1, 5), (10, 6000))]
+    events += [op("aten::mm", 10, 9), *launched(2, (11, 5), (6010, 4000))]
+    events += [op("aten::add", 20, 10_000), *launched(3, (25, 9990), (10_020, 5))]
+    report = explain(document(events))
+    assert true_times(report)["aten::add"] == pytest.approx(15)
+    assert "60% of its wait on aten::softmax" in report["findings"][0]["evidence"]
+
+
+def test_a_copy_may_wait_for_work_from_before_the_trace(explain):
+    events = [op("aten::copy_", 0, 90_010), *copied(1, (5, 90_000), (90_000, 4), "HtoD")]
+    report = explain(
+        document([*events, op("aten::mm", 90_020, 9), *launched(2, (90_021, 5), (90_030, 500))])
+    )
+    assert true_times(report)["aten::copy_"] == pytest.approx(11)
+    assert kinds(report) == []
+    assert "queued before the trace began" in report["notes"][0]
+
+
+@pytest.mark.parametrize("has_kernel", [True, False])
+def test_only_a_round_trip_without_a_kernel_is_a_fallback(has_kernel, explain):
+    events = [
+        op("aten::ctc_loss", 0, 600),
+        *copied(1, (5, 10), (8, 2), "DtoH"),
+        *copied(2, (50, 10), (55, 2), "HtoD"),
+    ]
+    events += launched(3, (70, 5), (80, 400)) * has_kernel
+    assert ("cpu-fallback" in kinds(explain(document(events)))) != has_kernel
+
+
+@pytest.mark.parametrize(("kernel", "expected"), [(12, ["host-bound"]), (99, [])])
+def test_a_device_that_idles_while_the_host_launches(kernel, expected, explain):
+    events = []
+    for t in range(0, 10_000, 100):
+        events += [op("aten::addmm", t, 60), *launched(t + 1, (t + 50, 5), (t + 58, kernel))]
+    report = explain(document(events))
+    assert kinds(report) == expected
+    assert all("CUDA graphs" in finding["fix"] for finding in report["findings"])
+
+
+def test_a_replayed_graph_has_the_names_of_its_kernels(explain):
+    events = [
+        op("aten::slice", 0, 2),
+        event("cuda_runtime", "cudaGraphLaunch", 5, 40, correlation=1),
+    ]
+    for i, name in enumerate(["void moe::gemm<float>(float*, int)", "triton_fused_0"]):
+        events.append(event("kernel", name, 50 + 100 * i, 100, pid=0, correlation=1))
+    assert device_times(explain(document(events))) == pytest.approx(
+        {"moe::gemm<float>": 100, "triton_fused_0": 100}
+    )
+
+
+@pytest.mark.parametrize(
+    ("scopes", "name"),
+    [
+        (
+            [op("record_param_comms", 0, 50), event("user_annotation", "nccl:all_reduce", 2, 40)],
+            "nccl:all_reduce",
+        ),
+        (
+            [event("cpu_op", "record_param_comms", 0, 50, **{"Collective name": "allreduce"})],
+            "c10d::allreduce",
+        ),
+    ],
+)
+def test_a_collective_has_its_name_and_costs_what_is_not_overlapped(scopes, name, explain):
+    events = [
+        *scopes,
+        *launched(1, (5, 5), (100, 9000)),
+        op("aten::mm", 60, 9),
+        *launched(2, (61, 5), (100, 2000)),
+    ]
+    report = explain(document(events))
+    (found,) = report["findings"]
+    assert (found["op"], found["seconds"]) == (name, pytest.approx(7000e-6))
+    assert "Overlap the communication" in found["fix"]
+    assert "The run took 9.1 ms: ops overlap" in " ".join(report["out"].split())
+
+
+@pytest.mark.parametrize(
+    "runtime", ["cuda_driver", "xpu_runtime", "mtia_runtime", "privateuse1_driver"]
+)
+def test_each_runtime_is_read_and_what_is_skipped_is_noted(runtime, explain):
+    events = [op("aten::mm", 0, 9), *launched(1, (1, 5), (10, 70), runtime=runtime)]
+    report = explain(
+        document([*events, event("mtia_insight", "x", 0, 5), event("cuda_sync", "x", 0, 5)])
+    )
+    assert device_times(report) == pytest.approx({"aten::mm": 70})
+    assert report["notes"] == ["Events of these kinds were skipped: mtia_insight (1)."]
+
+
+def test_ops_on_a_device_promise_no_gain_on_the_cpu(explain):
+    for sign in (op("aten::cudnn_convolution", 1, 5), launched(1, (1, 5), (0, 0))[0]):
+        report = explain(document([op("aten::convolution", 0, 9), sign, op("aten::mm", 10, 900)]))
+        assert report["summary"]["covered_seconds"] == 0
+        assert "gain" not in report["out"]
+
+
+def test_a_slow_sync_without_a_timeline_names_its_suspects(explain):
+    events = []
+    for t in range(0, 300_000, 100_000):
+        events += [op("aten::conv2d", t, 20, [9, 9, 99, 99]), op("aten::item", t + 30, 5)]
+        events += [op("aten::conv2d", t + 40, 20, [9, 9, 99, 99]), op("aten::item", t + 70, 5)]
+        events += [
+            op("aten::conv2d", t + 80, 20, [9, 9, 99, 99]),
+            op("aten::view", t + 101, 2, [10**6]),
+        ]
+        events += [
+            op("aten::index_add", t + 110, 20, [500]),
+            op("aten::nonzero", t + 140, 90_000, [1000]),
+        ]
+    report = explain(document(events))
+    (wait,) = report["findings"]
+    assert (wait["kind"], wait["op"]) == ("misattributed-wait", "aten::index_add")
+    assert wait["evidence"].endswith("first: aten::index_add.")
+    assert "gain" not in report["out"].replace("gains nothing", "")
+    assert (
+        explain(document([op("aten::nonzero", t, 90_000, [10**7]) for t in (0, 10**5, 10**6)]))[
+            "findings"
+        ]
+        == []
+    )
+
+
+def test_a_line_is_the_users_and_a_backward_op_is_marked(explain):
+    frames = [
+        "train.py(7): main",
+        "transformers/trainer.py(90): train",
+        "contextlib.py(81): inner",
+        "jinja2/a.py(1): f",
+    ]
+    events = [event("python_function", frame, i, 100 - 2 * i) for i, frame in enumerate(frames)]
+    events += [
+        op("autograd::engine::evaluate_function: MmBackward0", 10, 50),
+        op("aten::mm", 20, 20),
+    ]
+    report = explain(document(events))
+    assert [(call["where"], call["backward"]) for call in report["calls"]] == [("train.py:7", True)]
+    assert "aten::mm (backward)" in report["out"]
+
+
+def test_the_doctor_explains_a_trace_whose_names_stay_text(tmp_path, capsys):
+    trace = tmp_path / "a\x1b[2J\n.json"
+    trace.write_bytes(document([op("aten::add\n1. forged", 0, 9)]))
+    assert main(["doctor", "--top", "3", str(trace), "--by", "shape"]) == 0
+    printed = "".join(capsys.readouterr())
+    assert "aten::add?1. forged" in printed
+    assert "a?[2J?.json" in printed
+
+
 @pytest.mark.parametrize("zipped", [False, True])
 def test_a_cut_off_file_yields_what_it_holds(zipped, explain):
     whole = document(
@@ -217,8 +393,16 @@ def test_names_stay_text(explain, tmp_path):
     assert "\x1b" not in report["out"]
     assert "&lt;img src=x" in page
     assert "<img" not in page
+    assert "app/<wbr>detect.py:12" in page
     assert page.count("</script>") == 1
     assert not re.search(r"""(src|href)=["']|url\(|@import""", page)
+
+
+def test_the_page_sets_code_as_code(explain, tmp_path):
+    explain(document([op("aten::mm", 0, 900)]), "--html", str(tmp_path / "page.html"))
+    page = (tmp_path / "page.html").read_text()
+    assert "<code>cliffless run</code>" in page
+    assert "`" not in page.partition("<script>")[0]
 
 
 @pytest.mark.full

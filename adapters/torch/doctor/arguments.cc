@@ -20,6 +20,7 @@ std::string literal_of(const c10::IValue& value) {
   if (value.isBool()) return value.toBool() ? "true" : "false";
   if (value.isInt()) return std::to_string(value.toInt());
   if (value.isTensor()) return "";
+  if (value.isDevice()) return value.toDevice().is_cpu() ? "\"cpu\"" : "";
   std::ostringstream text;
   text.imbue(std::locale::classic());
   if (value.isDouble()) text << std::scientific << std::setprecision(17) << value.toDouble();

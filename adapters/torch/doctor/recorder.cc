@@ -17,7 +17,7 @@ constexpr double kFreeLooks = 5e-3, kShareOfLooks = 0.002;
 constexpr double kSecondsPerLook =
     25e-3;                            // of a site otherwise, on average; one takes up to 0.1 ms
 constexpr double kLongCall = 100e-6;  // for which a system call is not too much
-constexpr int64_t kSampledBytes = 16 << 10;  // smaller calls are never replayed
+constexpr int64_t kSampledBytes = 16 << 10;  // smaller calls are sampled only if they are slow
 constexpr size_t kMostPending = 2048;
 
 double clock_now() { return Selector::steady_seconds(); }
@@ -42,6 +42,18 @@ Session::OpFacts facts_of(const at::RecordFunction& function) {
   const c10::AliasInfo* alias = results.empty() ? nullptr : results[0].alias_info();
   return {Verification::suits(*handle) ? handle : std::nullopt,
           alias != nullptr && !alias->isWrite()};
+}
+
+// The forms with an addend have it first, and two factors for the terms as well.
+double flops_of_product(Values arguments) {
+  std::vector<at::Tensor> tensors;
+  for_each_tensor(arguments, [&](const at::Tensor& t) { tensors.push_back(t); });
+  const size_t first = arguments.size() > 3 ? 1 : 0;
+  if (tensors.size() < first + 2 || !std::ranges::all_of(tensors, &is_ordinary) ||
+      tensors[first + 1].dim() == 0)
+    return 0;
+  return 2 * static_cast<double>(tensors[first].numel()) *
+         static_cast<double>(tensors[first + 1].size(-1));
 }
 
 }  // namespace
@@ -72,7 +84,21 @@ Recorder::~Recorder() {
   session_->activities.erase(activity_);
 }
 
+void Recorder::optimizer_scope(const at::RecordFunction& function, bool entering) {
+  const double now = clock_now();
+  // The step of a subclass may call that of its base.
+  if (entering && step_.function == nullptr) step_ = {&function, now, session_->observe(now)};
+  if (entering || step_.function != &function) return;
+  step_.function = nullptr;
+  if (!step_.counted) return;
+  Lock lock(session_->mutex);
+  doctor::Tally& steps =
+      session_->profile.optimizers[std::string(doctor::optimizer_of(function.name()))].steps;
+  steps.add({1, now - step_.start, 0, steps.what.empty() ? locate(lock).where : ""});
+}
+
 void Recorder::scope(const at::RecordFunction& function, bool entering) {
+  if (!doctor::optimizer_of(function.name()).empty()) return optimizer_scope(function, entering);
   const double now = clock_now();
   if (entering) {
     if (doctor::is_loader_scope(function.name()))
@@ -107,6 +133,8 @@ void Recorder::enter(const at::RecordFunction& function) {
 
   Lock lock(session_->mutex);
   if (is_node) ++session_->profile.backward_nodes;
+  // In a step with a closure, the optimiser's own work comes after the backward pass.
+  if (frame.sequence >= 0) step_.start = now;
   doctor::Op& op = session_->profile.op(function.name());
   frame.is_operator |= op.traits.is_operator;
   if (frame.counted && op.traits.is_operator && !nesting_.in_call()) {
@@ -116,6 +144,8 @@ void Recorder::enter(const at::RecordFunction& function) {
     // Work that the outer op has launched so far is not the copy's.
     if (op.traits.is_copy && nesting_.in_call() && !current_.device.is_cpu()) drain(lock);
     nesting_.enter(op, frame.start = op.traits.is_copy ? clock_now() : now);
+    if (op.traits.multiplies && nesting_.in_call() && nesting_.call().site->calls == 0)
+      nesting_.call().site->inner_flops += flops_of_product(function.inputs());
   }
   if (frame.counted && op.traits.is_copy) frame.timed_copy = inspect_copy(function.inputs());
   frames_.push_back(frame);
@@ -133,23 +163,29 @@ void Recorder::start_call(const at::RecordFunction& function, doctor::Op& op, in
   const bool enabled = is_enabled.load(std::memory_order_relaxed),
              onednn = at::globalContext().userEnabledMkldnn();
   const int threads = at::get_num_threads();
-  const uint64_t setting = threads * 16 + (enabled ? 8 : 0) + (onednn ? 4 : 0) +
-                           (s.in_worker ? 2 : 0) + (loaders_.empty() ? 0 : 1);
+  const uint64_t setting = threads * 32 + (node >= 0 ? 16 : 0) + (enabled ? 8 : 0) +
+                           (onednn ? 4 : 0) + (s.in_worker ? 2 : 0) + (loaders_.empty() ? 0 : 1);
   doctor::Site& site = s.profile.site(op, doctor::mix(signature.hash, setting));
+  const bool may_sample = signature.device.is_cpu() && !s.op_facts[&op].is_view;
+  const bool is_large = signature.bytes >= kSampledBytes;
   if (site.op.empty()) {
     site.op = op.name, site.overload = function.overload_name(),
     site.device = signature.device.str();
     site.threads = threads, site.cliffless = enabled, site.onednn = onednn;
     site.in_worker = s.in_worker, site.in_loader = !loaders_.empty();
-    const bool sampled =
-        signature.bytes >= kSampledBytes && signature.device.is_cpu() && !s.op_facts[&op].is_view;
-    site.arguments = describe_arguments(arguments, sampled ? &s : nullptr, op.traits.by_value);
+    site.backward = node >= 0;
+    site.input_bytes = static_cast<double>(signature.bytes);
+    site.arguments =
+        describe_arguments(arguments, may_sample && is_large ? &s : nullptr, op.traits.by_value);
+  } else if (may_sample && !is_large && site.calls == 2 && site.steady() > kLongCall &&
+             !site.arguments.empty()) {
+    site.arguments = describe_arguments(arguments, &s, op.traits.by_value);
   }
   Session::SiteFacts& facts = s.site_facts[&site];
   const size_t place = place_of(site, facts, node, lock);
   const auto turn = static_cast<uint64_t>(++facts.started);
-  if (signature.bytes >= kSampledBytes && !s.op_facts[&op].is_view && !op.traits.asks_copy &&
-      std::has_single_bit(turn) && std::countr_zero(turn) % 4 == 1) {
+  if (is_large && !s.op_facts[&op].is_view && !op.traits.asks_copy && std::has_single_bit(turn) &&
+      std::countr_zero(turn) % 4 == 1) {
     site.denormal_share = denormal_share(arguments);
   }
 

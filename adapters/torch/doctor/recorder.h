@@ -97,6 +97,7 @@ class Recorder {
   };
 
   void scope(const at::RecordFunction& function, bool entering);
+  void optimizer_scope(const at::RecordFunction& function, bool entering);
   void start_call(const at::RecordFunction& function, doctor::Op& op, int64_t node, Lock& lock);
   size_t place_of(doctor::Site& site, Session::SiteFacts& facts, int64_t node, Lock& lock);
   doctor::Location locate(Lock& lock);
@@ -111,6 +112,7 @@ class Recorder {
   int thread_;
   std::vector<Frame> frames_;
   std::vector<Frame> loaders_;
+  Frame step_{};  // of an optimiser
   doctor::Nesting nesting_;
   Current current_;
   uint64_t random_ = 1;

@@ -18,19 +18,22 @@ struct PlainMode {
   c10::impl::ExcludeDispatchKeyGuard no_autocast{c10::autocast_dispatch_keyset};
 };
 
-c10::IValue fresh_copy(const c10::IValue& value, bool in_double) {
+// Floats that are narrower than `least` are widened.
+c10::IValue fresh_copy(const c10::IValue& value, at::ScalarType least) {
   if (value.isDevice()) return c10::Device(c10::kCPU);
   if (value.isTensor() && value.toTensor().defined()) {
     const at::Tensor& t = value.toTensor();
     if (t.dim() == 0 && t.unsafeGetTensorImpl()->is_wrapped_number()) return value;
     return t.detach()
         .to(c10::kCPU)
-        .to(in_double && t.is_floating_point() ? at::kDouble : t.scalar_type(), false, true)
+        .to(t.is_floating_point() && t.itemsize() < c10::elementSize(least) ? least
+                                                                            : t.scalar_type(),
+            false, true)
         .contiguous();
   }
   if (!value.isList()) return value;
   c10::impl::GenericList list = value.toList().copy();
-  for (size_t i = 0; i < list.size(); ++i) list.set(i, fresh_copy(list.get(i), in_double));
+  for (size_t i = 0; i < list.size(); ++i) list.set(i, fresh_copy(list.get(i), least));
   return list;
 }
 
@@ -71,16 +74,17 @@ std::optional<Verification> Verification::prepare(const c10::OperatorHandle& op,
   try {
     const PlainMode mode;
     Verification check(op);
-    for (const c10::IValue& value : arguments) check.arguments_.push_back(fresh_copy(value, false));
+    for (const c10::IValue& value : arguments)
+      check.arguments_.push_back(fresh_copy(value, at::kFloat));
     return check;
   } catch (const std::exception&) {
     return std::nullopt;
   }
 }
 
-at::Tensor Verification::replay(bool in_double) const {
+at::Tensor Verification::replay(at::ScalarType least) const {
   torch::jit::Stack stack;
-  for (const c10::IValue& value : arguments_) stack.push_back(fresh_copy(value, in_double));
+  for (const c10::IValue& value : arguments_) stack.push_back(fresh_copy(value, least));
   op_.callBoxed(stack);
   return stack.at(0).toTensor();
 }
@@ -91,15 +95,16 @@ std::optional<double> Verification::error(Values results) const {
   if (!result.defined() || !is_ordinary(result) || !result.is_floating_point()) return std::nullopt;
   try {
     const PlainMode mode;
-    const at::Tensor value = fresh_copy(result, true).toTensor();
-    const at::Tensor exact = replay(true);
+    const at::Tensor value = fresh_copy(result, at::kDouble).toTensor();
+    const at::Tensor exact = replay(at::kDouble);
     if (exact.sizes() != value.sizes()) return std::nullopt;
     // Devices may multiply float32 in 10 bits, and a misread is off by far more.
     const double allowed = result.element_size() <= 2 ? 0.05 : 0.01;
     const double error = relative_error(value, exact);
     if (error <= allowed) return 0;
     // Cancellation, overflow and jumps such as floor are the dtype's doing, not the back end's.
-    const at::Tensor same_dtype = replay(false).to(result.scalar_type());
+    // The CPU's own 16-bit kernels are no measure of that, since some compute in 16 bits.
+    const at::Tensor same_dtype = replay(at::kFloat).to(result.scalar_type());
     return relative_error(value, same_dtype) <=
                    std::max(allowed, 4 * relative_error(same_dtype.to(at::kDouble), exact))
                ? 0

@@ -23,7 +23,7 @@ class Verification {
 
  private:
   explicit Verification(const c10::OperatorHandle& op) : op_(op) {}
-  at::Tensor replay(bool in_double) const;
+  at::Tensor replay(at::ScalarType least) const;
 
   c10::OperatorHandle op_;
   std::vector<c10::IValue> arguments_;

@@ -192,7 +192,7 @@ class Frame final : public graph::Host {
     if (event.isActive()) {
       std::vector<c10::IValue> arguments;
       for (const Ref& ref : node.inputs) {
-        if (ref.present()) arguments.emplace_back(borrowed(view_of(ref)));
+        if (ref.present() && event.needsInputs()) arguments.emplace_back(borrowed(view_of(ref)));
       }
       event.before(event_name(node),
                    c10::ArrayRef<const c10::IValue>(arguments.data(), arguments.size()));

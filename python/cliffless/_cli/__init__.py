@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from .. import _core
 from .._build import BuildError
 from .._doctor.report import ReportError
-from .._terminal import say
+from .._terminal import printable, say
 from . import bench, build, compare, demo, doctor, explain, info, place, run, trial, tune
 from .program import UsageError, split_program
 
@@ -66,14 +66,17 @@ def _run_command(argv: Sequence[str] | None) -> int:
     program: list[str] = []
     if words and words[0] in parsers and parsers[words[0]].get_default("takes_program"):
         ours, program = split_program(parsers[words[0]], words[1:])
-        words = [words[0], *ours]
+        if words[0] == "doctor" and program and program[0].endswith((".json", ".gz")):
+            words[0], program = "explain", []
+        else:
+            words = [words[0], *ours]
     options = parser.parse_args(words, argparse.Namespace(program=program))
     try:
         status: int = COMMANDS[options.command].main(options)
     except UsageError as error:
         parsers[options.command].error(str(error))
     except (BuildError, ReportError) as error:
-        say(f"error: {error}")
+        say(f"error: {printable(str(error)) if isinstance(error, ReportError) else error}")
         return 1
     except ImportError as error:
         say(f"error: a package that this command needs does not load: {error}")

@@ -4,10 +4,12 @@ import argparse
 import json
 import math
 import re
+from operator import itemgetter
 from pathlib import Path
 
 from .._doctor import text
 from .._doctor.report import VERSION, ReportError, from_trace
+from .._terminal import printable
 from .reporting import show
 
 LARGEST_REPORT = 256 << 20
@@ -44,11 +46,11 @@ def _ops_in(path: Path) -> dict[str, tuple[int, float]]:
             raise ReportError(f"{path} has format {data['version']}, from a newer Cliffless")
         ops = {
             str(row["op"]): (int(row["calls"]), float(row["true_seconds"]))
-            for row in text.by_op(data)
+            for row in text.by_op(data, itemgetter("op"))
         }
         for note in data["notes"]:
             if str(note).startswith("warning: "):
-                show(text.printable(f"{path}: {note}"))
+                show(printable(f"{path}: {note}"))
     except (KeyError, TypeError, ValueError, OverflowError) as error:
         raise ReportError(f"{path} is not a Cliffless report: {error!r}") from error
     if not all(0 <= seconds < math.inf for _, seconds in ops.values()):
@@ -86,5 +88,5 @@ def main(options: argparse.Namespace) -> int:
         for op, old_calls, old, new_calls, new in rows
     ]
     lines = text.table(["change", "before", "after", "ratio", "calls", "op"], cells, 5)
-    show(text.printable("\n".join(lines)))
+    show("\n".join(map(printable, lines)))
     return 0

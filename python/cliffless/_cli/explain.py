@@ -5,7 +5,7 @@ import signal
 from pathlib import Path
 
 from .._doctor.report import from_trace
-from .._terminal import progress
+from .._terminal import printable, progress
 from . import reporting
 
 
@@ -17,6 +17,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(options: argparse.Namespace) -> int:
     reporting.check_outputs(options.json, options.html, inputs=[options.trace])
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # the reader does not return to Python
-    with progress(f"reading {options.trace}"):
+    with progress(printable(f"reading {options.trace}")):
         report = from_trace(options.trace, options.skip, options.duration)
     return reporting.deliver(report, options)

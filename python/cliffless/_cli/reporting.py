@@ -9,7 +9,7 @@ from pathlib import Path
 from .. import _core
 from .._doctor import text
 from .._doctor.report import Report
-from .._terminal import say
+from .._terminal import printable, say
 from .program import UsageError
 
 FOUND = 3  # the exit status for --fail-on
@@ -83,5 +83,5 @@ def deliver(report: Report, options: argparse.Namespace) -> int:
     notes = [note for note in report.data["notes"] if note not in warnings]
     show(text.render({**report.data, "notes": notes}, options.by, max(options.top, 0)))
     for warning in warnings:
-        say(text.printable(warning))
+        say(printable(warning))
     return status

@@ -4,7 +4,7 @@ import argparse
 import os
 import signal
 
-from .. import _core
+from .. import _core, _trial
 from .program import (
     UsageError,
     add_graph_option,
@@ -29,6 +29,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--pool", metavar="SIZE", help="keep at most this much free memory; 0 is off"
     )
     parser.add_argument("--gpu", action="store_true", help="try OpenCL kernels for CPU tensors")
+    parser.add_argument(
+        "--report", action="store_true", help="print a summary when the program ends"
+    )
     parser.add_argument("--verbose", action="store_true", help="print each decision and refusal")
 
 
@@ -47,6 +50,8 @@ def main(options: argparse.Namespace) -> int:
         raise UsageError(str(error)) from error
     if options.gpu:
         environment["CLIFFLESS_GPU"] = "1"
+    if options.report:
+        environment[_trial.VARIABLE] = _trial.REPORTED
     if options.verbose:
         environment["CLIFFLESS_VERBOSE"] = "1"
 

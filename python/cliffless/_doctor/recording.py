@@ -8,6 +8,7 @@ import os
 import site
 import sysconfig
 import time
+from contextlib import ExitStack
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -17,6 +18,7 @@ from . import replay
 from .report import Report, from_profile
 
 VARIABLE = "_CLIFFLESS_DOCTOR"
+_until_stop = ExitStack()
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ def start(settings: Settings) -> bool:
     adapter = _adapter.load()
     import torch
 
+    from . import optimizers
+
     libraries = {*site.getsitepackages(), site.getusersitepackages(), str(_build.PACKAGE)}
     libraries |= {sysconfig.get_path(name) for name in ("stdlib", "platlib", "purelib")}
     _core.locate_in_python([f"{path}/" for path in libraries], f"{Path(torch.__file__).parent}/")
@@ -44,10 +48,14 @@ def start(settings: Settings) -> bool:
     begin.argtypes = [ctypes.c_char_p, *[ctypes.c_double] * 2, *[ctypes.c_bool] * 2]
     begin.restype = ctypes.c_bool
     folder = os.fsencode(settings.folder)
-    return bool(begin(folder, settings.skip, settings.duration, settings.verify, settings.trace))
+    if not begin(folder, settings.skip, settings.duration, settings.verify, settings.trace):
+        return False
+    _until_stop.enter_context(optimizers.watch(settings.folder))
+    return True
 
 
 def stop() -> None:
+    _until_stop.close()
     _adapter.load().cliffless_stop_recording()
 
 

@@ -2,6 +2,9 @@
 
 import json
 import math
+import pkgutil
+import site
+import sys
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +12,14 @@ from typing import Any
 from .. import _core
 
 VERSION = 1
+COMMON_LIBRARIES = """
+    accelerate apex bitsandbytes cliffless deepspeed detectron2 dgl diffusers einops fairscale
+    fbgemm_gpu flash_attn flashinfer functorch hydra ipykernel IPython kornia lightning
+    lightning_fabric megatron mmcv mmengine monai numpy peft PIL pytorch_lightning ray
+    sentence_transformers sglang timm torch_geometric torch_npu torch_xla torchao torchaudio
+    torchmetrics torchrec torchvision tqdm transformer_engine transformers triton trl ultralytics
+    vllm whisper xformers
+"""
 
 
 class ReportError(Exception):
@@ -24,6 +35,7 @@ class Finding:
     where: str  # file:line; empty if it is not known
     evidence: str
     fix: str
+    backward: bool = False  # the op runs in the backward pass of that line
 
 
 @dataclass
@@ -61,9 +73,20 @@ def from_profile(profile: str, source: str) -> Report:
     return Report({"version": data["version"], "source": source, "ending": "", **data})
 
 
+def _libraries() -> list[str]:
+    """Top-level modules that are not the user's. The trace may come from another machine."""
+    folders = [*site.getsitepackages(), site.getusersitepackages()]
+    installed = [module.name for module in pkgutil.iter_modules(folders)]
+    return [
+        name
+        for name in (*installed, *sys.stdlib_module_names, *COMMON_LIBRARIES.split())
+        if name.isascii()
+    ]
+
+
 def from_trace(path: Path, skip: float = 0, duration: float = math.inf) -> Report:
     try:
-        return from_profile(_core.read_trace(path, skip, duration), str(path))
+        return from_profile(_core.read_trace(path, skip, duration, _libraries()), str(path))
     except UnicodeError as error:  # in a message that names the file
         raise ReportError(f"{path} cannot be read, or is not a PyTorch profiler trace") from error
     except ValueError as error:

@@ -3,8 +3,10 @@
 import os
 import shutil
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
+
+from .._terminal import printable
 
 Data = dict[str, Any]
 
@@ -18,9 +20,16 @@ def duration(seconds: float) -> str:
     return f"{value:.0f} {unit}" if value >= 100 or value < 0.01 else f"{value:.3g} {unit}"
 
 
-def printable(text: str) -> str:
-    """Names from a program or a trace must not steer the terminal."""
-    return "".join(letter if letter.isprintable() or letter == "\n" else "?" for letter in text)
+def _printable(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {name: _printable(item) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_printable(item) for item in value]
+    return printable(value) if isinstance(value, str) else value
+
+
+def op_name(row: Data) -> str:
+    return f"{row['op']} (backward)" if row.get("backward") else str(row["op"])
 
 
 def near(text: str) -> str:
@@ -31,16 +40,30 @@ def near(text: str) -> str:
         return text
 
 
-def by_op(data: Data) -> list[Data]:
+def by_op(data: Data, name_of: Callable[[Data], str] = op_name) -> list[Data]:
     """The outermost calls by name, the costliest first."""
     rows: dict[str, Data] = {}
     for call in data["calls"]:
+        name = name_of(call)
         row = rows.setdefault(
-            call["op"], {"op": call["op"], "calls": 0, "apparent_seconds": 0, "true_seconds": 0}
+            name, {"op": name, "calls": 0, "apparent_seconds": 0, "true_seconds": 0}
         )
         for column in ("calls", "apparent_seconds", "true_seconds"):
             row[column] += call[column]
     return sorted(rows.values(), key=lambda row: -max(row["true_seconds"], row["apparent_seconds"]))
+
+
+def _gain(data: Data, whole: float) -> str:
+    parts = data["summary"]
+    if any(f["kind"] == "cpu-fallback" and "cliffless run" in f["fix"] for f in data["findings"]):
+        return ""  # the figures know nothing of lowerings
+    if tried := parts.get("replayed_seconds"):
+        gain = parts["replayed_gain"] or 1
+        verdict = f"gains {gain:.1f}x" if gain >= 1.05 else "gains little"
+        return f"`cliffless run` {verdict}, by replays that cover {tried / whole:.0%} of the time. "
+    if parts["best_gain"] >= 1.05:
+        return f"Nothing was replayed; `cliffless run` can gain {parts['best_gain']:.1f}x at best. "
+    return ""
 
 
 def summary(data: Data) -> str:
@@ -50,14 +73,16 @@ def summary(data: Data) -> str:
         return ""
     whole = covered + other + outside or 1
     text = (
-        f"Of {duration(whole)}, {covered / whole:.0%} is in CPU ops that Cliffless covers, "
-        f"{other / whole:.0%} in other ops, and {outside / whole:.0%} outside any op."
+        f"{_gain(data, whole)}Of {duration(whole)}, {covered / whole:.0%} is in CPU ops that "
+        f"Cliffless covers, {other / whole:.0%} in other ops, and {outside / whole:.0%} outside "
+        "any op."
     )
-    if any(f["kind"] == "cpu-fallback" and "cliffless run" in f["fix"] for f in data["findings"]):
-        return text  # the bound below knows nothing of lowerings
-    text += f" `cliffless run` can gain {parts['best_gain']:.1f}x at best"
-    replayed = parts["replayed_gain"]
-    return text + (f"; the replayed calls alone give {replayed:.1f}x." if replayed else ".")
+    if duration(whole) != duration(data["seconds"]):
+        text += (
+            f" The run took {duration(data['seconds'])}: ops overlap, on several threads or on host"
+            " and device."
+        )
+    return text
 
 
 def ending(data: Data) -> list[str]:
@@ -103,7 +128,7 @@ def _ops_table(data: Data, by: str, top: int) -> list[str]:
             duration(row["true_seconds"]),
             duration(row["apparent_seconds"]),
             str(row["calls"]),
-            row["op"][:60],
+            op_name({**row, "op": row["op"][:72]}),
             *(near(row[name]) for name in more),
         ]
         for row in (data["calls"] if more else by_op(data))[:top]
@@ -112,6 +137,7 @@ def _ops_table(data: Data, by: str, top: int) -> list[str]:
 
 
 def render(data: Data, by: str = "op", top: int = 8) -> str:
+    data = _printable(data)
     width = min(max(shutil.get_terminal_size((100, 24)).columns, 50), 100)
 
     def wrap(text: str, indent: str = "") -> str:
@@ -128,7 +154,7 @@ def render(data: Data, by: str = "op", top: int = 8) -> str:
     for number, f in enumerate(data["findings"][:MOST_FINDINGS], 1):
         place = f" at {near(f['where'])}" if f["where"] else ""
         details = [text for text in (f["shapes"], f["evidence"], f"Fix: {f['fix']}") if text]
-        title = f"{number}. {f['kind']}, {duration(f['seconds'])}: {f['op']}{place}"
+        title = f"{number}. {f['kind']}, {duration(f['seconds'])}: {op_name(f)}{place}"
         blocks.append("\n".join([title, *(wrap(text, "   ") for text in details)]))
     if rest := data["findings"][MOST_FINDINGS:]:
         blocks.append(
@@ -139,4 +165,4 @@ def render(data: Data, by: str = "op", top: int = 8) -> str:
     if data["calls"] and top:
         blocks.append("\n".join(_ops_table(data, by, top)))
     blocks.append("\n".join(wrap(text) for text in (summary(data), *data["notes"]) if text))
-    return printable("\n\n".join(block for block in blocks if block))
+    return "\n\n".join(block for block in blocks if block)

@@ -16,6 +16,7 @@ from typing import Any
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
+from .._module_calls import hide_from_dynamo, is_traced
 from .backend import Captured, backend, explain
 
 # A module must have run for as long as its capture will take.
@@ -28,7 +29,6 @@ LOSING_RATIO = 1.05
 
 Call = Callable[..., Any]
 _eager_call: Call = torch.nn.Module.__call__
-_frames: Any = torch._C._dynamo.eval_frame
 _modules = WeakIdKeyDictionary()
 
 
@@ -40,22 +40,13 @@ _thread = _Thread()
 
 
 def switch(on: bool) -> None:
-    # Dynamo would file the graphs of all modules under this one function, and soon give up on it.
-    skip = _frames._FrameExecStrategy(_frames._FrameAction.SKIP, _frames._FrameAction.DEFAULT)
-    _frames.set_code_exec_strategy(_call.__code__, skip)
+    hide_from_dynamo(_call)
     torch.nn.Module.__call__ = _call if on else _eager_call  # type: ignore[method-assign]
     _modules.clear()
 
 
 def _call(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
-    if torch.compiler.is_compiling() or _thread.is_inside or torch.is_grad_enabled():
-        return _eager_call(module, *args, **kwargs)
-    # The program's own torch.compile, tracer or dispatch mode must see what it would without us.
-    if (
-        _frames.get_eval_frame_callback() is not None
-        or torch._C._is_tracing()
-        or torch._C._len_torch_dispatch_stack()
-    ):
+    if torch.compiler.is_compiling() or _thread.is_inside or torch.is_grad_enabled() or is_traced():
         return _eager_call(module, *args, **kwargs)
     if (candidate := _modules.get(module)) is None:
         candidate = _modules[module] = _Candidate(module)

@@ -8,7 +8,7 @@ void host_sync(Case& c) {
   constexpr int64_t kLoop = 10;
   // Large downloads are the transfer rule's.
   const auto cost = [](const Site& s) {
-    return s.syncs > 0 && s.downloads.bytes < 65536 * real(s.syncs) ? s.own : 0;
+    return s.syncs > 0 && s.downloads.bytes < 65536 * real(s.syncs) ? s.own - s.computing : 0;
   };
   for (const Group& g : c.by_op(cost)) {
     const double syncs = g.total(&Site::syncs);

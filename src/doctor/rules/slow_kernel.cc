@@ -1,21 +1,15 @@
-// A CPU op that is far slower than another algorithm, or than the machine's limit.
+// A CPU op that is slower than another algorithm, or far slower than the machine's limit.
 #include "core/integer.h"
 #include "doctor/findings.h"
 
 namespace cliffless::doctor {
-
 namespace {
 
-constexpr double kSlowerThanOurs = 2;
 // Sound kernels for functions such as tanh reach a fifth of the limit.
 constexpr double kSlowerThanPeak = 8, kSlowerThanMemory = 10;
 constexpr double kShortestCall = 300e-6;
 
-// Both sides allocate from the pool, so that page faults are left to their own rule.
-bool ours_is_faster(const Site& s) {
-  return s.replay.ours > 0 && s.replay.algorithm != "stock" &&
-         s.replay.pooled >= kSlowerThanOurs * s.replay.ours;
-}
+bool ours_is_faster(const Replay& r) { return r.ran_ours() && r.kernel() >= kTellingGain * r.ours; }
 
 std::string kernel_of(const Site& s) {
   return s.backend.empty() ? "its native CPU kernel" : s.backend;
@@ -27,15 +21,9 @@ std::string others(const Group& g) {
              : "";
 }
 
-}  // namespace
-
-void slow_kernel(Case& c) {
-  const auto against_ours = [](const Site& s) {
-    return ours_is_faster(s)
-               ? s.own * (1 - s.replay.ours / std::max(s.replay.stock, s.replay.pooled))
-               : 0;
-  };
-  for (const Group& g : c.by_op(against_ours)) {
+void against_ours(Case& c) {
+  for (const Group& g : c.by_op(
+           [](const Site& s) { return ours_is_faster(s.replay) ? saving(s, s.replay.ours) : 0; })) {
     const Replay& r = g.worst->replay;
     c.report(g,
              "PyTorch chose " + kernel_of(*g.worst) + ". Replayed, a call takes " +
@@ -44,38 +32,53 @@ void slow_kernel(Case& c) {
              "Start the program with `cliffless run`: this call was " +
                  ratio_text(r.stock / r.ours) + " faster with it.");
   }
+}
 
+// The program's calls may have been cold, or have waited for threads, which a replay shows.
+double kernel_seconds(const Site& s, const Limits& limits) {
+  const double faults = s.calls > 1 ? real(s.faults) / real(s.calls - 1) : s.output_bytes / 4096;
+  const double recorded = s.steady() - faults * limits.fault_seconds;
+  return s.replay.stock > 0 ? std::min(s.steady(), s.replay.kernel()) : recorded;
+}
+
+std::string fix_without_kernel(const Replay& r) {
+  const std::string measured =
+      r.stock == 0 ? "This call was not replayed, so no faster way is known."
+                   : "No replay was " + ratio_text(kTellingGain) + " faster: not with Cliffless" +
+                         (r.tried.empty() ? "" : ", nor with " + r.tried) + ".";
+  return measured + " Keep its result if the arguments repeat, or give it less data.";
+}
+
+void against_limit(Case& c) {
   const Limits& limits = c.profile.limits;
-  const auto kernel_seconds = [&](const Site& s) {
-    const double faulting =
-        s.calls > 1 ? real(s.faults) / real(s.calls - 1) : s.output_bytes / 4096;
-    // One call alone may have been cold.
-    return s.calls == 1 && s.replay.pooled > 0 ? std::min(s.own, s.replay.pooled)
-                                               : s.steady() - faulting * limits.fault_seconds;
-  };
-  const auto against_limit = [&](const Site& s) -> double {
-    const double floor = floor_seconds(s, limits), seconds = kernel_seconds(s);
-    if (!s.on_cpu() || floor == 0 || ours_is_faster(s) ||
-        (s.flops() == 0 && Traits::of(s.op).heavy) || seconds < kShortestCall)
-      return 0;
-    const bool by_flops = floor > s.bytes() / limits.bandwidth;
-    return seconds > (by_flops ? kSlowerThanPeak : kSlowerThanMemory) * floor
+  const auto cost = [&](const Site& s) -> double {
+    const double floor = floor_seconds(s, limits), seconds = kernel_seconds(s, limits);
+    const bool has_fix = ours_is_faster(s.replay) ||
+                         (s.replay.better > 0 && s.replay.stock >= kTellingGain * s.replay.better);
+    if (!s.on_cpu() || floor == 0 || has_fix || seconds < kShortestCall) return 0;
+    const bool by_bytes = floor <= s.bytes() / limits.bandwidth;
+    return seconds > (by_bytes ? kSlowerThanMemory : kSlowerThanPeak) * floor
                ? (seconds - floor) * real(s.calls)
                : 0;
   };
-  for (const Group& g : c.by_op(against_limit)) {
+  for (const Group& g : c.by_op(cost)) {
     const Site& s = *g.worst;
-    const double floor = floor_seconds(s, limits);
-    const std::string work = size_text(s.bytes()) +
-                             (s.flops() > 0 ? " and " + count_text(s.flops() / 1e6, "MFLOP") : "");
+    const double floor = floor_seconds(s, limits), seconds = kernel_seconds(s, limits);
+    const Work work = work_of(s).value_or(Work());
     c.report(g,
-             "A call takes " + time_text(kernel_seconds(s)) + ", " +
-                 ratio_text(kernel_seconds(s) / floor) + " the " + time_text(floor) +
-                 " that this machine needs for its " + work + ". PyTorch chose " + kernel_of(s) +
-                 "." + others(g),
-             "Cliffless has no faster kernel for this call. Try another layout, dtype or "
-             "dimension, or an op that does the same.");
+             "A call takes " + time_text(seconds) + ", " + ratio_text(seconds / floor) + " the " +
+                 time_text(floor) + " that this machine needs for its " + size_text(s.bytes()) +
+                 (work.flops + work.steps > 0 ? " and its arithmetic" : "") + ". PyTorch chose " +
+                 kernel_of(s) + "." + others(g),
+             fix_without_kernel(s.replay));
   }
+}
+
+}  // namespace
+
+void slow_kernel(Case& c) {
+  against_ours(c);
+  against_limit(c);
 }
 
 }  // namespace cliffless::doctor

@@ -11,6 +11,8 @@ void too_small_for_device(Case& c) {
   };
   const auto steady = [](const Site& s) { return s.steady() * real(s.calls); };
   const bool is_trace = c.profile.limits.cpus == 0;
+  if (is_trace && std::ranges::none_of(c.sites, [](const Site* s) { return s->on_device > 0; }))
+    return;
   Group g = c.all([&](const Site& s) {
     const bool small = is_trace ? s.on_device < 10e-6 * real(s.calls) && s.on_device < 0.25 * s.own
                                 : on_cpu(s) < 100e-6 * real(s.calls);

@@ -1,10 +1,28 @@
-// Traffic between the host and a device.
+// Traffic between the host and a device, or between devices.
+#include <utility>
+
 #include "core/integer.h"
 #include "doctor/findings.h"
 
 namespace cliffless::doctor {
+namespace {
+
+void collectives(Case& c) {
+  Group g = c.all([](const Site& s) { return Traits::of(s.op).communicates ? s.on_device : 0; });
+  const double all = std::exchange(g.seconds, c.profile.communicating);
+  if (g.worst == nullptr || g.seconds < 0.15 * c.profile.seconds ||
+      std::ranges::count(c.findings, g.worst->op, &Finding::op) > 0)
+    return;
+  c.report(g,
+           count_text(g.total(&Site::calls), "collective") + " keep the device busy for " +
+               time_text(all) + ". For " + time_text(g.seconds) + " of that, it computes nothing.",
+           kAdviceOnCollectives);
+}
+
+}  // namespace
 
 void transfer(Case& c) {
+  collectives(c);
   for (const bool up : {true, false}) {
     const auto member = up ? &Site::uploads : &Site::downloads;
     // A few bytes cost a sync, not a transfer.
