@@ -79,7 +79,7 @@ def main() -> int:
             misses += [] if is_right else [f"{name}: {verdict}"]
         rows.append([title, f"{len(names) - len(misses)} of {len(names)}", "; ".join(misses)])
         fails |= len(names) - len(misses) < least * len(names)
-    page.publish("cliffs", rows, program=parser.prog, write=options.write)
+    page.publish("findings", rows, program=parser.prog, write=options.write)
     return int(fails)
 
 

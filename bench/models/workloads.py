@@ -159,7 +159,7 @@ WORKLOADS["efficientnet-b0"] = Workload("EfficientNet-B0", lambda: classifier("e
 WORKLOADS["generation"] = Workload(
     "SmolLM2, static cache", language.generation, (*EAGER, "graph"), TRANSFORMERS
 )
-# Faster R-CNN can run as a graph too, but racing it takes as long as all of these.
+# Faster R-CNN can run as a graph too, but racing it takes half as long as all of these.
 GRAPHS = [
     "yolov8s",
     "resnet50",

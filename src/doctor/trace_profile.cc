@@ -49,8 +49,12 @@ class Join {
 
   Profile run() {
     for (const Event& event : trace_.host) {
-      if (event.thread != thread_)
-        close_before(nullptr), blind_.end_thread(), thread_ = event.thread;
+      if (event.thread != thread_) {
+        close_before(nullptr);
+        blind_.end_thread();
+        thread_ = event.thread;
+        waited_until_ = -kNone;
+      }
       close_before(&event);
       visit(event);
     }
@@ -173,7 +177,12 @@ class Join {
     Site& site = nesting_.in_call()
                      ? *nesting_.call().site
                      : site_named(nesting_.empty() ? profile_.op("(no op)") : nesting_.innermost());
-    if (!nesting_.in_call()) Call{.site = &site, .on_device = time}.file();
+    if (!nesting_.in_call()) {
+      // A compiled kernel has an event of its own on the host, which holds nothing but its launch.
+      const bool is_compiled = site.op.starts_with("triton_") && !open_.empty();
+      const double host = is_compiled ? open_.back().event->duration * kMicrosecond : 0;
+      Call{.site = &site, .host = host, .on_device = time}.file();
+    }
     site.device = "gpu";
     return site;
   }
@@ -206,11 +215,12 @@ class Join {
     Site* const site = nesting_.call().site;
     site->device = "gpu";
     needs_device_ = true;
-    if (event.kind == Kind::kWait) {
-      syncs_.push_back({event.start, event.end(), site});
-    } else if (event.duration > kLongLaunch) {
-      stalls_.push_back({event.start, event.end(), site});
-    }
+    if (event.kind != Kind::kWait && event.duration <= kLongLaunch) return;
+    // A runtime's call may enclose its driver's.
+    const Span wait{std::max(event.start, waited_until_), event.end(), site};
+    if (wait.end <= wait.start) return;
+    (event.kind == Kind::kWait ? syncs_ : stalls_).push_back(wait);
+    waited_until_ = wait.end;
   }
 
   void charge_orphans() {
@@ -242,13 +252,14 @@ class Join {
     }
     profile_.note(
         "The program uses a device whose work the trace does not show, so all times are the "
-        "host's.");
+        "host's, and waits count as outside any op.");
   }
 
   Trace& trace_;
   Window window_;
   std::deque<Owner> owners_;  // of the device events
   std::deque<Span> syncs_, stalls_;
+  double waited_until_ = -kNone;  // on this thread
   BlindWaits blind_;
   bool needs_device_ = false;
   double origin_ = kNone;

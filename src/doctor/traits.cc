@@ -75,11 +75,12 @@ Traits Traits::of(std::string_view name) {
               "*view* as_strided alias detach* empty* new_empty* expand* flatten lift_fresh "
               "narrow permute reshape* resize* resolve_* select slice split* chunk unbind *squeeze "
               "t transpose");
-  t.needs_device = matches(stem, "*cudnn_* miopen_* _mps_* mps_* *_mps");
+  const bool only_asks = matches(stem, "*_is_acceptable _use_*");  // whether a library could serve
+  t.needs_device = !only_asks && matches(stem, "*cudnn_* miopen_* _mps_* mps_* *_mps");
   t.by_value = matches(
       stem, "grid_sampler* nonzero* *roi_* *nms *cholesky* *unique* mode searchsorted bucketize");
   for (const auto& [patterns, backend] : kBackends) {
-    if (matches(stem, patterns)) t.backend = backend;
+    if (!only_asks && matches(stem, patterns)) t.backend = backend;
   }
   return t;
 }

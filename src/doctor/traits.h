@@ -27,7 +27,7 @@ struct Traits {
 };
 
 inline constexpr std::string_view kCollectives =
-    "*c10d* nccl:* rccl:* xccl:* hccl:* gloo:* ucc:* mpi:*";
+    "*c10d* nccl* rccl* xccl:* hccl:* gloo:* ucc:* mpi:*";
 
 // For the scope that PyTorch's DataLoader opens around each batch.
 inline bool is_loader_scope(std::string_view name) {

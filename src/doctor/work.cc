@@ -67,8 +67,10 @@ Work each(const Operands& a) {
 
 // The first row that matches counts.
 constexpr std::pair<std::string_view, Work (*)(const Operands&)> kFormulas[] = {
-    {"mm bmm matmul linear", [](const Operands& a) { return Work{2 * a.out() * a.size(0, -1)}; }},
-    {"addmm baddbmm", [](const Operands& a) { return Work{2 * a.out() * a.size(1, -1)}; }},
+    {"mm bmm matmul linear mkldnn_linear _int_mm _scaled_mm _weight_*_mm*",
+     [](const Operands& a) { return Work{2 * a.out() * a.size(0, -1)}; }},
+    {"addmm baddbmm _addmm_activation",
+     [](const Operands& a) { return Work{2 * a.out() * a.size(1, -1)}; }},
     {"addbmm", [](const Operands& a) { return Work{2 * a.elements(1) * a.size(2, -1)}; }},
     {"convolution_backward",
      [](const Operands& a) {

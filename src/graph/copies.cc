@@ -33,7 +33,9 @@ bool write_the_target(Graph& graph, Uses& uses, int copy, const Ref& source, con
   for (const Uses::Use use : uses.writes(source)) {
     const Node& writer = graph.nodes[use.node];
     const std::optional<Ref> moved = remap(writer.outputs[use.slot], source, target);
-    if (!moved || writer.as<HostOp>() != nullptr || (writer.as<Layer>() != nullptr && !is_rows(*moved))) return false;
+    if (!moved || writer.as<HostOp>() != nullptr ||
+        (writer.as<Layer>() != nullptr && !is_rows(*moved)))
+      return false;
     changes.emplace_back(use.node, *moved);
   }
   if (!redirect_readers(graph, uses, source, target, copy)) return false;
@@ -51,7 +53,8 @@ void nest_concatenations(Graph& graph) {
   for (Node& node : graph.nodes) {
     if (node.as<Concat>() == nullptr || !graph.may_move(node)) continue;
     const auto start = std::find_if(earlier.rbegin(), earlier.rend(), [&](const Node& other) {
-      return other.as<Concat>()->dim == node.as<Concat>()->dim && other.inputs.size() < node.inputs.size() &&
+      return other.as<Concat>()->dim == node.as<Concat>()->dim &&
+             other.inputs.size() < node.inputs.size() &&
              std::equal(other.inputs.begin(), other.inputs.end(), node.inputs.begin());
     });
     Node whole = node;

@@ -206,7 +206,7 @@ def test_the_cpus_own_16_bit_kernels_are_verified():
     sample = functools.partial(torch.nn.functional.grid_sample, align_corners=False)
     with cliffless.diagnose(verify=True, replay=False) as report:
         result = sample(x, grid)
-    is_wrong = distance(result, sample(x.double(), grid.double())) > 0.05
+    is_wrong = not distance(result, sample(x.double(), grid.double())) <= 0.05
     fixes = [f.fix for f in report.findings if f.kind == "wrong-result"]
     assert ["`.float()`" in fix for fix in fixes] == [True] * is_wrong
 

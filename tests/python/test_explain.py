@@ -278,6 +278,19 @@ def test_ops_on_a_device_promise_no_gain_on_the_cpu(explain):
         assert "gain" not in report["out"]
 
 
+def test_asking_for_cudnn_shows_no_device(explain):
+    report = explain(
+        document(
+            [
+                op("aten::gru", 0, 900),
+                op("aten::cudnn_is_acceptable", 1, 1),
+                op("aten::addmm", 5, 800),
+            ]
+        )
+    )
+    assert (report["calls"][0]["device"], report["notes"]) == ("cpu", [])
+
+
 def test_a_slow_sync_without_a_timeline_names_its_suspects(explain):
     events = []
     for t in range(0, 300_000, 100_000):
@@ -289,13 +302,14 @@ def test_a_slow_sync_without_a_timeline_names_its_suspects(explain):
         ]
         events += [
             op("aten::index_add", t + 110, 20, [500]),
+            op("aten::where", t + 139, 90_002, [1000]),
             op("aten::nonzero", t + 140, 90_000, [1000]),
         ]
     report = explain(document(events))
     (wait,) = report["findings"]
     assert (wait["kind"], wait["op"]) == ("misattributed-wait", "aten::index_add")
     assert wait["evidence"].endswith("first: aten::index_add.")
-    assert "gain" not in report["out"].replace("gains nothing", "")
+    assert "gain" not in report["out"]
     assert (
         explain(document([op("aten::nonzero", t, 90_000, [10**7]) for t in (0, 10**5, 10**6)]))[
             "findings"

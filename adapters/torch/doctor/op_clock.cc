@@ -33,25 +33,29 @@ class OpClock {
     const std::lock_guard lock(mutex_);
     const double now = Selector::steady_seconds();
     if (own_nesting().empty()) return;
-    if (const auto call = own_nesting().leave(now)) call->file();
+    if (const auto call = own_nesting().leave(now)) {
+      call->file();
+      if (paused_at_ == 0) lately_[call->site] += call->host;
+    }
     if (paused_at_ == 0 && is_in_debt(now)) {
       paused_at_ = now;
       at::disableCallback(callback);
       static auto* const resumer = new Chore(0.2, [] { return instance->try_to_resume(); });
       resumer->request();
+    } else if (paused_at_ == 0 && now > lately_since_ + kLongestSample) {
+      start_sample(now);
     }
   }
 
-  // As a profile whose `seconds` are the share of the run that was watched.
   std::string text() {
     const std::lock_guard lock(mutex_);
-    const double now = Selector::steady_seconds();
-    profile_.seconds = 1 - (unwatched_ + (paused_at_ > 0 ? now - paused_at_ : 0)) / (now - start_);
+    account_for_pause(Selector::steady_seconds());
     return to_text(profile_);
   }
 
  private:
   static constexpr double kEventSeconds = 0.5e-6, kFreeSeconds = 10e-3, kShareOfTime = 0.01;
+  static constexpr double kLongestSample = 0.2;
 
   // A forked child has a clock of its own.
   doctor::Nesting& own_nesting() {
@@ -65,12 +69,26 @@ class OpClock {
            kFreeSeconds + kShareOfTime * (now - start_);
   }
 
+  void start_sample(double now) {
+    lately_.clear();
+    lately_since_ = now;
+  }
+
+  // The ops just before a pause stand for those in it.
+  void account_for_pause(double now) {
+    if (paused_at_ == 0) return;
+    const double scale = (now - paused_at_) / std::max(paused_at_ - lately_since_, 1e-3);
+    paused_at_ = 0;
+    for (const auto& [site, seconds] : lately_) site->own += seconds * scale;
+    start_sample(now);
+  }
+
   // Returns whether it has to wait longer.
   bool try_to_resume() {
     const std::lock_guard lock(mutex_);
     const double now = Selector::steady_seconds();
     if (is_in_debt(now)) return true;
-    if (paused_at_ > 0) unwatched_ += now - std::exchange(paused_at_, 0);
+    account_for_pause(now);
     at::reenableCallback(callback);
     return false;
   }
@@ -78,8 +96,10 @@ class OpClock {
   std::mutex mutex_;
   doctor::Profile profile_;
   const double start_ = Selector::steady_seconds();
-  double paused_at_ = 0, unwatched_ = 0;
   int64_t events_ = 0;
+  double paused_at_ = 0;
+  std::unordered_map<doctor::Site*, double> lately_;  // seconds
+  double lately_since_ = start_;
 };
 
 }  // namespace

@@ -14,9 +14,9 @@ namespace {
 
 // Every call is located while that has taken less than this, plus this share of the time so far.
 constexpr double kFreeLooks = 5e-3, kShareOfLooks = 0.002;
-constexpr double kSecondsPerLook =
-    25e-3;                            // of a site otherwise, on average; one takes up to 0.1 ms
-constexpr double kLongCall = 100e-6;  // for which a system call is not too much
+// Otherwise, once in this much of a site's time, on average. A look takes up to 0.4 ms.
+constexpr double kSecondsPerLook = 0.1;
+constexpr double kLongCall = 100e-6;         // for which a system call is not too much
 constexpr int64_t kSampledBytes = 16 << 10;  // smaller calls are sampled only if they are slow
 constexpr size_t kMostPending = 2048;
 

@@ -33,13 +33,14 @@ class Registry {
 
 std::atomic<int64_t> watches_made{0};
 
-// NumPy marks the storages that it has seen as not resizable, but so does torch.load. An array would
-// also be an owner, beside the weight and the storage's own Python object.
+// NumPy marks the storages that it has seen as not resizable, but so does torch.load. An array
+// would also be an owner, beside the weight and the storage's own Python object.
 bool may_have_array(const auto& storage) {
   size_t owners = 1;
   if constexpr (requires { storage.pyobj_slot()->load_pyobj(); })
     owners += storage.pyobj_slot()->load_pyobj() != nullptr ? 1 : 0;
-  return !storage.resizable() && c10::raw::intrusive_ptr::use_count(const_cast<c10::StorageImpl*>(&storage)) > owners;
+  return !storage.resizable() &&
+         c10::raw::intrusive_ptr::use_count(const_cast<c10::StorageImpl*>(&storage)) > owners;
 }
 
 }  // namespace

@@ -30,13 +30,14 @@ def call_of(op: Any, arguments: Arguments) -> object:
 
 def _layouts(op: Any, arguments: Arguments) -> Iterator[Equivalent]:
     tensors = {name: x for name, x in arguments.items() if isinstance(x, torch.Tensor) and x.dim()}
-    if not tensors or op._schema.is_mutable:
+    # A program has no line for the arguments of a backward op.
+    if not tensors or op._schema.is_mutable or "backward" in op._schema.name:
         return
 
     def changing(
         name: str, code: str, change: Callable[[torch.Tensor], torch.Tensor]
     ) -> Equivalent:
-        which = "its input" if name == next(iter(tensors)) else f"its `{name}`"
+        which = "its input" if name in ("self", "input") else f"its `{name}`"
         return Equivalent(
             "another layout",
             f"Where `x` is {which}, write `{code}`.",

@@ -29,11 +29,11 @@ def watch(folder: str) -> RemovableHandle:
         if name not in FUSABLE or type(optimizer) is not getattr(torch.optim, name):
             return
         group = optimizer.param_groups[0]
-        weights = [p for it in optimizer.param_groups for p in it["params"] if p.grad is not None]
+        weights = [p for it in optimizer.param_groups for p in it["params"] if p.requires_grad]
         if (
             not weights
             or group.get("fused")
-            or not all(p.is_cpu and not p.grad.is_sparse for p in weights)
+            or not all(p.is_cpu and (p.grad is None or not p.grad.is_sparse) for p in weights)
         ):
             return
         options = {key: value for key, value in group.items() if isinstance(value, int | float)}

@@ -12,6 +12,8 @@ from typing import Any
 from .. import _core
 
 VERSION = 1
+# Modules have these names too, but they call no ops.
+USUAL_SCRIPTS = ("code", "profile", "test", "tests", "trace", "utils")
 COMMON_LIBRARIES = """
     accelerate apex bitsandbytes cliffless deepspeed detectron2 dgl diffusers einops fairscale
     fbgemm_gpu flash_attn flashinfer functorch hydra ipykernel IPython kornia lightning
@@ -80,7 +82,7 @@ def _libraries() -> list[str]:
     return [
         name
         for name in (*installed, *sys.stdlib_module_names, *COMMON_LIBRARIES.split())
-        if name.isascii()
+        if name.isascii() and name not in USUAL_SCRIPTS
     ]
 
 

@@ -84,19 +84,48 @@ class _Probe:
             say(f"process {os.getpid()}: {summary(figures)}")
 
     def finish_and_die(self, number: int, _frame: object) -> None:
-        self.finish()
+        # A handler of the program's own may call the one that it replaced.
+        if signal.getsignal(number) != self.finish_and_die:
+            return
         signal.signal(number, signal.SIG_DFL)
-        signal.raise_signal(number)
+        try:
+            self.finish()
+        finally:
+            signal.raise_signal(number)
+
+    def report_on_termination(self) -> None:
+        """That is how a server is stopped, and Python would end without its exit handlers."""
+        if threading.current_thread() is not threading.main_thread():
+            return
+        if signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
+            return
+        signal.signal(signal.SIGTERM, self.finish_and_die)
+        masks: dict[int, set[int | signal.Signals]] = {}
+
+        # A forked child must die at once, as its parent expects, even before it is under way.
+        def hold() -> None:
+            masks[threading.get_ident()] = signal.pthread_sigmask(
+                signal.SIG_BLOCK, [signal.SIGTERM]
+            )
+
+        def release() -> None:
+            signal.pthread_sigmask(signal.SIG_SETMASK, masks.pop(threading.get_ident()))
+
+        def release_in_child() -> None:
+            if signal.getsignal(signal.SIGTERM) == self.finish_and_die:
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            release()
+
+        os.register_at_fork(before=hold, after_in_parent=release, after_in_child=release_in_child)
 
 
 def _uncovered() -> dict[str, float]:
     read = _adapter.load().cliffless_read_op_clock
     read.restype = ctypes.c_char_p
     profile = json.loads(read())
-    watched = max(profile["seconds"], 1e-3)
     in_part = {name for op in _core.algorithms() for name in _coverage.served(op)}
     return {
-        site["op"]: site["own"] / watched
+        site["op"]: site["own"]
         for site in profile["sites"]
         if not site["covered"] and site["op"].removeprefix("aten::").rstrip("_") not in in_part
     }
@@ -115,7 +144,5 @@ def join(setting: str) -> None:
     atexit.register(probe.finish)
     os.register_at_fork(after_in_child=probe.restart)
     at_worker_exit(probe.finish)
-    # That is how a server is stopped, and Python would end without its exit handlers.
-    if side == REPORTED and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
-        with suppress(ValueError):  # this is not the main thread
-            signal.signal(signal.SIGTERM, probe.finish_and_die)
+    if side == REPORTED:
+        probe.report_on_termination()

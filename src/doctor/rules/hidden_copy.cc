@@ -9,6 +9,8 @@ void hidden_copy(Case& c) {
     return r.ran_ours() && r.stock > 1.2 * r.ours;
   };
   const auto cost = [&](const Site& s) {
+    // LAPACK and FFTs overwrite their input, so they need a copy in any layout.
+    if (matches(stem_of(s.op), "*linalg_* *fft_*")) return 0.0;
     const double copying = s.fallback.calls > 0 ? 0 : std::min(s.copies.seconds, s.own);
     // Our kernels read a view in place, so their time shows what the copy really costs.
     if (!s.replay.ran_ours()) return copying;

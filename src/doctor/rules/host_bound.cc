@@ -75,7 +75,8 @@ void bound_by_launches(Case& c) {
 }  // namespace
 
 void host_bound(Case& c) {
-  const bool has_device = std::ranges::any_of(c.sites, [](const Site* s) { return !s->on_cpu(); });
+  const bool has_device = std::ranges::any_of(
+      c.sites, [](const Site* s) { return s->on_device > 0 || s->device == "unknown"; });
   has_device ? bound_by_launches(c) : bound_by_python(c);
 }
 

@@ -15,6 +15,7 @@ void waits_on_a_timeline(Case& c) {
   for (const Site* waiter : c.sites) {
     if (waiter->waited() < 0.5 * waiter->host) continue;
     for (const auto& [key, seconds] : waiter->waits) {
+      if (c.profile.sites.at(key).op == waiter->op) continue;  // a profiler blames the right op
       caused[key] += seconds;
       waiters[c.profile.sites.at(key).op][waiter->key] += seconds;
       all += seconds;
@@ -77,8 +78,7 @@ void waits_without_a_timeline(Case& c) {
             "does not show." +
             (names.empty() ? "" : " Queued before it, the likeliest cause first: " + names + "."),
         "Run the program under `cliffless doctor`, which times each op on the device. Or call "
-        "`torch.accelerator.synchronize()` after each suspect, and profile again. Changing " +
-            waiter.op + " gains nothing.");
+        "`torch.accelerator.synchronize()` after each suspect, and profile again.");
   }
 }
 

@@ -42,6 +42,10 @@ double kernel_seconds(const Site& s, const Limits& limits) {
 }
 
 std::string fix_without_kernel(const Replay& r) {
+  if (const double ours = r.ours > 0 ? r.ours : r.pooled;
+      ours > 0 && r.stock >= kTellingGain * ours)
+    return "Start the program with `cliffless run`: this call was " + ratio_text(r.stock / ours) +
+           " faster with it.";
   const std::string measured =
       r.stock == 0 ? "This call was not replayed, so no faster way is known."
                    : "No replay was " + ratio_text(kTellingGain) + " faster: not with Cliffless" +

@@ -1,6 +1,4 @@
 // Traffic between the host and a device, or between devices.
-#include <utility>
-
 #include "core/integer.h"
 #include "doctor/findings.h"
 
@@ -8,14 +6,21 @@ namespace cliffless::doctor {
 namespace {
 
 void collectives(Case& c) {
-  Group g = c.all([](const Site& s) { return Traits::of(s.op).communicates ? s.on_device : 0; });
-  const double all = std::exchange(g.seconds, c.profile.communicating);
+  // Gloo's scopes last as long as their work does, on a thread of their own.
+  const auto on_cpu = [](const Site& s) { return s.op.starts_with("gloo:") ? s.own : 0; };
+  Group g = c.all([&](const Site& s) {
+    return Traits::of(s.op).communicates ? std::max(s.on_device, on_cpu(s)) : 0;
+  });
+  const double all = g.seconds;
+  if (c.profile.communicating > 0 || g.total(on_cpu) == 0) g.seconds = c.profile.communicating;
   if (g.worst == nullptr || g.seconds < 0.15 * c.profile.seconds ||
       std::ranges::count(c.findings, g.worst->op, &Finding::op) > 0)
     return;
   c.report(g,
-           count_text(g.total(&Site::calls), "collective") + " keep the device busy for " +
-               time_text(all) + ". For " + time_text(g.seconds) + " of that, it computes nothing.",
+           count_text(g.total(&Site::calls), "collective") + " take " + time_text(all) + "." +
+               (c.profile.communicating > 0
+                    ? " For " + time_text(g.seconds) + " of that, the device computes nothing."
+                    : ""),
            kAdviceOnCollectives);
 }
 

@@ -14,16 +14,16 @@ void wrong_result(Case& c) {
                                   ? "is off by " + share_text(site->error) + " (relative L2)"
                                   : "has huge, NaN or inf values that do not belong";
     // A wrong answer wastes the whole run.
-    c.report({site, {}, std::max(c.profile.seconds, c.busy)},
-             "On " + site->device + " its result " + error +
-                 ", against contiguous float64 copies of the same arguments on the CPU." +
-                 (of_view && !is_narrow ? " An argument is a view, which the back end may misread."
-                                        : ""),
-             std::string(
-                 is_narrow ? "Pass `.float()` of its 16-bit arguments, and convert the result back"
-                 : of_view ? "Pass a .clone(memory_format=torch.contiguous_format) of the view"
-                           : "Run this op on the CPU") +
-                 ", and report the fault to the back end's maintainers.");
+    c.report(
+        {site, {}, std::max(c.profile.seconds, c.busy)},
+        "On " + site->device + " its result " + error +
+            ", against contiguous float64 copies of the same arguments on the CPU." +
+            (of_view && !is_narrow ? " An argument is a view, which the back end may misread."
+                                   : ""),
+        std::string(is_narrow ? "Pass `.float()` of its 16-bit arguments"
+                    : of_view ? "Pass a .clone(memory_format=torch.contiguous_format) of the view"
+                              : "Run this op on the CPU") +
+            ", and report the fault to the back end's maintainers.");
   }
 }
 
