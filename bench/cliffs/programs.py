@@ -44,7 +44,7 @@ def variance_over_channels() -> Step:
 @cliff
 def unique_rows() -> Step:
     x = torch.randint(100, (5000, 2))
-    return lambda: x.unique(dim=0)  # cliff: unique
+    return lambda: torch.unique(x, dim=0)  # cliff: unique
 
 
 @cliff

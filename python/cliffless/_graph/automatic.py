@@ -29,7 +29,7 @@ LOSING_RATIO = 1.05
 
 Call = Callable[..., Any]
 _eager_call: Call = torch.nn.Module.__call__
-_modules = WeakIdKeyDictionary()
+_modules: Any = WeakIdKeyDictionary()
 
 
 class _Thread(threading.local):

@@ -81,7 +81,7 @@ class Captured:
 
     def __init__(self, module: torch.fx.GraphModule, example_inputs: Sequence[Any]) -> None:
         self.failure = ""  # why the latest trace gave no plan
-        self._eager = module.forward
+        self._eager: Callable[..., Sequence[Any]] = module.forward
         self._ops = torch.ops.cliffless_graph
         self._run_plan = self._ops.run.default._op  # without the wrapper, which takes 0.3 us
 
@@ -130,11 +130,8 @@ class Captured:
             self._ops.forget(self._handle, address)
 
     def _run_eagerly(self, arguments: tuple[Any, ...], address: int) -> Sequence[Any]:
-        is_traced = self._ops.begin_trace(self._handle, address)
-        results: Sequence[Any]
-        if not is_traced:
-            results = self._eager(*arguments)
-            return results
+        if not self._ops.begin_trace(self._handle, address):
+            return self._eager(*arguments)
         outputs = None
         try:
             results = self._eager(*arguments)
