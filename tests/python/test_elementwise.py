@@ -149,7 +149,9 @@ ACTIVATIONS = {
 
 
 @pytest.mark.parametrize("name", ACTIVATIONS)
-def test_activations(name):
+def test_activations(name, monkeypatch):
+    # On AVX-512, oneDNN makes NaN of the GELU of inf.
+    monkeypatch.setattr(torch.backends.mkldnn, "enabled", False)
     ran = 0
     for _ in range(60):
         x = values(any_shape(), random.choice(DTYPES))

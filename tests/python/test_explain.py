@@ -309,7 +309,7 @@ def test_a_slow_sync_without_a_timeline_names_its_suspects(explain):
     (wait,) = report["findings"]
     assert (wait["kind"], wait["op"]) == ("misattributed-wait", "aten::index_add")
     assert wait["evidence"].endswith("first: aten::index_add.")
-    assert "gain" not in report["out"]
+    assert "cliffless run" not in report["out"]
     assert (
         explain(document([op("aten::nonzero", t, 90_000, [10**7]) for t in (0, 10**5, 10**6)]))[
             "findings"
