@@ -20,6 +20,7 @@ bool is_in_arena(const Buffer& buffer) {
 
 std::vector<Life> lives_of(const Graph& graph) {
   std::vector<Life> lives;
+  lives.reserve(graph.buffers.size());
   for (const Buffer& buffer : graph.buffers)
     lives.push_back(
         {.buffer = static_cast<int>(lives.size()), .bytes = round_up(buffer.bytes, 64)});

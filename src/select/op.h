@@ -161,7 +161,8 @@ struct Op : OpInfo {
   Choice best(const Problem& problem, Candidates barred = 0) const {
     Choice choice{&algorithms.back(), kNever};
     for (const auto& row : algorithms) {
-      if (((barred >>= 1) & 1) != 0) continue;
+      barred >>= 1;
+      if ((barred & 1) != 0) continue;
       const double seconds = row.refuse_on_cpu(problem) != nullptr ? kNever : row.estimate(problem);
       if (seconds < choice.seconds) choice = {&row, seconds};
     }

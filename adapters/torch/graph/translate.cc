@@ -183,10 +183,10 @@ class Translation {
             op,
             "sigmoid silu tanh mish hardswish hardsigmoid sqrt rsqrt exp log erf sin cos square"))
       return finish(name, {x});
-    if (name == "relu") return finish("clamp", {x}, {0, INFINITY});
+    if (name == "relu") return finish("clamp", {x}, {0, HUGE_VAL});
     if (name == "relu6") return finish("clamp", {x}, {0, 6});
     if (is_one_of(op, "hardtanh clamp clip"))
-      return finish("clamp", {x}, {number(1, -INFINITY), number(2, INFINITY)});
+      return finish("clamp", {x}, {number(1, -HUGE_VAL), number(2, HUGE_VAL)});
     if (name == "gelu")
       return finish(arguments_[1].toStringRef() == "tanh" ? "gelu_tanh" : "gelu", {x});
     if (is_one_of(op, "leaky_relu elu"))

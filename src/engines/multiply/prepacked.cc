@@ -65,10 +65,9 @@ void prepacked_tiles(const PrepackedProduct& p, int64_t row, Range cols, const f
             [&](int64_t i, int v) CLIFFLESS_BODY { return load(b + (i * kVectors + v) * kN); },
             sums);
         b += kSteps * kVectors * kN;
-        k += kSteps;
       };
-      while (k % kUnrolled != 0) add.template operator()<1>();
-      while (k != 0) {
+      for (; k % kUnrolled != 0; ++k) add.template operator()<1>();
+      for (; k != 0; k += kUnrolled) {
         int64_t left = count;
         do {
           __builtin_prefetch(ahead = opaque(ahead + step), 0, 2);

@@ -67,7 +67,7 @@ bool reads_in_place(const LayerProblem& p) {
 
 // The input with its padding, channels last.
 View padded_input(const LayerProblem& p, Workspace<float>& memory) {
-  const auto [top, left] = p.padding;
+  const int64_t top = p.padding[0], left = p.padding[1];
   const int64_t channels = p.input.size[1], height = p.input.size[2], width = p.input.size[3];
   const View shape = View::contiguous(
       nullptr, DType::kFloat32, {p.input.size[0], height + 2 * top, width + 2 * left, channels});
