@@ -1,5 +1,6 @@
 #include "doctor/trace_waits.h"
 
+#include <cmath>
 #include <utility>
 
 #include "core/integer.h"
