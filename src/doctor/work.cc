@@ -113,7 +113,7 @@ constexpr std::pair<std::string_view, Work (*)(const Operands&)> kFormulas[] = {
     {"rand rand_like randint* uniform random bernoulli *dropout*", &each<2>},
     {"randn* randperm *normal* exponential cauchy geometric", &each<4>},
     {"multinomial poisson binomial *gamma* *dirichlet*", &each<16>},
-    {"special_* erfinv i0 gcd lcm *ctc_loss*", &each<2>},
+    {"special_* erfinv i0 *ctc_loss*", &each<2>},
     {"*fft* *stft",
      [](const Operands& a) {
        return Work{20 * std::max(a.out(), a.elements(0)) * levels(a.longest(0)), a.out()};
