@@ -1,6 +1,8 @@
 cmake_minimum_required(VERSION 3.24)
 file(STRINGS pyproject.toml version_line REGEX "^version = ")
 string(REGEX MATCH "[0-9.]+" version "${version_line}")
+# The oldest macOS that torch supports.
+set(CMAKE_OSX_DEPLOYMENT_TARGET 14.0 CACHE STRING "")
 project(cliffless VERSION ${version} LANGUAGES CXX)
 
 option(CLIFFLESS_TESTS "Build the core's tests" OFF)
@@ -13,11 +15,13 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release)
 endif()
 
+include(cmake/system.cmake)
 include(cmake/dependencies.cmake)
 
 find_program(CLIFFLESS_CCACHE ccache)
@@ -44,7 +48,7 @@ target_compile_definitions(cliffless PRIVATE CLIFFLESS_VERSION="${PROJECT_VERSIO
 # The compiler may vectorise a plain loop only if no comparison can trap. simd/per_target.h includes
 # a source file again by the name that the compiler was given, which ccache may have made relative.
 target_compile_options(cliffless PRIVATE -fno-math-errno -fno-trapping-math -ffp-contract=fast
-                       -fopenmp-simd -fno-semantic-interposition -fvisibility-inlines-hidden -iquote.)
+                       -fopenmp-simd -fvisibility-inlines-hidden -iquote. ${cliffless_core_options})
 
 include(cmake/units.cmake)
 include(cmake/targets.cmake)

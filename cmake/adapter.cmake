@@ -9,5 +9,6 @@ function(cliffless_install_adapter sources libraries public_headers package)
     file(RELATIVE_PATH to_${place} /${package} /${${place}})
   endforeach()
   configure_file(cmake/cliffless-torch-config.cmake.in cliffless-torch-config.cmake @ONLY)
-  install(FILES ${PROJECT_BINARY_DIR}/cliffless-torch-config.cmake DESTINATION ${package})
+  install(FILES ${PROJECT_BINARY_DIR}/cliffless-torch-config.cmake cmake/system.cmake
+          DESTINATION ${package})
 endfunction()

@@ -16,7 +16,5 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 else()
   target_compile_definitions(cliffless PRIVATE HWY_BASELINE_TARGETS=HWY_NEON
                              "HWY_DISABLED_TARGETS=(~HWY_NEON)")
-  # Highway's NEON functions carry this attribute, and implicit constructors could not inline them.
-  # No cryptographic instruction is emitted.
-  target_compile_options(cliffless PRIVATE -march=armv8-a+crypto)
+  target_compile_options(cliffless PRIVATE ${cliffless_arm_options})
 endif()

@@ -9,23 +9,24 @@ nanobind_add_module(_core NB_SUPPRESS_WARNINGS python/core_module.cc python/doct
 target_link_libraries(_core PRIVATE cliffless)
 target_compile_definitions(_core PRIVATE CLIFFLESS_VERSION="${PROJECT_VERSION}")
 
-set_target_properties(_core PROPERTIES INSTALL_RPATH "$ORIGIN/lib")
-set_target_properties(cliffless PROPERTIES INSTALL_RPATH "$ORIGIN")
+set_target_properties(_core PROPERTIES INSTALL_RPATH ${cliffless_own_folder}/lib)
+set_target_properties(cliffless PROPERTIES INSTALL_RPATH ${cliffless_own_folder})
 install(TARGETS _core LIBRARY DESTINATION cliffless)
 install(TARGETS cliffless LIBRARY DESTINATION cliffless/lib)
 
 get_target_property(hwy_type ${hwy_target} TYPE)
-if(hwy_type STREQUAL SHARED_LIBRARY)
+# On macOS the core names a shared Highway by its full path, so a copy would not be used.
+if(hwy_type STREQUAL SHARED_LIBRARY AND NOT APPLE)
   get_target_property(hwy_file ${hwy_target} LOCATION)
   file(REAL_PATH ${hwy_file} hwy_file)
   install(PROGRAMS ${hwy_file} DESTINATION cliffless/lib RENAME libhwy.so.${hwy_VERSION_MAJOR})
 endif()
 
 # Its folder may have to go on a program's library path, so nothing else is in it.
-add_library(cliffless_preload MODULE adapters/preload/preload.cc)
+add_library(cliffless_preload SHARED adapters/preload/preload.cc)
 target_include_directories(cliffless_preload PRIVATE include)
 target_compile_options(cliffless_preload PRIVATE -fno-exceptions)
-target_link_options(cliffless_preload PRIVATE LINKER:--as-needed)
+target_link_options(cliffless_preload PRIVATE ${cliffless_unused_libraries})
 target_link_libraries(cliffless_preload PRIVATE ${CMAKE_DL_LIBS})
 install(TARGETS cliffless_preload LIBRARY DESTINATION cliffless/lib/preload)
 

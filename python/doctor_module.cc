@@ -25,7 +25,7 @@ struct Known {
 
   std::vector<std::string> library_folders;
   std::string torch_folder;
-  nb::str locals{"f_locals"}, self{"self"};
+  nb::str locals{"f_locals"}, self{"self"}, modules{"_modules"};
   std::unordered_map<const void*, Code> codes;
   std::map<std::pair<const void*, const void*>, std::string> names;  // by parent and child module
 };
@@ -42,7 +42,7 @@ std::string text_of(nb::handle string) {
 bool find_child(nb::handle parent, nb::handle child, int depth, std::string& path) {
   const nb::object fields = nb::steal(PyObject_GenericGetDict(parent.ptr(), nullptr));
   PyErr_Clear();
-  const nb::handle children = fields ? PyDict_GetItemString(fields.ptr(), "_modules") : nullptr;
+  const nb::handle children = fields ? PyDict_GetItem(fields.ptr(), known->modules.ptr()) : nullptr;
   if (!children || !nb::isinstance<nb::dict>(children)) return false;
   for (const auto [name, module] : nb::borrow<nb::dict>(children)) {
     if (std::string rest;
@@ -84,7 +84,8 @@ const Code& code_of(PyFrameObject* frame) {
   if ((file.starts_with('<') && file != "<string>" && file != "<stdin>") ||
       file.starts_with(known->torch_folder))
     file.clear();
-  return known->codes[code] = {std::move(owner), file, installed, is("_call_impl"),
+  // Of the two frames in a module's call, the outer has far fewer variables to be copied.
+  return known->codes[code] = {std::move(owner), file, installed, is("_wrapped_call_impl"),
                                is("_worker_loop")};
 }
 

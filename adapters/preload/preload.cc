@@ -14,6 +14,8 @@
 
 #include "../torch/entry.h"
 
+extern "C" char** environ;  // NOLINT(readability-redundant-declaration): macOS has it in no header
+
 namespace {
 
 // The lines of the answer. The last five are the doctor's, and the folder is empty without one.
@@ -26,7 +28,8 @@ void give_up(const char* why) {
 // Each line ends with a zero byte. False if the helper failed, which has then said why.
 bool ask(const char* python, const char* libtorch, char* answer, size_t room, const char** lines) {
   int ends[2];
-  if (pipe2(ends, O_CLOEXEC) != 0) return false;
+  if (pipe(ends) != 0) return false;
+  for (const int end : ends) fcntl(end, F_SETFD, FD_CLOEXEC);
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
   posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);

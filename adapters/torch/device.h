@@ -1,5 +1,5 @@
-// The path of a call whose tensors are not on the CPU. Its hook is the CPU's. CUDA tensors go on to
-// cuda_call.h, and others need one more member:
+// The path of a call whose tensors are not on the CPU. Its hook is the CPU's. CUDA and MPS tensors
+// go on to gpu/gpu_call.h, and others need one more member:
 //
 //   Result lower(const Problem&) const;
 //
@@ -9,7 +9,7 @@
 
 #include <ATen/core/dispatch/Dispatcher.h>
 
-#include "cuda_call.h"
+#include "gpu/gpu_call.h"
 #include "lowering/lowering.h"
 
 namespace cliffless::adapter {
@@ -42,6 +42,13 @@ struct DeviceKernel {
   c10::DispatchKey backend;
   c10::Device device;
   FunctionRef<Result()> run;
+
+  bool stays_on_device() const {
+    if (lowering::has_kernel(handle.operator_name(), backend)) return true;
+    // affine_grid is a composition, whose views the lazy device cannot take.
+    return handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd) &&
+           backend != c10::DispatchKey::Lazy;
+  }
 };
 
 template <class Hook, class Problem, class Result>
@@ -64,13 +71,6 @@ class LoweredCall final : public Call {
   }
 
  private:
-  bool stock_stays_on_device() const {
-    if (lowering::has_kernel(stock_.handle.operator_name(), stock_.backend)) return true;
-    // affine_grid is a composition, whose views the lazy device cannot take.
-    return stock_.handle.hasKernelForDispatchKey(c10::DispatchKey::CompositeExplicitAutograd) &&
-           stock_.backend != c10::DispatchKey::Lazy;
-  }
-
   Refusal refusal(int candidate) override {
     if (candidate == kStock) return nullptr;
     if (op_.algorithm(candidate).runs_on != RunsOn::kOtherDevices) return kWrongDevice.data();
@@ -98,7 +98,7 @@ class LoweredCall final : public Call {
   const Hook& hook_;
   const Op<Problem>& op_;
   const DeviceKernel<Result>& stock_;
-  const bool keeps_stock_ = stock_stays_on_device();
+  const bool keeps_stock_ = stock_.stays_on_device();
   Problem problem_;
   Result result_;
 };
@@ -107,10 +107,13 @@ template <class Hook, class Result>
 Result serve(const Hook& hook, const DeviceKernel<Result>& stock) {
   const auto& op = hook.op();
   const int forced = op.forced;
-  const bool lowering_forced =
-      forced > kStock && op.algorithm(forced).runs_on == RunsOn::kOtherDevices;
-  if (can_use_cuda(stock.device) && op.cuda != kNoCandidate && !lowering_forced)
-    return CudaCall(hook, op, stock.device, stock.run).serve();
+  const int row = gpu_row(op, stock.device);
+  bool is_lowered = forced > kStock && op.algorithm(forced).runs_on == RunsOn::kOtherDevices;
+  // A contest needs a kernel of stock's, and MPS lacks some.
+  if constexpr (requires { &Hook::lower; })
+    is_lowered |=
+        row != kNoCandidate && row == op.metal && forced != row && !stock.stays_on_device();
+  if (row != kNoCandidate && !is_lowered) return GpuCall(hook, op, stock.device, stock.run).serve();
   if constexpr (requires { &Hook::lower; }) return LoweredCall(hook, op, stock).serve();
   return stock.run();
 }

@@ -33,6 +33,13 @@ inline bool cuda_multiplies_in_tf32() {
 #endif
 }
 
+// Accelerate multiplies on a unit of its own, which is said to do the work of all cores three times
+// over. That was never measured here.
+inline double stock_matrix_unit() {
+  static const double gain = platform::cpu_has("apple_amx") ? 3 : 1;
+  return gain;
+}
+
 // The speed of stock's large products, as a share of the nominal float32 or float64 peak.
 inline double stock_product_speed(DType dtype, bool convolution) {
   using platform::cpu_has;
@@ -43,8 +50,8 @@ inline double stock_product_speed(DType dtype, bool convolution) {
   static const double float16 = cpu_has("amx_fp16")                            ? 8
                                 : cpu_has("avx512_fp16") || cpu_has("asimdhp") ? 0.9
                                                                                : 0;
-  // Its BLAS is at its best on Intel's processors only.
-  const double plain = amd && !convolution ? 0.55 : 0.88;
+  // MKL is at its best on Intel's processors only.
+  const double plain = amd && !convolution ? 0.55 : 0.88 * stock_matrix_unit();
   if (dtype == DType::kFloat64) return plain;
   if (dtype == DType::kFloat32)
     return lowers_precision(convolution) ? std::max(plain, bfloat16) : plain;

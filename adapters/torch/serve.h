@@ -10,6 +10,7 @@
 //   unique_ptr<Part> part() const;             optional: a stand-in for a call that works in place
 //   void flags(Key&) const;                    optional: settings that change what stock is
 //   void cuda_flags(Key&) const;               optional: the same for CUDA tensors
+//   void metal_flags(Key&) const;              optional: and for MPS tensors
 #pragma once
 
 #include <ATen/CPUFunctions.h>

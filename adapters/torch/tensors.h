@@ -9,8 +9,10 @@
 #include <optional>
 #include <tuple>
 #include <utility>
+#include <vector>
 
 #include "cliffless/ops.h"
+#include "core/platform.h"
 #include "gpu/cuda.h"
 #include "select/op.h"
 
@@ -56,27 +58,59 @@ inline View planned(at::IntArrayRef sizes, DType dtype,
   return view;
 }
 
-// The tests have a PrivateUse1 device stand in for CUDA.
+// The tests have a PrivateUse1 device stand in for CUDA, or with this library for MPS.
+inline const std::string& metal_stand_in() {
+  static const std::string path = platform::environment("_CLIFFLESS_METAL_STAND_IN");
+  return path;
+}
 inline bool is_cuda(c10::Device device) {
   return device.is_cuda() || (device.is_privateuseone() && !gpu::cuda::stand_in().empty());
 }
+inline bool is_metal(c10::Device device) {
+  return device.is_mps() || (device.is_privateuseone() && !metal_stand_in().empty());
+}
+
+// An MPS tensor has no address: Metal takes a buffer and an offset. So a view of one holds the
+// tensor itself in place of its data, and must not be shifted.
+inline void* data_of(const at::Tensor& tensor, bool writable) {
+  void* data = writable ? tensor.mutable_data_ptr() : const_cast<void*>(tensor.const_data_ptr());
+  return !tensor.is_cpu() && is_metal(tensor.device()) ? tensor.unsafeGetTensorImpl() : data;
+}
+inline at::Tensor tensor_of(const View& on_metal) {
+  using Pointer = c10::intrusive_ptr<c10::TensorImpl, c10::UndefinedTensorImpl>;
+  return at::Tensor(Pointer::reclaim_copy(static_cast<c10::TensorImpl*>(on_metal.data)));
+}
 
 // While one lives, this thread borrows and allocates that device's tensors in place of the CPU's.
+// With `copies`, it borrows copies on the CPU instead, which are kept there.
 class OnDevice {
  public:
-  explicit OnDevice(c10::Device device) : outer_(std::exchange(chosen(), device)) {}
+  explicit OnDevice(c10::Device device, std::vector<at::Tensor>* copies = nullptr)
+      : outer_(std::exchange(chosen(), {device, copies})) {}
   ~OnDevice() { chosen() = outer_; }
   OnDevice(const OnDevice&) = delete;
   OnDevice& operator=(const OnDevice&) = delete;
 
-  static c10::Device current() { return chosen(); }
+  static c10::Device current() { return chosen().device; }
+  // Whether the host can read what is borrowed.
+  static bool has_values() { return current().is_cpu() || chosen().copies != nullptr; }
+  static const at::Tensor& borrowed(const at::Tensor& tensor) {
+    std::vector<at::Tensor>* const copies = chosen().copies;
+    if (copies == nullptr) return tensor;
+    const OnDevice on_cpu(c10::kCPU);  // for the hooks that copying may call
+    return copies->emplace_back(tensor.cpu());
+  }
 
  private:
-  static c10::Device& chosen() {
-    thread_local c10::Device device = c10::kCPU;
-    return device;
+  struct Choice {
+    c10::Device device;
+    std::vector<at::Tensor>* copies;
+  };
+  static Choice& chosen() {
+    thread_local Choice choice{c10::kCPU, nullptr};
+    return choice;
   }
-  c10::Device outer_;
+  Choice outer_;
 };
 
 // Makes views of a call's arguments, and remembers the first reason why one cannot be had.
@@ -98,7 +132,7 @@ class Borrower {
     const auto dtype = dtype_of(tensor.scalar_type());
     const c10::Device device = OnDevice::current();
     // Other devices' tensors may have no memory yet, or none that a pointer reaches.
-    const bool addressed = device.is_cpu() || is_cuda(device);
+    const bool addressed = device.is_cpu() || is_cuda(device) || is_metal(device);
     if (device.is_cpu() ? !tensor.is_cpu() : tensor.device() != device) {
       refusal_ = "the tensors are on different devices";
     } else if (tensor.layout() != at::kStrided || (addressed && !tensor.has_storage()) ||
@@ -114,11 +148,12 @@ class Borrower {
     } else if (!addressed) {
       view = planned(tensor.sizes(), *dtype);
     } else {
-      view.data = writable ? tensor.mutable_data_ptr() : const_cast<void*>(tensor.const_data_ptr());
+      const at::Tensor& source = device.is_cpu() ? tensor : OnDevice::borrowed(tensor);
+      view.data = data_of(source, writable);
       view.dtype = *dtype;
-      view.rank = static_cast<int>(tensor.dim());
-      std::copy_n(tensor.sizes().begin(), view.rank, view.size.begin());
-      std::copy_n(tensor.strides().begin(), view.rank, view.stride.begin());
+      view.rank = static_cast<int>(source.dim());
+      std::copy_n(source.sizes().begin(), view.rank, view.size.begin());
+      std::copy_n(source.strides().begin(), view.rank, view.stride.begin());
     }
     return view;
   }
@@ -144,7 +179,7 @@ inline at::Tensor allocate(View& view) {
   at::Tensor tensor = device.is_cpu()
                           ? at::Tensor(at::detail::empty_strided_cpu(sizes, strides, type))
                           : at::empty_strided(sizes, strides, at::device(device).dtype(type));
-  view.data = tensor.mutable_data_ptr();
+  view.data = data_of(tensor, true);
   return tensor;
 }
 

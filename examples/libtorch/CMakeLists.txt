@@ -5,7 +5,8 @@ set(CMAKE_CXX_STANDARD 20)
 
 add_library(model OBJECT model.cc)
 target_include_directories(model SYSTEM PRIVATE ${LIBTORCH}/include)
-target_link_libraries(model PUBLIC ${LIBTORCH}/lib/libtorch_cpu.so ${LIBTORCH}/lib/libc10.so)
+target_link_libraries(model PUBLIC ${LIBTORCH}/lib/libtorch_cpu${CMAKE_SHARED_LIBRARY_SUFFIX}
+                      ${LIBTORCH}/lib/libc10${CMAKE_SHARED_LIBRARY_SUFFIX})
 
 # This one knows nothing of Cliffless: cliffless run -- build/plain model.pt
 add_executable(plain plain.cc)

@@ -44,9 +44,10 @@ def enable(
     `exclude` names ops to leave to PyTorch, and algorithms such as "winograd" that are not to run
     (default: CLIFFLESS_EXCLUDE). `pool` is the most free memory to keep, in bytes or as text such
     as "512M"; False switches the pool off, and True takes CLIFFLESS_POOL or the default. With
-    `gpu`, OpenCL kernels compete for CPU tensors (default: CLIFFLESS_GPU). With `graph`, modules
-    that are called again and again without gradients run as graphs (default: CLIFFLESS_GRAPH). The
-    first use with a torch build compiles the adapter, and raises BuildError if that fails.
+    `gpu`, Metal kernels compete for MPS tensors, and OpenCL kernels for CPU tensors (default:
+    CLIFFLESS_GPU). With `graph`, modules that are called again and again without gradients run as
+    graphs (default: CLIFFLESS_GRAPH). The first use with a torch build compiles the adapter, and
+    raises BuildError if that fails.
     """
     global _is_disabled
     settings = _core.default_settings()

@@ -11,26 +11,23 @@ import shutil
 import subprocess
 import tempfile
 import time
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from . import _core
+from . import _core, _system
 from ._terminal import progress, say
 
 PACKAGE = Path(_core.__file__).parent
 OLDEST_TORCH = (2, 9)
 VERSION_HEADERS = ("headeronly/version.h", "csrc/api/include/torch/version.h")
-FLAGS = ["-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-fopenmp", "-fvisibility=hidden"]
+FLAGS = ["-std=c++20", "-O2", "-DNDEBUG", "-fPIC", "-fvisibility=hidden"]
 MOST_UNITS = 8
 COMPILER_BYTES = 3 << 30  # what one unit may need
 LONGEST_BUILD_SECONDS = 24 * 3600
-INSTALL_COMPILER = (
-    "Install one (Debian, Ubuntu: `apt-get install g++`; Fedora: `dnf install gcc-c++`; "
-    "conda: `conda install cxx-compiler`), or name it in CXX."
-)
+SECONDS_BETWEEN_REPORTS = 15
 
 
 class BuildError(RuntimeError):
@@ -45,6 +42,10 @@ class Torch:
     libraries: Path
 
 
+def _install_compiler() -> str:
+    return f"Install one ({_system.current.install_compiler}), or name it in CXX."
+
+
 def find_torch() -> Torch:
     spec = importlib.util.find_spec("torch")
     if spec is None or spec.origin is None:
@@ -53,7 +54,7 @@ def find_torch() -> Torch:
 
 
 def find_libtorch(library: Path) -> Torch:
-    """The torch whose libtorch_cpu.so a native program has loaded."""
+    """The torch whose libtorch_cpu a native program has loaded."""
     library = library.resolve()
     root = library.parent.parent
     if (root / "version.py").is_file():
@@ -75,10 +76,12 @@ def find_libtorch(library: Path) -> Torch:
 def _torch_in(package: Path) -> Torch:
     try:
         # conda links the libraries into the package, and keeps the headers in its prefix.
-        library = (package / "lib" / "libtorch_cpu.so").resolve(strict=True)
+        library = (package / "lib" / _system.current.library("torch_cpu")).resolve(strict=True)
         facts = (package / "version.py").read_text()
     except OSError as error:
-        raise BuildError(f"{package} is not a complete Linux build of PyTorch: {error}") from error
+        raise BuildError(
+            f"{package} is not a complete {_system.current.name} build of PyTorch: {error}"
+        ) from error
     found = re.search(r"""__version__\b[^=\n]*= *['"]((\d+)\.(\d+)[^'"]*)""", facts)
     if not found or (int(found[2]), int(found[3])) < OLDEST_TORCH:
         have = found[1] if found else "an unknown version"
@@ -93,12 +96,14 @@ def _torch_in(package: Path) -> Torch:
 def find_compiler() -> list[str]:
     if named := shlex.split(os.environ.get("CXX", "")):
         if not shutil.which(named[0]):
-            raise BuildError(f"CXX names {named[0]!r}, which is no program. {INSTALL_COMPILER}")
+            raise BuildError(f"CXX names {named[0]!r}, which is no program. {_install_compiler()}")
         return named
-    for name in ("g++", "c++", "clang++"):
+    for name in _system.current.compilers:
         if path := shutil.which(name):
             return [path]
-    raise BuildError(f"a C++20 compiler is needed once, to build the adapter. {INSTALL_COMPILER}")
+    raise BuildError(
+        f"a C++20 compiler is needed once, to build the adapter. {_install_compiler()}"
+    )
 
 
 @functools.cache
@@ -111,7 +116,14 @@ def _source_digest() -> str:
 
 
 def _folder_name(torch: Torch) -> str:
-    return f"{torch.build}-{_source_digest()}"
+    # An adapter that names the folders of its libraries suits only the environment that has them.
+    places = os.fsencode("".join(_search_flags(torch)))
+    place = f"-{hashlib.sha256(places).hexdigest()[:8]}" if places else ""
+    return f"{torch.build}-{_source_digest()}{place}"
+
+
+def _search_flags(torch: Torch) -> list[str]:
+    return _system.current.search_flags([PACKAGE / "lib", torch.libraries])
 
 
 def _adapter_in(folder: Path) -> Path | None:
@@ -165,11 +177,8 @@ def _build_in(root: Path, torch: Torch, again: bool) -> Path:
         compiler = find_compiler()
         prefix = f"work-{hashlib.sha256(os.uname().nodename.encode()).hexdigest()[:8]}-"
         _remove_abandoned(folder, prefix if locked else None)
-        with (
-            tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as work,
-            progress(f"building the adapter for torch {torch.version}; once, about a minute"),
-        ):
-            built = _compile(compiler, torch, Path(work))
+        with tempfile.TemporaryDirectory(prefix=prefix, dir=folder) as work:
+            built = compile_adapter(compiler, torch, Path(work))
             return built.replace(folder / _name_for(built))
 
 
@@ -208,36 +217,43 @@ def _units(sources: list[Path], count: int) -> list[list[Path]]:
     return units
 
 
-def _compile(compiler: list[str], torch: Torch, work: Path) -> Path:
+def compile_adapter(compiler: list[str], torch: Torch, work: Path) -> Path:
     if not (torch.headers / "ATen").is_dir():
         raise BuildError(f"torch's C++ headers are not in {torch.headers}. Reinstall torch.")
-    adapter = PACKAGE / "adapter"
+    system, adapter = _system.current, PACKAGE / "adapter"
     includes = [f"-I{adapter}", f"-I{PACKAGE / 'include'}", f"-isystem{torch.headers}"]
 
     def compile_unit(number: int, sources: list[Path]) -> str:
         lines = [f'#include "{path.relative_to(adapter)}"\n' for path in sources]
         (work / f"unit{number}.cc").write_text("".join(lines))
-        _run([*compiler, *FLAGS, *includes, "-c", f"unit{number}.cc"], work)
+        _run([*compiler, *FLAGS, *system.openmp, *includes, "-c", f"unit{number}.cc"], work)
         return f"unit{number}.o"
 
-    jobs = max(1, min(len(os.sched_getaffinity(0)), _core.memory_limit() // COMPILER_BYTES))
+    jobs = max(1, min(system.cpu_count(), _core.memory_limit() // COMPILER_BYTES))
     units = _units(sorted(adapter.rglob("*.cc")), min(max(jobs, 2), MOST_UNITS))
-    with ThreadPoolExecutor(jobs) as threads:
-        objects = list(threads.map(compile_unit, range(len(units)), units))
+    with (
+        progress(f"building the adapter for torch {torch.version}; once, a minute or two") as show,
+        ThreadPoolExecutor(jobs) as threads,
+    ):
+        parts = [threads.submit(compile_unit, *unit) for unit in enumerate(units)]
+        objects = _results(parts, show)
 
-    # GCC's OpenMP calls are left for torch's own runtime to answer: a second one would start a
-    # second set of threads. Clang's need its runtime.
-    is_clang = "clang" in _run([*compiler, "--version"], work)
-    libraries = [
-        f"-L{PACKAGE / 'lib'}",
-        f"-L{torch.libraries}",
-        "-lcliffless",
-        "-ltorch_cpu",
-        "-lc10",
-    ]
-    openmp = ["-fopenmp"] if is_clang else []
-    _run([*compiler, "-shared", *objects, *libraries, *openmp, "-o", "adapter.so"], work)
+    libraries = [f"-L{PACKAGE / 'lib'}", f"-L{torch.libraries}", *_search_flags(torch)]
+    libraries += ["-lcliffless", "-ltorch_cpu", "-lc10"]
+    libraries += system.openmp_runtime(adapter, "clang" in _run([*compiler, "--version"], work))
+    _run([*compiler, "-shared", *objects, *libraries, "-o", "adapter.so"], work)
     return work / "adapter.so"
+
+
+def _results(parts: list[Future[str]], show: Callable[[str], None]) -> list[str]:
+    start, running = time.monotonic(), set(parts)
+    while running:
+        done, running = wait(running, SECONDS_BETWEEN_REPORTS, FIRST_COMPLETED)
+        for part in done:
+            part.result()  # which raises if it failed
+        finished, seconds = len(parts) - len(running), time.monotonic() - start
+        show(f"building the adapter: {finished} of {len(parts)} parts after {seconds:.0f} s")
+    return [part.result() for part in parts]
 
 
 def _run(command: list[str], folder: Path) -> str:
@@ -253,15 +269,15 @@ def _run(command: list[str], folder: Path) -> str:
             check=False,
         )
     except OSError as error:
-        raise BuildError(f"cannot start {command[0]}: {error}. {INSTALL_COMPILER}") from error
+        raise BuildError(f"cannot start {command[0]}: {error}. {_install_compiler()}") from error
     if result.returncode != 0:
         lines = result.stdout.splitlines()
         errors = [line for line in lines if "error" in line] or lines
         raise BuildError(
             "\n".join(
                 [
-                    f"building the adapter failed with status {result.returncode}. It needs GCC 12 "
-                    "or later, or Clang 16 or later with OpenMP; CXX names the compiler.",
+                    f"building the adapter failed with status {result.returncode}. It needs "
+                    f"{_system.current.compiler_needed}; CXX names the compiler.",
                     shlex.join(command),
                     *errors[:10],
                 ]

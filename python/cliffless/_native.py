@@ -5,20 +5,18 @@ import os
 import sys
 from pathlib import Path
 
-from . import _build, _trial
+from . import _build, _system, _trial
 from ._doctor import recording
 from ._terminal import say
 
-PRELOAD = _build.PACKAGE / "lib" / "preload" / "libcliffless_preload.so"
-
 
 def preloading(environment: dict[str, str]) -> dict[str, str]:
-    def prefixed(name: str, value: object) -> dict[str, str]:
-        return {name: ":".join(filter(None, [str(value), environment.get(name)]))}
-
-    changes = prefixed("LD_PRELOAD", PRELOAD)
-    if " " in str(PRELOAD):  # which would end the name there
-        changes = prefixed("LD_PRELOAD", PRELOAD.name) | prefixed("LD_LIBRARY_PATH", PRELOAD.parent)
+    system = _system.current
+    library = _build.PACKAGE / "lib" / "preload" / system.library("cliffless_preload")
+    changes = {
+        name: ":".join(filter(None, [first, environment.get(name)]))
+        for name, first in system.preloading(library).items()
+    }
     return {**environment, **changes, "_CLIFFLESS_PYTHON": sys.executable}
 
 
@@ -34,7 +32,7 @@ def _answer(libtorch: str) -> list[object]:
     folder = doctor.folder if Path(doctor.folder).is_dir() else ""
     options = doctor.skip, doctor.duration, int(doctor.verify), int(doctor.trace)
     return [
-        _build.PACKAGE / "lib" / "libcliffless.so",
+        _build.PACKAGE / "lib" / _system.current.library("cliffless"),
         adapter,
         build,
         int(enable),

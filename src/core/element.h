@@ -76,18 +76,6 @@ inline void write(const View& view, int64_t offset, double value) {
   }
 }
 
-// It holds every value of every dtype on x86 and on Arm Linux.
-using Exact = long double;
-
-inline Exact read_exact(const View& view, int64_t offset) {
-  return is_float(view.dtype) ? Exact{read(view, offset)} : Exact(read_integer(view, offset));
-}
-
-inline void write_exact(const View& view, int64_t offset, Exact value) {
-  is_float(view.dtype) ? write(view, offset, static_cast<double>(value))
-                       : write_integer(view, offset, static_cast<int64_t>(value));
-}
-
 inline void copy_element(const View& to, int64_t at, const View& from, int64_t offset) {
   is_float(from.dtype) ? write(to, at, read(from, offset))
                        : write_integer(to, at, read_integer(from, offset));

@@ -117,9 +117,14 @@ void* map_pages(size_t bytes, Pages pages) {
 
 void unmap_pages(void* address, size_t bytes) { munmap(address, bytes); }
 
-void discard_pages(void* address, size_t bytes) { madvise(address, bytes, MADV_DONTNEED); }
-
-void offer_pages(void* address, size_t bytes) { madvise(address, bytes, MADV_FREE); }
+void discard_pages(void* address, size_t bytes) {
+#ifdef __APPLE__
+  // There MADV_DONTNEED only makes the pages the first to be swapped out.
+  mmap(address, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0);
+#else
+  madvise(address, bytes, MADV_DONTNEED);
+#endif
+}
 
 size_t resident_bytes(void* address, size_t bytes) {
 #ifdef __APPLE__
@@ -215,6 +220,7 @@ std::string cpu_name() {
 }
 
 bool cpu_has(const std::string& feature) {
+  if (feature == "apple_amx") return cpu_name().starts_with("Apple M");
   const char* name = feature == "bf16" ? "FEAT_BF16" : feature == "asimdhp" ? "FEAT_FP16" : "none";
   return system_setting<int>(std::string("hw.optional.arm.") + name) != 0;
 }
@@ -253,6 +259,20 @@ bool cpu_has(const std::string& feature) {
 }
 #endif
 
+int64_t listed_cache_bytes(const fs::path& caches, int level) {
+  std::error_code missing;
+  for (const fs::path& cache : fs::directory_iterator(caches, missing)) {
+    int its_level = 0;
+    int64_t kibibytes = 0;
+    std::string type;
+    std::ifstream(cache / "level") >> its_level;
+    std::ifstream(cache / "type") >> type;
+    std::ifstream(cache / "size") >> kibibytes;
+    if (its_level == level && type != "Instruction") return kibibytes << 10;
+  }
+  return 0;
+}
+
 int64_t cache_bytes(int level) {
   int64_t bytes = 0;
 #ifdef __APPLE__
@@ -260,9 +280,12 @@ int64_t cache_bytes(int level) {
   bytes = system_setting<int64_t>(level == 1 ? "hw.perflevel0.l1dcachesize"
                                              : "hw.perflevel0.l2cachesize");
   if (level == 2) bytes /= std::max(system_setting<int>("hw.perflevel0.cpusperl2"), 1);
-#elif defined(_SC_LEVEL1_DCACHE_SIZE)
+#elif defined(__x86_64__) && defined(_SC_LEVEL1_DCACHE_SIZE)
   constexpr int kNames[] = {_SC_LEVEL1_DCACHE_SIZE, _SC_LEVEL2_CACHE_SIZE, _SC_LEVEL3_CACHE_SIZE};
   bytes = sysconf(kNames[level - 1]);
+#else
+  // On Arm only the kernel knows the sizes.
+  bytes = listed_cache_bytes("/sys/devices/system/cpu/cpu0/cache", level);
 #endif
   constexpr int64_t kTypical[] = {32 << 10, 1 << 20, 16 << 20};
   return bytes > 0 ? bytes : kTypical[level - 1];

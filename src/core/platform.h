@@ -1,4 +1,5 @@
-// Everything that Cliffless asks of the operating system. The macOS branches have never run.
+// Everything that Cliffless asks of the operating system. It is the only C++ that differs by
+// system.
 #pragma once
 
 #include <cstddef>
@@ -18,12 +19,10 @@ enum class Pages : uint8_t { kUsual, kHugeIfQuick };
 
 // Fresh memory, aligned to huge pages; nullptr if refused. `bytes` is a multiple of kHugePage.
 void* map_pages(size_t bytes, Pages pages);
-// These four take any page-aligned part of what map_pages gave, across mappings too.
+// These three take any page-aligned part of what map_pages gave, across mappings too.
 void unmap_pages(void* address, size_t bytes);
 // Gives the memory back, and keeps the addresses.
 void discard_pages(void* address, size_t bytes);
-// Lets the system take the memory whenever it wants it. Until then, writing it faults nothing in.
-void offer_pages(void* address, size_t bytes);
 size_t resident_bytes(void* address, size_t bytes);
 
 // How much more this process may map under `ulimit -v` and `ulimit -d`; SIZE_MAX if it has neither.
@@ -51,6 +50,8 @@ std::string cpu_name();
 bool cpu_has(const std::string& feature);
 // The data cache of one core at level 1 or 2, or the shared one at level 3.
 int64_t cache_bytes(int level);
+// The same from a folder in the form of /sys/devices/system/cpu/cpu0/cache; 0 if it is not there.
+int64_t listed_cache_bytes(const std::filesystem::path& caches, int level);
 
 // The variable's value; empty if it is not set.
 std::string environment(const char* name);

@@ -48,7 +48,7 @@ Pool& Pool::global() {
     platform::at_fork([] { global().mutex_.lock(); }, [] { global().mutex_.unlock(); },
                       [] {
                         // The kept pages are shared with the parent now; reuse would copy them.
-                        global().give_back_offered();
+                        global().give_back_parked();
                         global().trim_to(0);
                         global().earned_ = global().returned_ = 0;
                         global().mutex_.unlock();
@@ -126,13 +126,13 @@ bool Pool::release(void* block) {
 
 void Pool::empty() {
   const std::lock_guard lock(mutex_);
-  give_back_offered();
+  give_back_parked();
   trim_to(0);
 }
 
 bool Pool::age() {
   const std::lock_guard lock(mutex_);
-  give_back_offered();
+  give_back_parked();
   // A step of a large model takes seconds, and needs different amounts on its way.
   const bool quiet = unused_lately_ >= kept_.bytes() / 8 * 7;
   if (quiet || ++ages_ == kLongSeconds) {
@@ -151,19 +151,15 @@ void Pool::set_cap(size_t bytes) {
   usage_.cap = bytes;
   check_limits();
   if (bytes > 0) {
-    while (offered_.bytes() > 0) kept_.add(take_smallest(offered_));
+    while (parked_.bytes() > 0) kept_.add(take_smallest(parked_));
     return trim_to(room(usage_.live));
   }
   trim_to(std::min(kLeastRoom, allowed_));
-  while (kept_.bytes() > 0) {
-    const Gaps::Gap gap = take_smallest(kept_);
-    platform::offer_pages(gap.address, gap.bytes);
-    offered_.add(gap);
-  }
+  while (kept_.bytes() > 0) parked_.add(take_smallest(kept_));
   unused_lately_ = unused_long_ = 0;
-  const bool offers = offered_.bytes() > 0;
+  const bool parks = parked_.bytes() > 0;
   lock.unlock();
-  if (offers && ager_ != nullptr) ager_->request();
+  if (parks && ager_ != nullptr) ager_->request();
 }
 
 Pool::Usage Pool::usage() const {
@@ -200,8 +196,8 @@ void Pool::trim_to(size_t bytes) {
   unused_long_ = std::min(unused_long_, kept_.bytes());
 }
 
-void Pool::give_back_offered() {
-  while (offered_.bytes() > 0) give_back(take_smallest(offered_));
+void Pool::give_back_parked() {
+  while (parked_.bytes() > 0) give_back(take_smallest(parked_));
 }
 
 // Only whole huge pages are unmapped.

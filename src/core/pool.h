@@ -78,7 +78,7 @@ class Pool {
   void check_limits();
   void trim_to(size_t bytes);
   void give_back(Gaps::Gap gap);
-  void give_back_offered();
+  void give_back_parked();
   char* fresh(size_t bytes);
 
   mutable std::mutex mutex_;
@@ -88,9 +88,9 @@ class Pool {
   // Mapped addresses with no pages behind them: unused parts of new mappings, and small ranges that
   // were given back. Unmapping those would split mappings, and a process may have only 65,530.
   Gaps bare_;
-  // Up to kLeastRoom of the free memory held when the pool was switched off. The system may reclaim
-  // it at any time. If the pool is switched on again first, it is reused without page faults.
-  Gaps offered_;
+  // Up to kLeastRoom of the free memory held when the pool was switched off. It goes back
+  // within a second. If the pool is switched on again first, it is reused without page faults.
+  Gaps parked_;
 
   size_t earned_ = 0;             // how much may be kept beyond kLeastRoom
   size_t returned_ = 0;           // written memory that went back, and was not asked for again

@@ -69,6 +69,10 @@ void Case::report(const Group& group, std::string evidence, std::string fix) {
   findings.push_back(std::move(finding));
 }
 
+bool Case::has_reported(const std::string& op) const {
+  return std::ranges::find(findings, op, &Finding::op) != findings.end();
+}
+
 const std::vector<Rule>& all_rules() {
   static const std::vector<Rule> rules = {
       {"wrong-result", &wrong_result},

@@ -50,6 +50,7 @@ class Case {
   std::vector<Group> by_op(Cost cost) const;
 
   void report(const Group& group, std::string evidence, std::string fix);
+  bool has_reported(const std::string& op) const;
 
   const Profile& profile;
   std::vector<const Site*> sites;  // the costliest first
@@ -85,8 +86,6 @@ void grad_enabled(Case& c);
 void better_call(Case& c);
 void host_bound(Case& c);
 
-// A replay must be this much faster to be reported.
-inline constexpr double kTellingGain = 1.5;
 // The part of a site's time that a call of `after` in place of the replay's `stock` would save. It
 // is no more than the replays themselves show.
 double saving(const Site& site, double after);

@@ -46,6 +46,9 @@ struct Place {
   double seconds = 0;
 };
 
+// A replay must be this much faster to be reported.
+inline constexpr double kTellingGain = 1.5;
+
 // Times of one call of a site, measured afterwards in another process; 0 if not measured.
 struct Replay {
   double stock = 0;
@@ -66,6 +69,7 @@ struct Replay {
       least = seconds > 0 ? std::min(least, seconds) : least;
     return least;
   }
+  bool has_better_call() const { return better > 0 && stock >= kTellingGain * better; }
   bool ran_ours() const { return ours > 0 && algorithm != "stock"; }
 };
 
@@ -115,6 +119,7 @@ struct Site {
     return calls > 1 ? std::max(own - first, 0.0) / static_cast<double>(calls - 1) : own;
   }
   bool on_cpu() const { return device == "cpu"; }
+  bool on_mps() const { return device.starts_with("mps"); }
 
   double bytes() const;  // read and written by one call, at least
   std::string shapes() const;
@@ -187,6 +192,7 @@ struct Profile {
   std::vector<Running> ending;
   std::vector<std::string> notes;
   Limits limits;
+  std::string torchvision;  // its version, if that is known
 
   void note(const std::string& text);
 };

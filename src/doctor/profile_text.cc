@@ -19,7 +19,7 @@ CLIFFLESS_FIELDS(Op, name, calls, host, on_device)
 CLIFFLESS_FIELDS(Running, site, seconds, state)
 CLIFFLESS_FIELDS(Limits, cpus, core_flops, bandwidth, fault_seconds)
 CLIFFLESS_FIELDS(Profile, seconds, processes, workers, loader, optimizers, communicating,
-                 backward_nodes, ending, notes, limits)
+                 backward_nodes, ending, notes, limits, torchvision)
 
 std::string to_text(const Profile& profile) {
   nlohmann::json json = profile;

@@ -47,7 +47,7 @@ Argument Argument::tensor(const View& view, Access access) {
 }
 
 Argument Argument::vector(const View& view, Access access) {
-  Argument argument(std::array<int32_t, 2>{0, stride_of(view, 0)});
+  Argument argument(std::array<int32_t, 3>{0, stride_of(view, 0), view.present() ? 1 : 0});
   argument.view_ = view;
   argument.access_ = access;
   return argument;

@@ -45,7 +45,7 @@ class Argument {
     std::memcpy(bytes_.data(), &value, sizeof value);
   }
 
-  // For TENSOR and for VECTOR. An absent view is a null pointer.
+  // For TENSOR and for VECTOR. Only a vector may be absent, which HAS tells the kernel.
   static Argument tensor(const View& view, Access access);
   static Argument vector(const View& view, Access access);
 

@@ -4,8 +4,8 @@ typedef long Data;
 #endif
 #define SAMPLES (16 * GROUP)
 
-KERNEL compare(TENSOR(const Data, a), TENSOR(const Data, b), int count, Real tolerance,
-               VECTOR(int, verdict), int rejection) {
+KERNEL compare(TENSOR(const Data, a), TENSOR(const Data, b), VALUE(int) count,
+               VALUE(Real) tolerance, VECTOR(int, verdict), VALUE(int) rejection) {
   SHARED Real errors[GROUP], norms[GROUP];
   Real error = 0, norm = 0;
   for (int i = LOCAL_ID; i < min(count, SAMPLES); i += GROUP) {

@@ -58,8 +58,6 @@ namespace {
 constexpr int kMostDevices = 128;
 constexpr size_t kMostParameters = 32;
 
-thread_local Stream* current_stream = nullptr;
-
 // Null, after a warning, if it cannot be opened.
 Device* device_at(int index) {
   static std::array<Device*, kMostDevices> devices;
@@ -167,14 +165,9 @@ void fail(const std::string& why) { Driver::health().fail(why); }
 void out_of_memory(const std::string& why) { Driver::health().out_of_memory(why); }
 
 Stream::Stream(int index, void* handle, Allocate allocate)
-    : device_(*device_at(index)),
-      handle_(handle),
-      allocate_(allocate),
-      outer_(std::exchange(current_stream, this)) {}
+    : device_(*device_at(index)), handle_(handle), allocate_(allocate) {}
 
-Stream::~Stream() { current_stream = outer_; }
-
-Stream& Stream::current() { return *current_stream; }
+Stream::~Stream() = default;
 
 View Stream::scratch(DType dtype, int64_t count) {
   return View::contiguous(allocate_(count * size_of(dtype)), dtype, {count});

@@ -27,8 +27,7 @@ const char* device_name(int index);
 // A line for each device, or one that says why there is none.
 std::vector<std::string> describe_devices();
 
-// One call's use of a stream. Nothing here waits for the device but read_count(). While one lives,
-// it is where this thread's "cuda" rows run.
+// One call's use of a stream. Nothing here waits for the device but read_count().
 class Stream final : public Queue {
  public:
   // Its memory must not be reused before the work that is on the stream at the call's end.
@@ -39,13 +38,11 @@ class Stream final : public Queue {
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
 
-  static Stream& current();
-
   View scratch(DType dtype, int64_t count) override;
   void launch(const Program& program, const char* kernel, int64_t threads,
               std::initializer_list<Argument> arguments) override;
   int64_t read_count(const View& scratch) override;
-  bool is_cuda() const override { return true; }
+  Dialect dialect() const override { return Dialect::kCuda; }
 
   // Whether its work is being recorded into a graph.
   bool is_capturing() const;
@@ -62,7 +59,6 @@ class Stream final : public Queue {
   Device& device_;
   void* handle_;
   Allocate allocate_;
-  Stream* outer_;
   std::unique_ptr<Timing> timing_;
 };
 

@@ -66,7 +66,7 @@ class Buffers final : public Queue {
     return count;
   }
 
-  bool is_cuda() const override { return false; }
+  Dialect dialect() const override { return Dialect::kOpenCl; }
 
   void finish() {
     for (const Buffer& b : buffers_) {

@@ -1,5 +1,6 @@
-// What every kernel starts with: the names that CUDA C and OpenCL C 1.2 spell differently, element
-// types, and indexing. Neither compiler may fuse a product and a sum, so both round alike.
+// What every kernel starts with: the names that OpenCL C 1.2, Metal 3.1 and CUDA C spell
+// differently, element types, and indexing. No compiler may fuse a product and a sum, so all round
+// alike.
 #define GROUP 256
 
 #ifdef __OPENCL_VERSION__
@@ -10,12 +11,48 @@
 #define KERNEL __kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void
 #define FUNCTION static inline __attribute__((always_inline))
 #define GLOBAL __global
-#define SHARED __local  // declares a group's array
-#define LOCAL __local   // qualifies a pointer to one
+#define SHARED __local    // declares a group's array
+#define LOCAL __local     // qualifies a pointer to one
+#define THREAD            // qualifies a pointer to a thread's own variable
+#define VALUE(Type) Type  // declares a kernel's parameter that is not a tensor
 #define RESTRICT restrict
 #define BARRIER() barrier(CLK_LOCAL_MEM_FENCE)
 #define LOCAL_ID ((int)get_local_id(0))
 #define GROUP_ID ((int)get_group_id(0))
+#elif defined(__METAL_VERSION__)
+#include <metal_stdlib>
+#pragma clang fp contract(off)
+// Not the whole namespace, whose many short names would clash with ours.
+using metal::ceil;
+using metal::fabs;
+using metal::floor;
+using metal::fma;
+using metal::fmax;
+using metal::fmin;
+using metal::isfinite;
+using metal::max;
+using metal::min;
+using metal::rint;
+using metal::sqrt;
+uint place_in_group [[thread_position_in_threadgroup]];
+uint place_of_group [[threadgroup_position_in_grid]];
+#define KERNEL [[kernel, max_total_threads_per_threadgroup(GROUP)]] void
+#define FUNCTION static inline __attribute__((always_inline))
+#define GLOBAL device
+#define SHARED threadgroup
+#define LOCAL threadgroup
+#define THREAD thread
+#define VALUE(Type) constant Type&
+#define RESTRICT
+#define BARRIER() metal::threadgroup_barrier(metal::mem_flags::mem_threadgroup)
+#define LOCAL_ID ((int)place_in_group)
+#define GROUP_ID ((int)place_of_group)
+#define mul_hi metal::mulhi
+#define as_float as_type<float>
+#define as_uint as_type<uint>
+FUNCTION uint popcount(ulong bits) {
+  return metal::popcount((uint)bits) + metal::popcount((uint)(bits >> 32));
+}
 #else
 typedef unsigned char uchar;
 typedef unsigned short ushort;
@@ -26,6 +63,8 @@ typedef unsigned long ulong;
 #define GLOBAL
 #define SHARED __shared__
 #define LOCAL
+#define THREAD
+#define VALUE(Type) Type
 #define RESTRICT __restrict__
 #define BARRIER() __syncthreads()
 #define LOCAL_ID ((int)threadIdx.x)
@@ -47,10 +86,15 @@ typedef float Real;
 #endif
 #define NOT_A_NUMBER ((Real)as_float(0x7FC00000u))
 
-#if DTYPE <= 1
+// Metal converts float16 as it does any other type.
+#if DTYPE <= 1 || (DTYPE == 2 && defined(__METAL_VERSION__))
+#if DTYPE == 2
+typedef half Data;
+#else
 typedef Real Data;
-FUNCTION Real load(GLOBAL const Data* data, int at) { return data[at]; }
-FUNCTION void store(GLOBAL Data* data, int at, Real value) { data[at] = value; }
+#endif
+FUNCTION Real load(GLOBAL const Data* data, int at) { return (Real)data[at]; }
+FUNCTION void store(GLOBAL Data* data, int at, Real value) { data[at] = (Data)value; }
 #elif DTYPE == 2 && defined(__OPENCL_VERSION__)
 typedef ushort Data;
 FUNCTION Real load(GLOBAL const Data* data, int at) {
@@ -76,7 +120,7 @@ typedef ushort Data;
 FUNCTION Real load(GLOBAL const Data* data, int at) { return as_float((uint)data[at] << 16); }
 FUNCTION void store(GLOBAL Data* data, int at, Real value) {
   const uint bits = as_uint(value);
-  data[at] = value != value ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+  data[at] = (Data)(value != value ? 0x7FC0 : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16);
 }
 #endif
 
@@ -101,18 +145,19 @@ typedef struct {
   int stride[6];
 } Layout;
 typedef struct {
-  int offset, stride;
+  int offset, stride, present;
 } Strip;
 
 // A tensor is two parameters: its memory, and where its elements are.
-#define TENSOR(Type, name) GLOBAL Type *RESTRICT name##_data, Layout name
-#define VECTOR(Type, name) GLOBAL Type *RESTRICT name##_data, Strip name
+#define TENSOR(Type, name) GLOBAL Type *RESTRICT name##_data, VALUE(Layout) name
+#define VECTOR(Type, name) GLOBAL Type *RESTRICT name##_data, VALUE(Strip) name
+#define HAS(vector) (vector.present != 0)
 #define LOAD(name, at) load(name##_data, name.offset + (at))
 #define STORE(name, at, value) store(name##_data, name.offset + (at), value)
 #define ITEM(name, index) name##_data[name.offset + (index)*name.stride]
 
 // Takes the lowest digit off a mixed-radix number. GPUs have no integer division.
-FUNCTION int take(int* rest, Divisor radix) {
+FUNCTION int take(THREAD int* rest, Divisor radix) {
   const int quotient = (int)((mul_hi((uint)*rest, radix.multiplier) + (uint)*rest) >> radix.shift);
   const int digit = *rest - quotient * radix.value;
   *rest = quotient;

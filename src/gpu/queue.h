@@ -1,4 +1,4 @@
-// What an op's GPU method sees of CUDA or OpenCL.
+// What an op's GPU method sees of CUDA, Metal or OpenCL.
 #pragma once
 
 #include <initializer_list>
@@ -30,6 +30,10 @@ struct Features {
   bool float64 = true;
 };
 
+// OpenCL serves CPU tensors. The others serve a device's, whose values the host cannot read, and
+// whose stock kernels have some conventions of their own.
+enum class Dialect : uint8_t { kOpenCl, kCuda, kMetal };
+
 // The work of one call, which runs in order. Its members throw NotReady or Unavailable.
 class Queue {
  public:
@@ -40,14 +44,27 @@ class Queue {
                       std::initializer_list<Argument> arguments) = 0;
   // Waits for the first int32 of a scratch view.
   virtual int64_t read_count(const View& scratch) = 0;
-  // Whether the tensors are CUDA's, whose stock kernels round some things in their own way.
-  virtual bool is_cuda() const = 0;
+  virtual Dialect dialect() const = 0;
 
  protected:
   ~Queue() = default;
 };
 
-// How one op runs on a GPU. rows.h makes two rows of its table from it.
+// While one lives, its queue is where this thread's "cuda" or "metal" rows run.
+class OnQueue {
+ public:
+  explicit OnQueue(Queue& queue);
+  ~OnQueue();
+  OnQueue(const OnQueue&) = delete;
+  OnQueue& operator=(const OnQueue&) = delete;
+
+  static Queue& current();
+
+ private:
+  Queue* outer_;
+};
+
+// How one op runs on a GPU. rows.h makes three rows of its table from it.
 template <class Problem>
 struct Method {
   struct Cost {

@@ -1,8 +1,8 @@
-// The two rows that a GPU method adds to its op's table.
+// The three rows that a GPU method adds to its op's table.
 #pragma once
 
-#include "gpu/cuda.h"
 #include "gpu/opencl.h"
+#include "gpu/queue.h"
 
 namespace cliffless::gpu {
 
@@ -22,14 +22,22 @@ std::vector<Algorithm<Problem>> with_rows(std::vector<Algorithm<Problem>> table)
                    },
                    [](const Problem& p) { opencl::run([&](Queue& q) { kMethod().run(q, p); }); },
                    RunsOn::kOpenCl});
+  const auto on_queue = [](const Problem& p) { kMethod().run(OnQueue::current(), p); };
   table.push_back({"cuda", [](const Problem& p) { return kMethod().refuse(p, {}); },
                    // On a nominal large GPU.
                    [](const Problem& p) {
                      const auto cost = kMethod().cost(p);
                      return 5e-6 + cost.bytes / 1e12 + cost.operations / 10e12;
                    },
-                   [](const Problem& p) { kMethod().run(cuda::Stream::current(), p); },
-                   RunsOn::kCuda});
+                   on_queue, RunsOn::kCuda});
+  table.push_back({"metal",
+                   [](const Problem& p) { return kMethod().refuse(p, {.float64 = false}); },
+                   // On a nominal laptop's, with the wait for the result that each timing has.
+                   [](const Problem& p) {
+                     const auto cost = kMethod().cost(p);
+                     return 200e-6 + cost.bytes / 100e9 + cost.operations / 1e12;
+                   },
+                   on_queue, RunsOn::kMetal});
   table.push_back(reference);
   return table;
 }

@@ -9,11 +9,13 @@
 
 #include "core/log.h"
 #include "core/platform.h"
+#include "gpu/queue.h"
 
 namespace cliffless::gpu {
 namespace {
 
 thread_local bool hurried = false;
+thread_local Queue* current_queue = nullptr;
 std::atomic<bool> stopping{false};
 
 // One background compilation at a time takes at most one core from the program.
@@ -78,6 +80,10 @@ void Health::out_of_memory(const std::string& why) {
             " device is out of memory, so PyTorch's kernel ran: " + why);
   throw Unavailable(why);
 }
+
+OnQueue::OnQueue(Queue& queue) : outer_(std::exchange(current_queue, &queue)) {}
+OnQueue::~OnQueue() { current_queue = outer_; }
+Queue& OnQueue::current() { return *current_queue; }
 
 Hurry::Hurry(bool on) : outer_(std::exchange(hurried, on)) {}
 Hurry::~Hurry() { hurried = outer_; }

@@ -1,4 +1,4 @@
-// What the CUDA and OpenCL runtimes share: loading a library, failing, and compiling on a thread.
+// What the GPU runtimes share: loading a library, failing, and compiling on a thread.
 #pragma once
 
 #include <atomic>

@@ -16,7 +16,7 @@ FUNCTION Real weight_of(int tap, Real fraction) {
                               : a * (((d - 5) * d + 8) * d - 4);
 }
 
-FUNCTION Real blend(GLOBAL const Data* data, int origin, const Taps* axes) {
+FUNCTION Real blend(GLOBAL const Data* data, int origin, THREAD const Taps* axes) {
   Real volume = 0;
   UNROLL
   for (int z = 0; z < (AXES == 3 ? TAPS : 1); ++z) {

@@ -20,19 +20,28 @@ constexpr int64_t kRefereedPlaces = 12;
 constexpr double kPlainRounding = 0.02;
 
 // Infinite unless both are finite, or both are the same kind of NaN or inf.
-double distance(long double a, long double b) {
-  if (a == b || (std::isnan(a) && std::isnan(b))) return 0;
-  return std::isfinite(a) && std::isfinite(b) ? static_cast<double>(std::abs(a - b)) : INFINITY;
+double distance(Exact a, Exact b) {
+  if (a == b || (a.is_nan() && b.is_nan())) return 0;
+  const double gap = std::abs(a.as<double>() - b.as<double>());
+  // Two large integers may round to one float.
+  return gap == 0 ? 1 : std::isfinite(gap) ? gap : HUGE_VAL;
 }
 
 // The root of a mean of squares that neither overflows nor underflows.
 class RootMeanSquare {
  public:
-  void add(long double value) { squares_ += value * value, ++count_; }
-  double value() const { return count_ == 0 ? 0 : static_cast<double>(sqrtl(squares_ / count_)); }
+  void add(double value) {
+    const double size = std::abs(value);
+    ++count_;
+    if (size == 0 || std::isinf(largest_)) return;
+    const double ratio = std::min(size, largest_) / std::max(size, largest_);
+    squares_ = size > largest_ ? 1 + squares_ * ratio * ratio : squares_ + ratio * ratio;
+    largest_ = std::max(size, largest_);
+  }
+  double value() const { return count_ == 0 ? 0 : largest_ * std::sqrt(squares_ / real(count_)); }
 
  private:
-  long double squares_ = 0;
+  double largest_ = 0, squares_ = 0;  // the second in units of the first
   int64_t count_ = 0;
 };
 
@@ -40,7 +49,7 @@ class RootMeanSquare {
 double typical_size(const Sample& sample) {
   RootMeanSquare size;
   for (int64_t i = 0; i < sample.size(); ++i) {
-    if (std::isfinite(sample[i])) size.add(sample[i]);
+    if (const auto value = sample[i].as<double>(); std::isfinite(value)) size.add(value);
   }
   return size.value();
 }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cliffless/view.h"
+#include "core/exact.h"
 #include "core/function_ref.h"
 #include "core/terms.h"
 
@@ -32,11 +33,11 @@ class Sample {
   int64_t size() const { return std::ssize(values_); }
   // The row-major position of value `i` in the output.
   int64_t place(int64_t i) const;
-  long double operator[](int64_t i) const { return values_[i]; }
+  Exact operator[](int64_t i) const { return values_[i]; }
 
  private:
   View form_;
-  std::vector<long double> values_;  // long double holds every int64 on x86 and on Arm Linux
+  std::vector<Exact> values_;
 };
 
 // Computes the float64 reference value at a row-major position of one of a call's outputs. Returns

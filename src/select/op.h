@@ -28,10 +28,10 @@ inline constexpr int kMaxCandidates = 16;
 using Candidates = uint32_t;
 
 // The first two serve CPU tensors.
-enum class RunsOn : uint8_t { kCpu, kOpenCl, kCuda, kOtherDevices };
+enum class RunsOn : uint8_t { kCpu, kOpenCl, kCuda, kMetal, kOtherDevices };
 
 // The algorithm may well work at a later call.
-class NotReady : public Unavailable {
+class __attribute__((visibility("default"))) NotReady : public Unavailable {
  public:
   NotReady() : Unavailable("its kernel is being compiled") {}
 };
@@ -105,7 +105,7 @@ struct OpInfo {
   std::vector<const char*> candidates;
   Coverage coverage{};
   int opencl = kNoCandidate;  // its estimate knows too little of the GPU to make it a first choice
-  int cuda = kNoCandidate;
+  int cuda = kNoCandidate, metal = kNoCandidate;
   Candidates not_local = 0;  // see Algorithm::is_local
   std::atomic<bool> excluded{false};
   std::atomic<Candidates> excluded_candidates{0};
@@ -143,6 +143,7 @@ struct Op : OpInfo {
       throw Error(std::string(name) + " has more algorithms than kMaxCandidates allows");
     opencl = find("opencl");
     cuda = find("cuda");
+    metal = find("metal");
   }
 
   const Algorithm<Problem>& algorithm(int candidate) const { return algorithms[candidate - 1]; }

@@ -72,10 +72,10 @@ struct Exponential {
     shifted = hn::MulAdd(x, constant(x, std::numbers::log2e), constant(x, kShifter));
     // The first part of ln 2 has so few bits that its product is exact.
     constexpr double kShort = sizeof(T) == 4 ? 355.0 / 512 : 0x1.62e42feep-1;
+    constexpr double kRest = sizeof(T) == 4 ? std::numbers::ln2 - kShort : 0x1.a39ef35793c76p-33;
     const V n = shifted - constant(x, kShifter);
     V r = hn::NegMulAdd(n, constant(x, kShort), x);
-    r = hn::NegMulAdd(
-        n, constant(x, static_cast<double>(std::numbers::ln2_v<long double> - kShort)), r);
+    r = hn::NegMulAdd(n, constant(x, kRest), r);
     rest = rest_of(r);
   }
 

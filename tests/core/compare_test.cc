@@ -40,6 +40,22 @@ TEST_F(CompareTest, TellsRoundingFromAFaultInOneColumn) {
   EXPECT_EQ(compared().verdict, Verdict::kServerWrong);
 }
 
+TEST_F(CompareTest, NeedsNoFloatWiderThanFloat64) {
+  const auto verdict = []<class T>(T a, T b) {
+    const auto sample = [](T& value) {
+      return std::vector{Sample(View::contiguous(&value, kDTypeOf<T>, {1}), 1)};
+    };
+    return compare(sample(a), sample(b), [](int, int64_t) { return std::optional<Terms>(); })
+        .verdict;
+  };
+  EXPECT_EQ(verdict(INT64_MAX, INT64_MAX), Verdict::kAgree);
+  EXPECT_EQ(verdict(INT64_MAX, INT64_MAX - 1), Verdict::kUndecided);
+  for (const double size : {1e-200, 1e200}) {
+    EXPECT_EQ(verdict(size, size * (1 + 1e-14)), Verdict::kAgree);
+    EXPECT_EQ(verdict(size, size * 2), Verdict::kUndecided);
+  }
+}
+
 TEST_F(CompareTest, NonFiniteValuesMustBeTheSameAndInTheSamePlaces) {
   for (const size_t count : {1, 50}) {
     for (const float right : {1.0F, NAN, INFINITY}) {

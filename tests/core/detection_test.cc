@@ -80,7 +80,7 @@ TEST_P(DetectionTest, RoiAlignAndItsGradientMatchTheReference) {
     release();
   }
   EXPECT_EQ(times_run("channels"), 300);
-  expect_gpu_runs(150);
+  expect_gpu_runs(300);
 }
 
 TEST_P(DetectionTest, RoiAlignThrowsForABadBox) {

@@ -55,6 +55,36 @@ TEST_F(DoctorTest, SlowKernelNeedsALargeRatioAndALargeCost) {
   EXPECT_EQ(kinds(), "");
 }
 
+TEST_F(DoctorTest, KnowsWhichTorchvisionsHaveTheSlowLoopOnMps) {
+  Site& pooling = site("torchvision::roi_align", 4, 0.2, "mps:0");
+  for (const char* version : {"0.24.1", "0.25.0+cpu", ""}) {
+    profile.torchvision = version;
+    ASSERT_EQ(kinds(), "slow-kernel") << version;
+    EXPECT_TRUE(findings[0].fix.starts_with("Upgrade torchvision to 0.26")) << findings[0].fix;
+  }
+  for (const char* version : {"0.26.0", "1.0.0"}) {
+    profile.torchvision = version;
+    EXPECT_EQ(kinds(), "") << version;
+  }
+
+  profile.torchvision = "0.25.0";
+  Site& waiter = site("aten::nonzero", 4, 0.2, "mps:0");
+  waiter.waits[pooling.key] = 0.79, waiter.own = 0.01;
+  ASSERT_EQ(kinds(), "misattributed-wait");
+  EXPECT_NE(findings[0].evidence.find("in torchvision 0.25 and earlier"), std::string::npos);
+  pooling.device = "cuda:0";
+  ASSERT_EQ(kinds(), "misattributed-wait");
+  EXPECT_EQ(findings[0].evidence.find("MPS"), std::string::npos);
+}
+
+TEST_F(DoctorTest, KnowsWhichTorchvisionsHaveWrongGradientsOnMps) {
+  site("torchvision::_roi_align_backward", 4, 0.2, "mps:0");
+  profile.torchvision = "0.28.0";
+  EXPECT_EQ(kinds(), "wrong-result");
+  profile.torchvision = "0.29.0";
+  EXPECT_EQ(kinds(), "");
+}
+
 TEST_F(DoctorTest, SortingRandomNumbersAndAlgebraHaveLimits) {
   for (const char* op : {"aten::sort", "aten::normal_", "aten::linalg_inv_ex", "aten::fft_rfft"}) {
     profile.sites.clear();

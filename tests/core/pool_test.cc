@@ -187,6 +187,22 @@ TEST(Pool, FindsTheTightestCgroupLimit) {
   EXPECT_EQ(Pool::default_cap(), std::min(platform::memory_limit() / 8, 2048 * kMiB));
 }
 
+TEST(Platform, ReadsTheCachesThatTheKernelLists) {
+  const Folder folder;
+  const auto list = [&](const std::string& index, int level, const char* type, const char* size) {
+    folder.write(index + "/level", std::to_string(level));
+    folder.write(index + "/type", type);
+    folder.write(index + "/size", size);
+  };
+  list("index0", 1, "Instruction", "192K");
+  list("index1", 1, "Data", "64K");
+  list("index2", 2, "Unified", "2048K");
+  EXPECT_EQ(platform::listed_cache_bytes(folder / "", 1), 64 << 10);
+  EXPECT_EQ(platform::listed_cache_bytes(folder / "", 2), 2 << 20);
+  EXPECT_EQ(platform::listed_cache_bytes(folder / "", 3), 0);
+  EXPECT_EQ(platform::listed_cache_bytes(folder / "absent", 1), 0);
+}
+
 TEST(Pool, ReadsSizesAsPeopleWriteThem) {
   EXPECT_EQ(parse_size("0"), 0);
   EXPECT_EQ(parse_size("512m"), 512 * kMiB);

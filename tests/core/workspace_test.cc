@@ -33,13 +33,14 @@ void churn(unsigned seed) {
 }  // namespace
 
 TEST(Workspace, LiveBlocksNeverOverlap) {
-  const std::jthread other(&churn, 1);
+  std::thread other(&churn, 1);
   churn(2);
+  other.join();
 }
 
 TEST(Workspace, ABlockMayOutliveItsThreadOrBeFreedByAnother) {
   Workspace<int> handed;
-  std::jthread([&] {
+  std::thread([&] {
     handed = Workspace<int>(1000);
     std::fill_n(handed.data(), 1000, 7);
     churn(4);
@@ -47,14 +48,15 @@ TEST(Workspace, ABlockMayOutliveItsThreadOrBeFreedByAnother) {
   EXPECT_EQ(std::count(handed.data(), handed.data() + 1000, 7), 1000);
 
   handed = Workspace<int>(1000);
-  const std::jthread other([&] { handed = {}; });
+  std::thread other([&] { handed = {}; });
   churn(5);
+  other.join();
 }
 
 #ifndef __SANITIZE_ADDRESS__
 TEST(Workspace, AThreadGetsItsOwnMemoryBackFromCallToCall) {
   const char* first = Workspace<char>(100'000).data();
-  std::jthread([&] { EXPECT_NE(Workspace<char>(100'000).data(), first); }).join();
+  std::thread([&] { EXPECT_NE(Workspace<char>(100'000).data(), first); }).join();
   churn(3);
   EXPECT_EQ(Workspace<char>(300).data(), first);
 }

@@ -17,9 +17,12 @@ from cliffless import _core
 TOLERANCE = {torch.float32: 2e-5, torch.float64: 1e-12, torch.float16: 1e-3, torch.bfloat16: 8e-3}
 
 
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="it needs what only Linux has")
+
+
 def algorithms(op):
     """The SIMD kernels."""
-    others = ("stock", "reference", "lowering", "opencl", "cuda")
+    others = ("stock", "reference", "lowering", "opencl", "cuda", "metal")
     return [name for name in _core.algorithms()[op] if name not in others]
 
 

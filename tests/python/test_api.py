@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch.jit import _script, _trace
 
 import cliffless
-from support import calls, python
+from support import calls, linux_only, python
 
 # Long enough for the selector to finish measuring.
 LOOP = """
@@ -135,6 +135,7 @@ def test_deterministic_mode_keeps_one_algorithm():
     assert len(cliffless.stats()) == 1
 
 
+@linux_only
 def test_kernels_use_torchs_threads_at_batch_one():
     program = """
         import os, torch, cliffless

@@ -10,7 +10,7 @@ from torch.utils.checkpoint import checkpoint
 
 import cliffless
 from fuzz import FLOATS, agrees, any_tensor, fuzz
-from support import assert_same_error, calls, near_edge, python
+from support import assert_same_error, calls, linux_only, near_edge, python
 
 
 def heads(batch, count, length, width, dtype):
@@ -184,6 +184,7 @@ def test_the_fast_path_of_the_encoder_layer(masked):
 
 
 @pytest.mark.parametrize("shape", [[1, 1, 16384, 16], [1, 16384, 16]])
+@linux_only
 def test_memory_is_linear_in_the_length(shape):
     program = f"""
         import resource, torch

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import time
@@ -6,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from cliffless import _build
+from cliffless import _build, _system
 from support import command, python, start
 
 
@@ -80,6 +81,11 @@ def test_a_build_on_another_host_is_left_alone_until_it_is_old(env):
     assert [path.name for path in folder.glob("work-*")] == ["work-elsewhere-new"]
 
 
+def test_a_build_shows_its_progress(env):
+    parts = re.findall(r"(\d+) of (\d+) parts", command("build", env=env).stderr)
+    assert parts[-1][0] == parts[-1][1]
+
+
 def test_a_cut_off_adapter_is_rebuilt(env):
     path = Path(command("build", env=env).stdout.strip())
     os.truncate(path, 20000)
@@ -96,7 +102,7 @@ def test_an_unusable_cache_costs_a_warning(env):
 
 def test_a_missing_compiler_names_what_to_install(env):
     env.update(CXX="", PATH="")
-    assert "apt-get install g++" in command("build", env=env, status=1).stderr
+    assert _system.current.install_compiler in command("build", env=env, status=1).stderr
 
 
 def test_a_failed_build_never_breaks_import_torch(env):

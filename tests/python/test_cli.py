@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from support import command, python, start
+from support import command, linux_only, python, start
 
 REPORT = """
 import sys
@@ -118,6 +118,7 @@ def test_demo_checks_every_program():
     ],
     ids=lambda words: words[0],
 )
+@linux_only
 def test_output_that_cannot_be_written_ends_in_no_traceback(words, unbuffered):
     reader, closed = os.pipe()
     os.close(reader)

@@ -11,7 +11,7 @@ from cliffless._coverage import served
 
 MANUAL = (Path(__file__).parents[2] / "docs/ops.md").read_text()
 HOOKED = r"^(CPU|CompositeImplicitAutograd\[alias\]): registered at \S*install\.cc"
-DESCRIBED_ELSEWHERE = {"stock", "reference", "opencl", "cuda", "lowering"}
+DESCRIBED_ELSEWHERE = {"stock", "reference", "opencl", "cuda", "metal", "lowering"}
 
 
 def test_the_hooks_are_those_that_the_ops_declare():

@@ -12,6 +12,7 @@ from support import (
     calls,
     check,
     distance,
+    linux_only,
     near_edge,
     python,
 )
@@ -114,6 +115,7 @@ def test_batched_nms_keeps_stocks_boxes(count):
     )
 
 
+@linux_only
 def test_nms_of_100000_boxes_needs_little_memory_when_torchvision_comes_late():
     program = """
         import resource, torch, cliffless

@@ -15,7 +15,7 @@ import cliffless
 from cliffless._bench.workloads import prepared
 from cliffless._cli import main
 from cliffless._doctor.equivalents import equivalents
-from support import command, distance, python, start
+from support import command, distance, linux_only, python, start
 from test_bench import CANONICAL
 
 PROGRAMS = Path(__file__).with_name("programs")
@@ -306,6 +306,7 @@ def test_the_window_and_the_tables(doctor):
     assert next(m["calls"] for m in report["modules"] if m["name"] == "Sequential.0.0") > 2
 
 
+@linux_only
 def test_memory_stays_bounded_whatever_the_shapes():
     """bench/doctor.py runs ten million ops."""
     program = """

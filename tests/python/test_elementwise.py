@@ -12,7 +12,7 @@ import torch.nn.functional as F
 
 import cliffless
 import support
-from support import any_float, any_layout, assert_same_error, calls, python, twin
+from support import any_float, any_layout, assert_same_error, calls, linux_only, python, twin
 
 DTYPES = [torch.float32] * 4 + [torch.float64, torch.uint8, torch.int32, torch.int64, torch.bool]
 FLOATS = [torch.float32, torch.float64, torch.float16, torch.bfloat16]
@@ -304,6 +304,7 @@ def test_a_trial_does_not_repeat_an_update_in_place(tmp_path):
     assert "function=add" in plans.read_text()  # it is stored only if the results agreed
 
 
+@linux_only
 def test_an_update_in_place_needs_no_memory_for_its_trial():
     program = """
         import resource, torch

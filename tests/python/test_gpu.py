@@ -1,42 +1,14 @@
-"""When GPU kernels are chosen, and what their failures cost."""
+"""When the OpenCL and CUDA kernels are chosen, and what their failures cost."""
 
 import json
-import sys
-import textwrap
-from pathlib import Path
 
 import pytest
 import torch
 
-from support import command, python
+from gpu_support import HERE, PRELUDE, run, toy_build
+from support import command, linux_only, python
 
-HERE = Path(__file__).parent
-sys.path.append(str(HERE / "programs"))
-import toy_build  # noqa: E402
-
-PRELUDE = """
-import ctypes, json, os, time, torch, cliffless
-from torch.nn.functional import grid_sample
-x, grid = torch.rand(1, 3, 9, 9), torch.rand(1, 5, 5, 2)
-def sample(x=x, grid=grid):
-    return grid_sample(x, grid, align_corners=True)
-expected = sample()
-def served():
-    counts = {}
-    for row in cliffless.stats():
-        if row.op == "grid_sample":
-            counts[row.algorithm] = counts.get(row.algorithm, 0) + row.calls
-    cliffless.reset_stats()
-    return counts
-"""
-
-
-def run(program, **env):
-    """Returns what the program printed as JSON, and its warnings."""
-    result = python("-c", PRELUDE + textwrap.dedent(program), env=env)
-    lines = [line for line in result.stderr.splitlines() if line.startswith("cliffless: warning")]
-    return json.loads(result.stdout), lines
-
+pytestmark = linux_only
 
 FORCED = """
     with cliffless.force("grid_sample", "opencl"):
@@ -190,7 +162,7 @@ def test_a_slower_kernel_never_serves(toy_cuda):
     ],
 )
 def test_a_faulty_one_never_serves_a_call(fault, cause, toy_cuda):
-    (_, served, _, _), warnings = run(ON_TOY + CONTEST, **toy_cuda, TOY_CUDA_FAULT=fault)
+    (_, served, _, _), warnings = run(ON_TOY + CONTEST, **toy_cuda, TOY_GPU_FAULT=fault)
     assert not served
     assert [cause in warning for warning in warnings] == [True] * bool(cause)
 

@@ -1,8 +1,9 @@
 """Each GPU kernel through PyTorch. The core's tests have the many shapes.
 
-They run through OpenCL. CLIFFLESS_TEST_DEVICE=cuda has them on a real GPU, and toy on its stand-in.
+They run through OpenCL. CLIFFLESS_TEST_DEVICE=cuda or mps has them on a GPU, toy on a stand-in.
 """
 
+import itertools
 import math
 import os
 import random
@@ -14,18 +15,24 @@ import torch.nn.functional as F
 from torchvision.ops import nms, roi_align
 
 import cliffless
-from support import any_layout, assert_same, calls
+from support import any_layout, assert_same, calls, linux_only
 
 DEVICE = os.environ.get("CLIFFLESS_TEST_DEVICE", "cpu")
-ALGORITHM = "opencl" if DEVICE == "cpu" else "cuda"
+IS_METAL = DEVICE == "mps" or "TOY_METAL" in os.environ
+ALGORITHM = "opencl" if DEVICE == "cpu" else "metal" if IS_METAL else "cuda"
 DTYPES, ROUNDS = [torch.float32], 4
 if DEVICE == "cuda":
     DTYPES, ROUNDS = [torch.float32, torch.float64, torch.float16, torch.bfloat16], 40
     torch.backends.cudnn.allow_tf32 = False
+elif DEVICE == "mps":
+    DTYPES, ROUNDS = [torch.float32, torch.float16, torch.bfloat16], 40
 elif DEVICE == "toy":
     import toy  # noqa: F401
 
-pytestmark = pytest.mark.parametrize("dtype", DTYPES, ids=str)
+pytestmark = [
+    pytest.mark.parametrize("dtype", DTYPES, ids=str),
+    *[linux_only] * (DEVICE == "cpu"),  # which has PoCL
+]
 
 
 def on_device(x):
@@ -41,7 +48,7 @@ def check(op, function, *inputs):
     with cliffless.force(op, ALGORITHM):
         ours = function(*map(on_device, inputs))
     assert calls(op, ALGORITHM) == 1, cliffless.stats()
-    if DEVICE == "toy":  # which has no layouts of its own to compare with
+    if DEVICE in ("toy", "mps"):  # whose own kernels are no measure of layouts
         ours, stock = ours.cpu().contiguous(), stock.contiguous()
     assert_same(ours.cpu(), stock.cpu(), exact, cliffless.stats())
 
@@ -71,10 +78,12 @@ def test_coordinates_that_are_not_finite_follow_the_device(padding, mode, axes, 
     with cliffless.force("grid_sample", ALGORITHM):
         ours = sample(on_device(x), on_device(grid)).cpu()
     assert calls("grid_sample", ALGORITHM) == 1
-    if DEVICE != "toy":
+    if IS_METAL:
+        torch.testing.assert_close(ours, sample(x.float(), grid.float()).to(dtype), equal_nan=True)
+    elif DEVICE != "toy":
         stock = sample(on_device(x), on_device(grid)).cpu()
         torch.testing.assert_close(ours, stock, equal_nan=True)
-    if DEVICE != "cpu":
+    if ALGORITHM == "cuda":
         on_cuda = {"zeros": [0, 0, 0], "border": [1, 4, 1], "reflection": [1, 1, 1]}
         assert ours.flatten().tolist() == on_cuda[padding]
 
@@ -130,6 +139,20 @@ def test_roi_align(dtype):
         rois = torch.cat([torch.randint(2, (5, 1)).to(dtype), boxes(5, dtype)], 1)
         pool = partial(roi_align, output_size=3, spatial_scale=0.93, sampling_ratio=ratio % 3)
         check("roi_align", pool, images(dtype), rois)
+
+
+def test_roi_align_backward(dtype):
+    if dtype == torch.bfloat16:
+        pytest.skip("torchvision has no such kernel")
+
+    def spread(gradient, rois, ratio):
+        backward = torch.ops.torchvision._roi_align_backward
+        return backward(gradient, rois, 1.43, 3, 2, 2, 9, 18, 21, ratio % 3, ratio % 2 == 1)
+
+    for ratio, count in zip(range(ROUNDS), itertools.cycle([5, 300])):
+        rois = torch.cat([torch.randint(2, (count, 1)).to(dtype), boxes(count, dtype) - 1], 1)
+        gradient = any_layout([count, 9, 3, 2], dtype)
+        check("roi_align_backward", partial(spread, ratio=ratio), gradient, rois)
 
 
 def test_nms(dtype):

@@ -1,21 +1,26 @@
 """The ways to install Cliffless, each outside the checkout and with a real adapter build."""
 
 import os
+import platform
+import re
 import shutil
 import subprocess
 import sys
 import sysconfig
+from functools import partial
 from pathlib import Path
 
 import pytest
 
-pytestmark = pytest.mark.full
+from support import linux_only
+
+pytestmark = linux_only
 
 ROOT = Path(__file__).parents[2]
 CHECK = """
 import torch, cliffless
 assert (torch.conv1d(torch.ones(64, 4, 30), torch.ones(5, 4, 3)) == 12).all()
-print(cliffless.stats()[0].algorithm, cliffless.__file__)
+print(cliffless.stats()[0].problem.split()[0], cliffless.__file__)
 print(*{line.split()[-1] for line in open("/proc/self/maps") if "libhwy" in line})
 """
 
@@ -26,25 +31,62 @@ def run(*words, **options):
 
 
 @pytest.fixture(scope="module")
-def wheel(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("wheel")
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", folder, ROOT)
-    return next(folder.glob("*.whl"))
+def wheel():
+    run(ROOT / "scripts/wheel", env={**os.environ, "PYTHON": sys.executable})
+    tag = f"cp{sys.version_info[0]}{sys.version_info[1]}"
+    return next(ROOT.glob(f"dist/*-{tag}-manylinux_2_28_{platform.machine()}.whl"))
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_pip_install(source, wheel, tmp_path):
-    run(sys.executable, "-m", "venv", tmp_path / "env")
-    site = next((tmp_path / "env").glob("lib/*/site-packages"))
-    what = wheel if source == "wheel" else f"git+file://{ROOT}"
-    run(tmp_path / "env/bin/pip", "install", "--no-deps", what)
+def installed(what, folder):
+    """Returns a function that runs `cliffless` of a new environment."""
+    run(sys.executable, "-m", "venv", folder / "env")
+    site = next((folder / "env").glob("lib/*/site-packages"))
+    run(folder / "env/bin/pip", "install", "--no-deps", what)
     (site / "torch.pth").write_text(sysconfig.get_path("platlib"))  # saves a download
-    env = {**os.environ, "CLIFFLESS_CACHE": str(tmp_path / "cache")}
-    words = run(tmp_path / "env/bin/cliffless", "run", "-c", CHECK, cwd=tmp_path, env=env).split()
-    assert words[0] == "direct"
-    assert all(Path(path).is_relative_to(site) for path in words[1:])
+    env = {**os.environ, "CLIFFLESS_CACHE": str(folder / "cache")}
+    program = partial(run, folder / "env/bin/cliffless", cwd=folder, env=env)
+    op, *paths = program("run", "-c", CHECK).split()
+    assert op == "conv"
+    assert all(Path(path).is_relative_to(site) for path in paths)
+    return program
 
 
+@pytest.mark.full
+def test_the_wheel_needs_no_library_of_the_systems(wheel, tmp_path):
+    program = installed(wheel, tmp_path)
+    for library in (tmp_path / "env").glob("lib/*/site-packages/cliffless/**/*.so"):
+        for path in re.findall(r"=> (\S+)", run("ldd", library)):
+            # Every manylinux system has these, and torch needs them too.
+            is_basic = re.match(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so", Path(path).name)
+            assert is_basic or Path(path).is_relative_to(tmp_path), (library, path)
+    assert "and 0 checks failed" in program("info", "--check")
+    assert "conv1d on 3300 short rows" in program("demo")
+
+
+@pytest.mark.full
+def test_a_git_url_installs(tmp_path):
+    assert "conv" in installed(f"git+file://{ROOT}", tmp_path)("info")
+
+
+@pytest.mark.full
+def test_the_sdist_installs(tmp_path):
+    make = "import sys, scikit_build_core.build as b; b.build_sdist(sys.argv[1])"
+    run(sys.executable, "-c", make, tmp_path, cwd=ROOT)
+    assert "conv" in installed(next(tmp_path.glob("*.tar.gz")), tmp_path)("info")
+
+
+@pytest.mark.parametrize(
+    ("dependency", "package"),
+    [("hwy", "libhwy-dev"), ("nlohmann_json", "nlohmann-json3-dev"), ("ZLIB", "zlib1g-dev")],
+)
+def test_a_dependency_that_cannot_be_had_is_named(dependency, package, tmp_path):
+    words = ["cmake", "-S", ROOT, "-B", tmp_path, f"-DCMAKE_DISABLE_FIND_PACKAGE_{dependency}=ON"]
+    env = {**os.environ, "GIT_ALLOW_PROTOCOL": "file"}
+    result = subprocess.run(words, env=env, capture_output=True, text=True, check=False)
+    assert f"Install the package {package}" in " ".join(result.stderr.split())
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("source", ["oldest", "conda-forge"])
 def test_other_torch_builds(source, wheel):
     """The environments stay in build/, since each is a large download."""

@@ -9,9 +9,9 @@ import torch
 from torch.jit import _serialization, _trace
 
 from cliffless import _build
-from support import command
+from support import command, linux_only
 
-pytestmark = [pytest.mark.ci, pytest.mark.xdist_group("one build folder")]
+pytestmark = [linux_only, pytest.mark.ci, pytest.mark.xdist_group("one build folder")]
 
 ROOT = Path(__file__).parents[2]
 

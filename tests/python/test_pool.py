@@ -2,7 +2,7 @@ import pytest
 import torch
 
 import cliffless
-from support import python
+from support import linux_only, python
 
 MIB = 1 << 20
 
@@ -49,6 +49,7 @@ def test_an_impossible_request_raises_stocks_error():
         block(1 << 40)
 
 
+@linux_only
 def test_kept_memory_goes_back_before_an_allocation_fails():
     program = """
         import resource, torch, cliffless

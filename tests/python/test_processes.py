@@ -4,7 +4,9 @@ import textwrap
 
 import pytest
 
-from support import python
+from support import linux_only, python
+
+pytestmark = linux_only
 
 PRELUDE = """
 import os, resource, signal, threading, time, numpy, torch, cliffless

@@ -65,6 +65,8 @@ cliffless.enable()
 
 
 def run_planted(program):
+    if not torch.backends.mkldnn.is_available():
+        pytest.skip("the fault is planted in oneDNN's kernel")
     result = python("-c", PLANTED + textwrap.dedent(program))
     return json.loads(result.stdout), result.stderr
 

@@ -10,7 +10,7 @@ from torchvision.ops import roi_align
 
 import cliffless
 from cliffless import _core
-from support import algorithms, assert_same, calls, python
+from support import algorithms, assert_same, calls, linux_only, python
 
 
 def network(x, weight):
@@ -155,6 +155,7 @@ def test_the_thread_count_may_change_between_calls():
     assert calls("conv") == 40
 
 
+@linux_only
 def test_a_program_goes_on_after_memory_ran_out_at_any_point():
     program = """
         import resource, torch, cliffless

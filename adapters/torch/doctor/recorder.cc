@@ -18,6 +18,7 @@ constexpr double kFreeLooks = 5e-3, kShareOfLooks = 0.002;
 constexpr double kSecondsPerLook = 0.1;
 constexpr double kLongCall = 100e-6;         // for which a system call is not too much
 constexpr int64_t kSampledBytes = 16 << 10;  // smaller calls are sampled only if they are slow
+constexpr uint64_t kCallsPerFaultCount = 4;  // at a site that had none at the last count
 constexpr size_t kMostPending = 2048;
 
 double clock_now() { return Selector::steady_seconds(); }
@@ -156,17 +157,19 @@ void Recorder::start_call(const at::RecordFunction& function, doctor::Op& op, in
   const double began = clock_now();
   Session& s = *session_;
   const Values arguments = function.inputs();
-  if (!s.op_facts.contains(&op))
-    s.op_facts[&op] = unlocked(lock, [&] { return facts_of(function); });
+  auto known = s.op_facts.find(&op);
+  if (known == s.op_facts.end())
+    known = s.op_facts.emplace(&op, unlocked(lock, [&] { return facts_of(function); })).first;
+  const bool is_view = current_.is_view = known->second.is_view;
   if (s.site_facts.empty()) locate(lock);  // which finds out whether this is a worker
-  const Signature signature(arguments, !s.op_facts[&op].is_view);
+  const Signature signature(arguments, !is_view);
   const bool enabled = is_enabled.load(std::memory_order_relaxed),
              onednn = at::globalContext().userEnabledMkldnn();
   const int threads = at::get_num_threads();
   const uint64_t setting = threads * 32 + (node >= 0 ? 16 : 0) + (enabled ? 8 : 0) +
                            (onednn ? 4 : 0) + (s.in_worker ? 2 : 0) + (loaders_.empty() ? 0 : 1);
   doctor::Site& site = s.profile.site(op, doctor::mix(signature.hash, setting));
-  const bool may_sample = signature.device.is_cpu() && !s.op_facts[&op].is_view;
+  const bool may_sample = signature.device.is_cpu() && !is_view;
   const bool is_large = signature.bytes >= kSampledBytes;
   if (site.op.empty()) {
     site.op = op.name, site.overload = function.overload_name(),
@@ -184,11 +187,12 @@ void Recorder::start_call(const at::RecordFunction& function, doctor::Op& op, in
   Session::SiteFacts& facts = s.site_facts[&site];
   const size_t place = place_of(site, facts, node, lock);
   const auto turn = static_cast<uint64_t>(++facts.started);
-  if (is_large && !s.op_facts[&op].is_view && !op.traits.asks_copy && std::has_single_bit(turn) &&
+  if (is_large && !is_view && !op.traits.asks_copy && std::has_single_bit(turn) &&
       std::countr_zero(turn) % 4 == 1) {
     site.denormal_share = denormal_share(arguments);
   }
 
+  current_.facts = &facts;
   current_.device = signature.device;
   current_.exceptions = std::uncaught_exceptions();
   current_.storages.clear();
@@ -208,10 +212,9 @@ void Recorder::start_call(const at::RecordFunction& function, doctor::Op& op, in
   current_.timed = nullptr;
   if (!signature.device.is_cpu()) watch_device(lock);
   current_.sequence = static_cast<int64_t>(at::sequence_number::peek());
-  current_.faults =
-      site.on_cpu() && site.calls > 0 && site.host > kLongCall * static_cast<double>(site.calls)
-          ? platform::page_faults()
-          : -1;
+  const bool is_long = site.calls > 0 && site.host > kLongCall * static_cast<double>(site.calls);
+  const bool may_fault = facts.had_faults || turn % kCallsPerFaultCount == 0;
+  current_.faults = site.on_cpu() && is_long && may_fault ? platform::page_faults() : -1;
 
   const double now = clock_now();
   nesting_.exclude(now - began);
@@ -356,9 +359,13 @@ void Recorder::finish_call(const at::RecordFunction& function, doctor::Op& op, d
   const Values results(function.outputs().data(), function.outputs().size());
   *activity_ = {};
   s.last = {site.key, call.host + call.on_device, raised ? "raised" : "finished"};
-  s.site_facts[&site].until_look -= call.host + call.on_device;
-  if (current_.faults >= 0) site.faults += platform::page_faults() - current_.faults;
-  if (site.output_bytes == 0 && !s.op_facts[&op].is_view) {
+  current_.facts->until_look -= call.host + call.on_device;
+  if (current_.faults >= 0) {
+    const int64_t faults = platform::page_faults() - current_.faults;
+    site.faults += faults;
+    current_.facts->had_faults = faults > 0;
+  }
+  if (site.output_bytes == 0 && !current_.is_view) {
     for_each_tensor(results, [&](const at::Tensor& t) {
       if (!is_ordinary(t)) return;
       if (site.output_bytes == 0) site.output_elements = static_cast<double>(t.numel());

@@ -26,7 +26,8 @@ struct Session : doctor::Recording {
   struct SiteFacts {
     size_t place = 0;
     int64_t started = 0;
-    double until_look = 0;  // seconds of its calls
+    double until_look = 0;   // seconds of its calls
+    bool had_faults = true;  // when they were last counted
   };
   struct Origin {
     int64_t sequence = -1;
@@ -85,6 +86,8 @@ class Recorder {
   };
   // The outermost call under way.
   struct Current {
+    Session::SiteFacts* facts = nullptr;
+    bool is_view = false;
     c10::Device device = c10::kCPU;
     Session::Device* timed = nullptr;
     std::optional<DeviceSpan> span;

@@ -75,11 +75,16 @@ struct BatchNormHook {
     p.eps = eps;
 
     if (!OnDevice::current().is_cpu()) {
-      // There the output keeps the order of the input's strides, and evaluation has statistics too.
+      // There the output keeps the order of the input's strides. On CUDA, evaluation has statistics
+      // too.
       p.output = planned(input.sizes(), p.input.dtype);
       std::ranges::copy(at::infer_dense_strides(input.sizes(), input.strides()),
                         p.output.stride.begin());
-      p.mean = p.invstd = planned(p.input.size[1], compute_dtype(p.input.dtype));
+      const bool on_metal = is_metal(OnDevice::current());
+      if (training || !on_metal) {
+        p.mean = p.invstd =
+            planned(p.input.size[1], on_metal ? statistics_dtype(p) : compute_dtype(p.input.dtype));
+      }
       return nullptr;
     }
     const bool dense = is_contiguous(p.weight) && is_contiguous(p.bias) &&
@@ -107,6 +112,9 @@ struct BatchNormHook {
   void cuda_flags(Key& key) const {
     key.flag(" no_cudnn", !at::globalContext().userEnabledCuDNN());
   }
+
+  // Stock may copy such a view, or misread it, so it has a contest of its own.
+  void metal_flags(Key& key) const { key.flag(" offset", input.storage_offset() != 0); }
 
   StockWork stock_work(const BatchNormProblem& p) const {
     return stock_norm_work(p.input, dense_format(input).has_value(), training ? 4 : 2,

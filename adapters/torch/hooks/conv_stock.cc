@@ -79,7 +79,8 @@ StockWork stock_conv_work(const ConvProblem& p, ConvBackend backend, ConvPass pa
   const double unfolded = real(c.positions()) * real(c.in_channels() * c.taps() * size_of(dtype));
   const bool fits = unfolded <= real(static_cast<int64_t>(platform::memory_limit())) / 4;
   const StockWork unfolding{
-      .cycles = fits ? multiply / groups / (size_of(dtype) == 2 ? 0.02 : 0.5) : kNever,
+      .cycles = fits ? multiply / groups / (size_of(dtype) == 2 ? 0.02 : 0.5 * stock_matrix_unit())
+                     : kNever,
       .bytes = unfolded,
       .passes = 3,
       .other_bytes = tensors / groups,

@@ -202,8 +202,8 @@ at::Tensor warp_on_device(const at::Tensor& images, const at::Tensor& theta, c10
   const auto stock = [&] {
     return warp_through_grid(images, theta, height, width, mode, padding, align_corners);
   };
-  if (!serving() || !can_use_cuda(images.device()) || !plain::is_known(images) ||
-      !plain::is_known(height) || !plain::is_known(width) ||
+  if (!serving() || gpu_row(warp_affine_op(), images.device()) == kNoCandidate ||
+      !plain::is_known(images) || !plain::is_known(height) || !plain::is_known(width) ||
       images.key_set().has(c10::DispatchKey::Python)) {
     return stock();
   }
@@ -212,8 +212,7 @@ at::Tensor warp_on_device(const at::Tensor& images, const at::Tensor& theta, c10
                       plain::value_of(height),
                       plain::value_of(width),
                       {mode, padding, align_corners}};
-  return CudaCall(hook, warp_affine_op(), images.device(), FunctionRef<at::Tensor()>(stock))
-      .serve();
+  return GpuCall(hook, warp_affine_op(), images.device(), FunctionRef<at::Tensor()>(stock)).serve();
 }
 
 TORCH_LIBRARY_FRAGMENT(cliffless, library) {

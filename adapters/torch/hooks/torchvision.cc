@@ -67,7 +67,7 @@ struct RoiAlignHook : BoxedCall {
                    ? given
                    : planned({p.boxes.size[0], given.size[1], number(3), number(4)}, given.dtype);
     if (const Refusal reason = op().invalid(p)) return reason;
-    if (!OnDevice::current().is_cpu()) return nullptr;
+    if (!OnDevice::has_values()) return nullptr;
     // Whichever kernel serves the call: stock would read or write outside the tensor.
     try {
       roi::check_boxes(p);

@@ -1,20 +1,22 @@
-"""Show the installation, the machine and the algorithms. Builds nothing."""
+"""Show the installation, the machine and the algorithms, or test them."""
 
 import argparse
+import platform
 import shlex
 import sys
 import textwrap
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
-from .. import _build, _core, _coverage
+from .. import _adapter, _build, _core, _coverage, _system
 
 NEXT_LINE = "\n" + 11 * " "
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """It has none."""
+    parser.add_argument(
+        "--check", action="store_true", help="test every algorithm here, for a bug report"
+    )
 
 
 def _or_why_not(fact: Callable[[], str]) -> str:
@@ -24,17 +26,13 @@ def _or_why_not(fact: Callable[[], str]) -> str:
         return f"unavailable: {error}"
 
 
-def _adapter() -> str:
+def _built_adapter() -> str:
     return str(_build.cached(_build.find_torch()) or "not built yet; `cliffless build` does it now")
 
 
 def _pool() -> str:
     cap = _core.default_settings().pool_bytes
-    try:
-        huge = "[never]" not in Path("/sys/kernel/mm/transparent_hugepage/enabled").read_text()
-    except OSError:
-        huge = False
-    pages = "huge pages" if huge else "no huge pages"
+    pages = "huge pages" if _system.current.has_huge_pages() else "no huge pages"
     return f"keeps up to {cap / 2**20:.0f} MiB, {pages}" if cap else "off"
 
 
@@ -45,13 +43,16 @@ def _cuda() -> list[str]:
 
 
 def main(options: argparse.Namespace) -> int:
+    if options.check:
+        _adapter.load()
     plans = _core.plans_path()
     facts = {
         "cliffless": _core.version,
+        "system": platform.platform(),
         "python": f"{sys.version.split()[0]} ({sys.executable})",
         "torch": _or_why_not(lambda: _build.find_torch().version),
         "compiler": _or_why_not(lambda: shlex.join(_build.find_compiler())),
-        "adapter": _or_why_not(_adapter),
+        "adapter": _or_why_not(_built_adapter),
         "cpu": _core.cpu_name(),
         "simd": f"{_core.simd_target()} (available: {', '.join(_core.simd_targets())})",
         "cuda": NEXT_LINE.join(_cuda()),
@@ -62,6 +63,10 @@ def main(options: argparse.Namespace) -> int:
     }
     for name, value in facts.items():
         print(f"{name:10} {value}")
+    if options.check:
+        from .._check import check
+
+        return 0 if check() else 1
     print("\nops and their algorithms")
     excluded = _core.default_settings().exclude
     for op, algorithms in _core.algorithms().items():

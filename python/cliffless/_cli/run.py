@@ -28,7 +28,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--pool", metavar="SIZE", help="keep at most this much free memory; 0 is off"
     )
-    parser.add_argument("--gpu", action="store_true", help="try OpenCL kernels for CPU tensors")
+    parser.add_argument(
+        "--gpu",
+        action="store_true",
+        help="try Metal kernels for MPS tensors, and OpenCL for CPU tensors",
+    )
     parser.add_argument(
         "--report", action="store_true", help="print a summary when the program ends"
     )

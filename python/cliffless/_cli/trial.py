@@ -10,7 +10,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from .. import _build, _trial
+from .. import _build, _system, _trial
 from .._terminal import progress, say
 from .._trial.comparison import Comparison, Run, check_report, pool_may_matter
 from .program import (
@@ -77,7 +77,7 @@ def _run(options: argparse.Namespace, side: str) -> Run:
             log.seek(max(log.seek(0, os.SEEK_END) - 4096, 0))
             raise FailedError(side, process.returncode, log.read().decode(errors="replace"))
         processes = [pickle.loads(path.read_bytes()) for path in Path(folder).glob("*.figures")]
-        return Run(start, seconds, 1024 * usage.ru_maxrss, processes)
+        return Run(start, seconds, _system.current.peak_memory_unit * usage.ru_maxrss, processes)
 
 
 def main(options: argparse.Namespace) -> int:

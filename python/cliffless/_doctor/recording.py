@@ -8,8 +8,9 @@ import os
 import site
 import sysconfig
 import time
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass
+from importlib import metadata
 from pathlib import Path
 
 from .. import _adapter, _build, _core
@@ -107,6 +108,8 @@ def report(settings: Settings, source: str, *, replaying: bool = True) -> Report
     if settings.verify:
         count = sum(site["verified"] for site in profile["sites"])
         profile["notes"].append(f"{count} calls were checked against float64 on the CPU.")
+    with suppress(metadata.PackageNotFoundError):
+        profile["torchvision"] = metadata.version("torchvision")
     if replaying:
         replay.measure(profile, folder)
     return from_profile(json.dumps(profile), source)

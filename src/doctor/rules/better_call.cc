@@ -5,11 +5,9 @@
 namespace cliffless::doctor {
 
 void better_call(Case& c) {
-  const auto is_better = [](const Replay& r) {
-    return r.better > 0 && r.stock >= kTellingGain * r.better;
-  };
-  for (const Group& g : c.by_op(
-           [&](const Site& s) { return is_better(s.replay) ? saving(s, s.replay.better) : 0; })) {
+  for (const Group& g : c.by_op([&](const Site& s) {
+         return s.replay.has_better_call() ? saving(s, s.replay.better) : 0;
+       })) {
     const Replay& r = g.worst->replay;
     c.report(g,
              "Replayed, a call takes " + time_text(r.stock) + ". Written another way it takes " +
@@ -19,7 +17,7 @@ void better_call(Case& c) {
   }
   for (const auto& [name, optimizer] : c.profile.optimizers) {
     const auto& [steps, r] = optimizer;
-    if (!is_better(r) || !c.matters(steps.seconds * (1 - r.better / r.stock))) continue;
+    if (!r.has_better_call() || !c.matters(steps.seconds * (1 - r.better / r.stock))) continue;
     c.report({nullptr, {}, steps.seconds * (1 - r.better / r.stock)},
              "A step takes " + time_text(steps.seconds / real(steps.calls)) +
                  ", in several passes over each parameter. Replayed, a fused step is " +

@@ -3,9 +3,19 @@
 #include <set>
 
 #include "doctor/findings.h"
+#include "doctor/known_faults.h"
 
 namespace cliffless::doctor {
 namespace {
+
+// Adds what is known of the op on MPS to the latest finding.
+void add_known_fault(Case& c, const std::string& op) {
+  const MpsFault* fault = mps_fault_of(op, c.profile.torchvision);
+  if (fault == nullptr) return;
+  Finding& finding = c.findings.back();
+  finding.evidence += ' ' + fault->evidence();
+  finding.fix = fault->fix() + ' ' + finding.fix;
+}
 
 void waits_on_a_timeline(Case& c) {
   // For each op that was waited for: the seconds by its site, and by the site that waited.
@@ -40,6 +50,7 @@ void waits_on_a_timeline(Case& c) {
                   ? kAdviceOnCollectives
                   : "Speed up " + g.worst->op + ", or run it on another device.") +
                  " Changing " + waiter.op + " gains nothing.");
+    if (g.worst->on_mps()) add_known_fault(c, g.worst->op);
   }
 }
 
@@ -79,6 +90,7 @@ void waits_without_a_timeline(Case& c) {
             (names.empty() ? "" : " Queued before it, the likeliest cause first: " + names + "."),
         "Run the program under `cliffless doctor`, which times each op on the device. Or call "
         "`torch.accelerator.synchronize()` after each suspect, and profile again.");
+    add_known_fault(c, g.worst->op);
   }
 }
 

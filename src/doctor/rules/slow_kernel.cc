@@ -1,6 +1,8 @@
-// A CPU op that is slower than another algorithm, or far slower than the machine's limit.
+// An op that is slower than another algorithm, far slower than the CPU's limit, or known to be
+// slow.
 #include "core/integer.h"
 #include "doctor/findings.h"
+#include "doctor/known_faults.h"
 
 namespace cliffless::doctor {
 namespace {
@@ -57,8 +59,7 @@ void against_limit(Case& c) {
   const Limits& limits = c.profile.limits;
   const auto cost = [&](const Site& s) -> double {
     const double floor = floor_seconds(s, limits), seconds = kernel_seconds(s, limits);
-    const bool has_fix = ours_is_faster(s.replay) ||
-                         (s.replay.better > 0 && s.replay.stock >= kTellingGain * s.replay.better);
+    const bool has_fix = ours_is_faster(s.replay) || s.replay.has_better_call();
     if (!s.on_cpu() || floor == 0 || has_fix || seconds < kShortestCall) return 0;
     const bool by_bytes = floor <= s.bytes() / limits.bandwidth;
     return seconds > (by_bytes ? kSlowerThanMemory : kSlowerThanPeak) * floor
@@ -78,9 +79,19 @@ void against_limit(Case& c) {
   }
 }
 
+void known_to_be_slow(Case& c) {
+  const auto fault = [&](const Site& s) { return mps_fault_of(s.op, c.profile.torchvision); };
+  for (const Group& g :
+       c.by_op([&](const Site& s) { return s.on_mps() && fault(s) != nullptr ? s.own : 0; })) {
+    if (!c.has_reported(g.worst->op))
+      c.report(g, fault(*g.worst)->evidence(), fault(*g.worst)->fix());
+  }
+}
+
 }  // namespace
 
 void slow_kernel(Case& c) {
+  known_to_be_slow(c);
   against_ours(c);
   against_limit(c);
 }

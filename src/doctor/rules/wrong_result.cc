@@ -1,11 +1,17 @@
-// A call whose result differs from the CPU's on fresh, contiguous copies.
+// A call whose result differs from the CPU's on fresh, contiguous copies, or is known to be wrong.
 #include "doctor/findings.h"
+#include "doctor/known_faults.h"
 
 namespace cliffless::doctor {
 
 void wrong_result(Case& c) {
   std::map<std::string, int> seen;
   for (const Site* site : c.sites) {
+    const std::string& version = c.profile.torchvision;
+    const MpsFault* fault =
+        site->on_mps() && !version.empty() ? mps_fault_of(site->op, version) : nullptr;
+    if (fault != nullptr && fault->is_wrong && seen[site->op]++ == 0)
+      c.report({site, {}, std::max(c.profile.seconds, c.busy)}, fault->evidence(), fault->fix());
     if (site->error == 0 || seen[site->op]++ > 0) continue;
     const bool of_view = site->shapes().find(" strides ") != std::string::npos ||
                          site->shapes().find(" offset ") != std::string::npos;

@@ -1,7 +1,8 @@
 // A thread for each coordinate rather than each point, so that a warp's stores are adjacent.
 #include "base_coordinate.cl"
 
-KERNEL generate(TENSOR(const Data, theta), TENSOR(Data, grid), int count, int align_corners) {
+KERNEL generate(TENSOR(const Data, theta), TENSOR(Data, grid), VALUE(int) count,
+                VALUE(int) align_corners) {
   if (GLOBAL_ID >= count) return;
   int rest = GLOBAL_ID;
   int row = take(&rest, grid.size[AXES + 1]) * theta.stride[1];

@@ -49,8 +49,8 @@ FUNCTION Real pivot_of(GLOBAL const Data* data, int origin, Layout values, int c
 }
 
 // `input` gives the memory and the channels' stride; `values` is the layout of one channel.
-KERNEL measure(TENSOR(const Data, input), Layout values, int count, int lanes, int splits,
-               VECTOR(Real, partial)) {
+KERNEL measure(TENSOR(const Data, input), VALUE(Layout) values, VALUE(int) count, VALUE(int) lanes,
+               VALUE(int) splits, VECTOR(Real, partial)) {
   SHARED Moments all[GROUP];
   const int channels = input.size[1].value, split = GROUP_ID % splits, slots = GROUP / lanes;
   const int c = GROUP_ID / splits * lanes + LOCAL_ID % lanes;
@@ -88,10 +88,10 @@ KERNEL measure(TENSOR(const Data, input), Layout values, int count, int lanes, i
 enum { kMean, kRemainder, kScale, kShift, kVariance, kColumns };
 
 // Without splits, the moments are the running ones.
-KERNEL conclude(TENSOR(const Data, input), Layout values, int count, int lanes, int splits,
-                VECTOR(const Real, partial), VECTOR(const Parameter, weight),
+KERNEL conclude(TENSOR(const Data, input), VALUE(Layout) values, VALUE(int) count, VALUE(int) lanes,
+                VALUE(int) splits, VECTOR(const Real, partial), VECTOR(const Parameter, weight),
                 VECTOR(const Parameter, bias), VECTOR(const Parameter, running_mean),
-                VECTOR(const Parameter, running_var), Real eps, VECTOR(Real, table),
+                VECTOR(const Parameter, running_var), VALUE(Real) eps, VECTOR(Real, table),
                 VECTOR(Parameter, mean), VECTOR(Parameter, invstd)) {
   SHARED Moments all[GROUP];
   const int channels = input.size[1].value, c = GROUP_ID * lanes + LOCAL_ID % lanes;
@@ -112,19 +112,20 @@ KERNEL conclude(TENSOR(const Data, input), Layout values, int count, int lanes, 
   const Real inverse = splits > 0 && variance == 0 && eps == 0 ? 0 : 1 / sqrt(variance + eps);
   ITEM(table, kColumns * c + kMean) = center;
   ITEM(table, kColumns * c + kRemainder) = isfinite(center) ? own.mean - (center - pivot) : 0;
-  ITEM(table, kColumns * c + kScale) = weight_data ? inverse * GET(weight, c) : inverse;
-  ITEM(table, kColumns * c + kShift) = bias_data ? GET(bias, c) : 0;
+  ITEM(table, kColumns * c + kScale) = HAS(weight) ? inverse * GET(weight, c) : inverse;
+  ITEM(table, kColumns * c + kShift) = HAS(bias) ? GET(bias, c) : 0;
   ITEM(table, kColumns * c + kVariance) = variance;
-  if (mean_data) PUT(mean, c, center);
-  if (invstd_data) PUT(invstd, c, inverse);
+  if (HAS(mean)) PUT(mean, c, center);
+  // On MPS, the backward pass expects the variance there.
+  if (HAS(invstd)) PUT(invstd, c, SAVES_VARIANCE ? variance : inverse);
 }
 
 // The three layouts have the same sizes, and `channel_of` counts channels. The running statistics
 // move here, in the last kernel, so that a call that fails earlier leaves them for stock to move.
-KERNEL normalize_values(TENSOR(const Data, input), TENSOR(Data, output), Layout channel_of,
-                        int elements, int channels, VECTOR(const Real, table),
+KERNEL normalize_values(TENSOR(const Data, input), TENSOR(Data, output), VALUE(Layout) channel_of,
+                        VALUE(int) elements, VALUE(int) channels, VECTOR(const Real, table),
                         VECTOR(Parameter, running_mean), VECTOR(Parameter, running_var),
-                        Real momentum, Real unbias) {
+                        VALUE(Real) momentum, VALUE(Real) unbias) {
   UNROLL
   for (int k = 0; k < ELEMENTS_PER_THREAD; ++k) {
     int rest = (GROUP_ID * ELEMENTS_PER_THREAD + k) * GROUP + LOCAL_ID;
@@ -143,7 +144,7 @@ KERNEL normalize_values(TENSOR(const Data, input), TENSOR(Data, output), Layout 
     STORE(output, to, fma(deviation, ITEM(table, row + kScale), ITEM(table, row + kShift)));
   }
   const int c = GLOBAL_ID;
-  if (running_mean_data && c < channels) {
+  if (HAS(running_mean) && c < channels) {
     PUT(running_mean, c,
         momentum * ITEM(table, kColumns * c + kMean) + (1 - momentum) * GET(running_mean, c));
     PUT(running_var, c,

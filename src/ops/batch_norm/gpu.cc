@@ -65,7 +65,9 @@ View coefficients(Queue& queue, const Program& program, const BatchNormProblem& 
 
 void run(Queue& queue, const BatchNormProblem& p) {
   const Program program("batch_norm", p.input.dtype,
-                        {{"MIXED", is_mixed(p)}, {"ELEMENTS_PER_THREAD", kElementsPerThread}});
+                        {{"MIXED", is_mixed(p)},
+                         {"ELEMENTS_PER_THREAD", kElementsPerThread},
+                         {"SAVES_VARIANCE", queue.dialect() == Dialect::kMetal}});
   const View table = coefficients(queue, program, p);
   View channel_of = p.input;
   channel_of.stride = {0, 1};

@@ -14,7 +14,7 @@ typedef struct {
 } Plan;
 
 KERNEL convolve(TENSOR(const Data, input), TENSOR(const Data, weight), VECTOR(const Data, bias),
-                TENSOR(Data, output), Plan plan) {
+                TENSOR(Data, output), VALUE(Plan) plan) {
   SHARED Real weights[LOCAL_BYTES / sizeof(Real)];  // terms x LANES x OUTS
   const int depth = weight.size[2].value, height = weight.size[3].value,
             width = weight.size[4].value;
@@ -78,7 +78,7 @@ KERNEL convolve(TENSOR(const Data, input), TENSOR(const Data, weight), VECTOR(co
   for (int o = 0; o < OUTS; ++o) {
     if (first_out + o >= plan.outs_per_group) continue;
     const int filter = group * plan.outs_per_group + first_out + o;
-    const Real shift = bias_data ? LOAD(bias, filter * bias.stride) : 0;
+    const Real shift = HAS(bias) ? LOAD(bias, filter * bias.stride) : 0;
     const int at = image * output.stride[0] + filter * output.stride[1] + z * output.stride[2] +
                    x * output.stride[4];
     UNROLL

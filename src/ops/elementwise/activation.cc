@@ -17,7 +17,7 @@ HWY_INLINE V logistic(V x, V& slope) {
   return hn::IfThenElse(x < constant(x, 0), e * large, large);
 }
 
-Exact plain_logistic(Exact x) { return 1 / (1 + std::exp(-x)); }
+Precise plain_logistic(Precise x) { return 1 / (1 + std::exp(-x)); }
 
 constexpr Function kActivations[] = {
     on_vectors<2>(
@@ -27,7 +27,7 @@ constexpr Function kActivations[] = {
           const auto gate = logistic(x, slope);
           return gradient * hn::MulAdd(x, slope, gate);
         },
-        [](Exact gradient, Exact x) {
+        [](Precise gradient, Precise x) {
           return gradient * plain_logistic(x) * (1 + x * plain_logistic(-x));
         }),
     on_vectors<2>(
@@ -39,8 +39,8 @@ constexpr Function kActivations[] = {
               x < constant(x, 30), hn::MulAdd(e, e, e) * share * share * constant(x, 4));
           return gradient * hn::MulAdd(x, slope, above * share);
         },
-        [](Exact gradient, Exact x) {
-          const Exact t = std::tanh(std::log1p(std::exp(std::min<Exact>(x, 100))));
+        [](Precise gradient, Precise x) {
+          const Precise t = std::tanh(std::log1p(std::exp(std::min<Precise>(x, 100))));
           return gradient * (t + x * plain_logistic(x) * (1 - t * t));
         }),
     with(&Function::serves, "gelu_backward",
@@ -54,21 +54,21 @@ constexpr Function kActivations[] = {
                return gradient *
                       hn::MulAdd(x * slope, hn::MulAdd(third, constant(x, 3), first), gate);
              },
-             [](Exact gradient, Exact x) {
-               const Exact third = kGeluCubic * x * x, z = 2 * kGeluScale * x * (1 + third);
+             [](Precise gradient, Precise x) {
+               const Precise third = kGeluCubic * x * x, z = 2 * kGeluScale * x * (1 + third);
                return gradient * plain_logistic(z) *
                       (1 + x * plain_logistic(-z) * 2 * kGeluScale * (1 + 3 * third));
              })),
     on_vectors(
         "sigmoid", 0.7,
         [](auto x) CLIFFLESS_BODY { return keeping_nan(x, gated(constant(x, 1), x)); },
-        [](Exact x) { return plain_logistic(x); }),
+        [](Precise x) { return plain_logistic(x); }),
     on_vectors(
         "silu", 0.7, [](auto x) CLIFFLESS_BODY { return gated(x, x); },
-        [](Exact x) { return x / (1 + std::exp(-x)); }),
+        [](Precise x) { return x / (1 + std::exp(-x)); }),
     on_vectors(
         "tanh", 0.7, [](auto x) CLIFFLESS_BODY { return hyperbolic_tangent(x); },
-        [](Exact x) { return std::tanh(x); }),
+        [](Precise x) { return std::tanh(x); }),
     on_vectors(
         "mish", 0.7,
         [](auto x) CLIFFLESS_BODY {
@@ -76,10 +76,10 @@ constexpr Function kActivations[] = {
           const auto above = e * (e + constant(x, 2));
           return x * (above / (above + constant(x, 2)));
         },
-        [](Exact x) { return x * std::tanh(std::log1p(std::exp(x))); }),
+        [](Precise x) { return x * std::tanh(std::log1p(std::exp(x))); }),
     on_floats(
         "gelu", 1.1, [](Floats x) CLIFFLESS_BODY { return x * normal_share(x); },
-        [](Exact x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<Exact>); }),
+        [](Precise x) { return x / 2 * std::erfc(-x / std::numbers::sqrt2_v<Precise>); }),
     part_of("gelu_backward", on_floats<2>(
                                  "gelu_backward", 2.4,
                                  [](Floats gradient, Floats x) CLIFFLESS_BODY {
@@ -88,9 +88,9 @@ constexpr Function kActivations[] = {
                                    return gradient * hn::MulAdd(x * constant(x, kGeluScale / 2),
                                                                 density, normal_share(x));
                                  },
-                                 [](Exact gradient, Exact x) {
+                                 [](Precise gradient, Precise x) {
                                    return gradient / 2 *
-                                          (std::erfc(-x / std::numbers::sqrt2_v<Exact>) +
+                                          (std::erfc(-x / std::numbers::sqrt2_v<Precise>) +
                                            x * kGeluScale * std::exp(-x * x / 2));
                                  })),
     on_vectors<1, 3>(
@@ -101,7 +101,7 @@ constexpr Function kActivations[] = {
           return hn::IfThenElse(positive, x * scale,
                                 exponential_less_one(x * input_scale) * (alpha * scale));
         },
-        [](Exact x, Exact alpha, Exact scale, Exact input_scale) {
+        [](Precise x, Precise alpha, Precise scale, Precise input_scale) {
           return x > 0 ? x * scale : std::expm1(x * input_scale) * alpha * scale;
         }),
     part_of("log_sigmoid", on_vectors(
@@ -109,8 +109,9 @@ constexpr Function kActivations[] = {
                                [](auto x) CLIFFLESS_BODY {
                                  return keeping_nan(x, hn::Min(x, constant(x, 0)) - softened(x));
                                },
-                               [](Exact x) {
-                                 return std::min(x, Exact{0}) - std::log1p(std::exp(-std::fabs(x)));
+                               [](Precise x) {
+                                 return std::min(x, Precise{0}) -
+                                        std::log1p(std::exp(-std::fabs(x)));
                                })),
     with(&Function::serves, "gelu",
          on_vectors(
@@ -119,7 +120,7 @@ constexpr Function kActivations[] = {
                return gated(x, x * hn::MulAdd(x * x, constant(x, 2 * kGeluScale * kGeluCubic),
                                               constant(x, 2 * kGeluScale)));
              },
-             [](Exact x) {
+             [](Precise x) {
                return x / 2 * (1 + std::tanh(kGeluScale * (x + kGeluCubic * x * x * x)));
              })),
     on_vectors<1, 2>(
@@ -129,11 +130,11 @@ constexpr Function kActivations[] = {
           const auto smooth = (hn::ZeroIfNegative(z) + softened(z)) / beta;
           return keeping_nan(z, hn::IfThenElse(z > threshold, x, smooth));
         },
-        [](Exact x, Exact beta, Exact threshold) {
-          const Exact z = x * beta;
+        [](Precise x, Precise beta, Precise threshold) {
+          const Precise z = x * beta;
           return z > threshold
                      ? x
-                     : (std::max(z, Exact{0}) + std::log1p(std::exp(-std::fabs(z)))) / beta;
+                     : (std::max(z, Precise{0}) + std::log1p(std::exp(-std::fabs(z)))) / beta;
         }),
     on_vectors<2, 2>(
         "softplus_backward", 0.9,
@@ -142,7 +143,7 @@ constexpr Function kActivations[] = {
           const auto slope = hn::IfThenElse(z < constant(x, 0), e, one) / (one + e);
           return keeping_nan(z, hn::IfThenElse(z > threshold, gradient, gradient * slope));
         },
-        [](Exact gradient, Exact x, Exact beta, Exact threshold) {
+        [](Precise gradient, Precise x, Precise beta, Precise threshold) {
           return x * beta > threshold ? gradient : gradient / (1 + std::exp(-x * beta));
         }),
 };

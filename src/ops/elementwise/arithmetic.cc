@@ -80,8 +80,10 @@ void division_kernel(void* results, const map::Operands& operands,
 
 template <Rounding kRounding>
 constexpr Function division(const char* name) {
-  Function function{name, 2, 1, [](const Exact* x, const map::Parameters&, bool) HWY_ATTR {
-                      return divide_any<kRounding>(x[0], x[1]);
+  Function function{name, 2, 1, [](const Exact* x, const map::Parameters&, bool whole) HWY_ATTR {
+                      if (whole)
+                        return Exact(divide_any<kRounding>(x[0].as<int64_t>(), x[1].as<int64_t>()));
+                      return Exact(divide_any<kRounding>(x[0].as<Precise>(), x[1].as<Precise>()));
                     }};
   for_each_computable([&]<class T>(T) {
     function.kernels[static_cast<int>(kDTypeOf<T>)] = &division_kernel<kRounding, T>;
@@ -137,14 +139,15 @@ constexpr Function kArithmetic[] = {
     division<Rounding::kFmod>("fmod"),
     division<Rounding::kRemainder>("remainder"),
     division<Rounding::kFloorDivide>("floor_divide"),
-    part_of("clamp",
-            on_vectors<1, 2>(
-                "clamp", 0.2,
-                [](auto a, auto low, auto high) CLIFFLESS_BODY {
-                  const auto raised = hn::IfThenElse(a < low, low, a);
-                  return hn::IfThenElse(raised > high, high, raised);
-                },
-                [](Exact a, Exact low, Exact high) { return std::min(std::max(a, low), high); })),
+    part_of("clamp", on_vectors<1, 2>(
+                         "clamp", 0.2,
+                         [](auto a, auto low, auto high) CLIFFLESS_BODY {
+                           const auto raised = hn::IfThenElse(a < low, low, a);
+                           return hn::IfThenElse(raised > high, high, raised);
+                         },
+                         [](Precise a, Precise low, Precise high) {
+                           return std::min(std::max(a, low), high);
+                         })),
     on_values<1>("isfinite", 0.2,
                  [](auto a) CLIFFLESS_BODY {
                    if constexpr (std::is_integral_v<decltype(a)>)
@@ -156,12 +159,12 @@ constexpr Function kArithmetic[] = {
         "fmax", 0.2,
         [](auto a, auto b)
             CLIFFLESS_BODY { return hn::IfThenElse(hn::Or(b > a, hn::IsNaN(a)), b, a); },
-        [](Exact a, Exact b) { return std::fmax(a, b); }),
+        [](Precise a, Precise b) { return std::fmax(a, b); }),
     on_vectors<2>(
         "fmin", 0.2,
         [](auto a, auto b)
             CLIFFLESS_BODY { return hn::IfThenElse(hn::Or(b < a, hn::IsNaN(a)), b, a); },
-        [](Exact a, Exact b) { return std::fmin(a, b); }),
+        [](Precise a, Precise b) { return std::fmin(a, b); }),
     choice(),
     on_values<2>("eq", 0.2, std::equal_to()),
     on_values<2>("ne", 0.2, std::not_equal_to()),

@@ -21,22 +21,22 @@ HWY_INLINE Exponential<Doubles> growth(Doubles x) {
 constexpr Function kRows[] = {
     on_vectors(
         "sqrt", 0.6, [](auto x) CLIFFLESS_BODY { return hn::Sqrt(x); },
-        [](Exact x) { return std::sqrt(x); }),
+        [](Precise x) { return std::sqrt(x); }),
     on_vectors(
         "rsqrt", 1, [](auto x) CLIFFLESS_BODY { return constant(x, 1) / hn::Sqrt(x); },
-        [](Exact x) { return 1 / std::sqrt(x); }),
+        [](Precise x) { return 1 / std::sqrt(x); }),
     on_vectors(
         "exp", 0.9, [](auto x) CLIFFLESS_BODY { return exponential(x); },
-        [](Exact x) { return std::exp(x); }),
+        [](Precise x) { return std::exp(x); }),
     on_vectors(
         "expm1", 0.9, [](auto x) CLIFFLESS_BODY { return exponential_less_one(x); },
-        [](Exact x) { return std::expm1(x); }),
+        [](Precise x) { return std::expm1(x); }),
     on_vectors(
         "log", 0.9, [](auto x) CLIFFLESS_BODY { return logarithm(x); },
-        [](Exact x) { return std::log(x); }),
+        [](Precise x) { return std::log(x); }),
     on_vectors(
         "log1p", 1.1, [](auto x) CLIFFLESS_BODY { return logarithm_of_one_plus(x); },
-        [](Exact x) { return std::log1p(x); }),
+        [](Precise x) { return std::log1p(x); }),
     // In double, so that a power of the base gives a whole number.
     on_floats(
         "log2", 2,
@@ -49,7 +49,7 @@ constexpr Function kRows[] = {
                 parts.exponent, parts.of_rest());
           });
         },
-        [](Exact x) { return std::log2(x); }),
+        [](Precise x) { return std::log2(x); }),
     on_floats(
         "log10", 2.5,
         [](Floats x) CLIFFLESS_BODY {
@@ -61,16 +61,16 @@ constexpr Function kRows[] = {
               },
               x);
         },
-        [](Exact x) { return std::log10(x); }),
+        [](Precise x) { return std::log10(x); }),
     on_floats<2>(
         "pow", 2.2, [](Floats x, Floats y) CLIFFLESS_BODY { return power(x, y); },
-        [](Exact x, Exact y) { return std::pow(x, y); }),
+        [](Precise x, Precise y) { return std::pow(x, y); }),
     on_floats(
         "sin", 1.5, [](Floats x) CLIFFLESS_BODY { return sine<0>(x); },
-        [](Exact x) { return std::sin(x); }),
+        [](Precise x) { return std::sin(x); }),
     on_floats(
         "cos", 1.5, [](Floats x) CLIFFLESS_BODY { return sine<1>(x); },
-        [](Exact x) { return std::cos(x); }),
+        [](Precise x) { return std::cos(x); }),
     on_floats(
         "tan", 3,
         [](Floats x) CLIFFLESS_BODY {
@@ -88,7 +88,7 @@ constexpr Function kRows[] = {
                              hn::Abs(x) < splat(0x1p19F), x, x,
                              [](double a, double) { return std::tan(a); });
         },
-        [](Exact x) { return std::tan(x); }),
+        [](Precise x) { return std::tan(x); }),
     on_floats<2>(
         "hypot", 2,
         [](Floats x, Floats y) CLIFFLESS_BODY {
@@ -97,7 +97,7 @@ constexpr Function kRows[] = {
               x, y);
           return hn::IfThenElse(hn::Or(hn::IsInf(x), hn::IsInf(y)), splat(INFINITY), result);
         },
-        [](Exact x, Exact y) { return std::hypot(x, y); }),
+        [](Precise x, Precise y) { return std::hypot(x, y); }),
     on_floats(
         "asin", 1.2,
         [](Floats x) CLIFFLESS_BODY {
@@ -109,7 +109,7 @@ constexpr Function kRows[] = {
               hn::NegMulAdd(splat(2.0F), arc.rest, constant(x, std::numbers::pi / 2 - kQuarter));
           return hn::CopySign(hn::IfThenElse(arc.near, arc.sine + arc.rest, far), x);
         },
-        [](Exact x) { return std::asin(x); }),
+        [](Precise x) { return std::asin(x); }),
     on_floats(
         "acos", 1.2,
         [](Floats x) CLIFFLESS_BODY {
@@ -119,13 +119,13 @@ constexpr Function kRows[] = {
                                        hn::IfThenElseZero(x < zeros<float>(), splat(2.0F))),
                         hn::IfThenElse(arc.near, hn::Neg(angle), angle + angle));
         },
-        [](Exact x) { return std::acos(x); }),
+        [](Precise x) { return std::acos(x); }),
     on_floats(
         "atan", 1.5, [](Floats x) CLIFFLESS_BODY { return arc_tangent(x, splat(1.0F)); },
-        [](Exact x) { return std::atan(x); }),
+        [](Precise x) { return std::atan(x); }),
     on_floats<2>(
         "atan2", 1.5, [](Floats y, Floats x) CLIFFLESS_BODY { return arc_tangent(y, x); },
-        [](Exact y, Exact x) { return std::atan2(y, x); }),
+        [](Precise y, Precise x) { return std::atan2(y, x); }),
     on_floats(
         "sinh", 3.5,
         [](Floats x) CLIFFLESS_BODY {
@@ -137,7 +137,7 @@ constexpr Function kRows[] = {
                                                  x),
                                              x));
         },
-        [](Exact x) { return std::sinh(x); }),
+        [](Precise x) { return std::sinh(x); }),
     on_floats(
         "cosh", 3.5,
         [](Floats x) CLIFFLESS_BODY {
@@ -148,7 +148,7 @@ constexpr Function kRows[] = {
                                     },
                                     x));
         },
-        [](Exact x) { return std::cosh(x); }),
+        [](Precise x) { return std::cosh(x); }),
     on_vectors(
         "asinh", 2.5,
         [](auto x) CLIFFLESS_BODY {
@@ -160,7 +160,7 @@ constexpr Function kRows[] = {
                                    }),
                               x);
         },
-        [](Exact x) { return std::asinh(x); }),
+        [](Precise x) { return std::asinh(x); }),
     on_vectors(
         "acosh", 2.2,
         [](auto x) CLIFFLESS_BODY {
@@ -171,7 +171,7 @@ constexpr Function kRows[] = {
                                   constant(a, NAN));
           });
         },
-        [](Exact x) { return std::acosh(x); }),
+        [](Precise x) { return std::acosh(x); }),
     on_vectors(
         "atanh", 1.8,
         [](auto x) CLIFFLESS_BODY {
@@ -179,7 +179,7 @@ constexpr Function kRows[] = {
           const auto half = logarithm_of_one_plus((a + a) / (one - a)) * constant(x, 0.5);
           return hn::CopySign(half, x);
         },
-        [](Exact x) { return std::atanh(x); }),
+        [](Precise x) { return std::atanh(x); }),
 };
 
 }  // namespace

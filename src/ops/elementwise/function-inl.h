@@ -17,8 +17,9 @@ CLIFFLESS_BEGIN_TARGET
 template <class T, class Body, size_t kOperands, size_t kCount>
 Exact evaluate(const Exact* operands, const map::Parameters& parameters) {
   return [&]<size_t... kIndex>(std::index_sequence<kIndex...>) HWY_ATTR {
-    const auto result = Body()(
-        static_cast<T>(kIndex < kOperands ? operands[kIndex] : parameters[kIndex - kOperands])...);
+    const auto result =
+        Body()((kIndex < kOperands ? operands[kIndex].as<T>()
+                                   : static_cast<T>(parameters[kIndex - kOperands]))...);
     return static_cast<Exact>(static_cast<T>(result));
   }(std::make_index_sequence<kCount>());
 }
@@ -30,8 +31,8 @@ constexpr Function on_floats(const char* name, double cycles, Body, Definition) 
           kOperands,
           cycles,
           [](const Exact* operands, const map::Parameters& parameters, bool /*whole*/) {
-            return evaluate<Exact, Definition, kOperands, kOperands + kParameters>(operands,
-                                                                                   parameters);
+            return evaluate<Precise, Definition, kOperands, kOperands + kParameters>(operands,
+                                                                                     parameters);
           },
           {&LoopsOf<float, Body, kOperands, kParameters>::vectors}};
 }
@@ -53,7 +54,7 @@ constexpr Function on_values(const char* name, double cycles, Body) {
                     [](const Exact* operands, const map::Parameters& parameters, bool whole) {
                       return whole
                                  ? evaluate<int64_t, Body, kOperands, kCount>(operands, parameters)
-                                 : evaluate<Exact, Body, kOperands, kCount>(operands, parameters);
+                                 : evaluate<Precise, Body, kOperands, kCount>(operands, parameters);
                     }};
   constexpr bool kCompares = requires {
     { Body()(0, 0) } -> std::same_as<bool>;

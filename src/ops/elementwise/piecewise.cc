@@ -11,20 +11,20 @@ HWY_INLINE Floats ramp(Floats x) {
   return at_most(splat(1.0F), at_least(zeros<float>(), (x + splat(3.0F)) * splat(1.0F / 6)));
 }
 
-Exact plain_ramp(Exact x) { return std::min<Exact>(std::max<Exact>(x + 3, 0), 6) / 6; }
+Precise plain_ramp(Precise x) { return std::min<Precise>(std::max<Precise>(x + 3, 0), 6) / 6; }
 
 constexpr Function kPiecewise[] = {
     on_floats(
         "hardsigmoid", 0.3, [](Floats x) CLIFFLESS_BODY { return ramp(x); },
-        [](Exact x) { return plain_ramp(x); }),
+        [](Precise x) { return plain_ramp(x); }),
     on_floats(
         "hardswish", 0.3, [](Floats x) CLIFFLESS_BODY { return x * ramp(x); },
-        [](Exact x) { return x * plain_ramp(x); }),
+        [](Precise x) { return x * plain_ramp(x); }),
     on_floats<1, 1>(
         "leaky_relu", 0.2,
         [](Floats x, Floats slope)
             CLIFFLESS_BODY { return hn::IfThenElse(x > zeros<float>(), x, x * slope); },
-        [](Exact x, Exact slope) { return x > 0 ? x : x * slope; }),
+        [](Precise x, Precise slope) { return x > 0 ? x : x * slope; }),
     on_floats<1, 1>(
         "times", 0.2, [](Floats x, Floats factor) CLIFFLESS_BODY { return x * factor; },
         std::multiplies()),

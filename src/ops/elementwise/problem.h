@@ -4,6 +4,7 @@
 #include <span>
 
 #include "core/element.h"
+#include "core/exact.h"
 #include "engines/map/map.h"
 #include "select/op.h"
 

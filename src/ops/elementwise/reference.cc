@@ -9,7 +9,7 @@ namespace {
 Exact operand(const View& view, int64_t index, DType as) {
   const int64_t at = offset_of(view, index);
   const Exact value = read_exact(view, at);
-  if (as == DType::kBool) return view.dtype == as ? value : value != 0 ? 1 : 0;
+  if (as == DType::kBool) return view.dtype == as ? value : Exact(value != 0);
   if (is_half(as)) return value;
   Exact result = 0;
   const auto convert = [&]<class T>(T) {
@@ -32,10 +32,9 @@ Exact value_at(const ElementwiseProblem& p, int64_t index) {
 }  // namespace
 
 Terms exact(const ElementwiseProblem& p, int /*output*/, int64_t place) {
-  Terms terms = Terms::of(static_cast<double>(value_at(p, place)));
+  Terms terms = Terms::of(value_at(p, place).as<double>());
   if (p.function->kind == Function::Kind::kSum)
-    terms.squares +=
-        Terms::of(static_cast<double>(operand(p.operands[0], place, p.common))).squares;
+    terms.squares += Terms::of(operand(p.operands[0], place, p.common).as<double>()).squares;
   return terms;
 }
 

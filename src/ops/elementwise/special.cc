@@ -17,11 +17,11 @@ HWY_INLINE Floats inverse_erf(Floats x) {
 }
 
 // By Newton's steps, which come from below.
-Exact plain_inverse_erf(Exact x) {
+Precise plain_inverse_erf(Precise x) {
   if (!(std::fabs(x) < 1)) return std::fabs(x) == 1 ? x * INFINITY : NAN;
-  Exact y = 0;
+  Precise y = 0;
   for (int step = 0; step < 60; ++step)
-    y += (x - std::erf(y)) * std::exp(y * y) / (2 * std::numbers::inv_sqrtpi_v<Exact>);
+    y += (x - std::erf(y)) * std::exp(y * y) / (2 * std::numbers::inv_sqrtpi_v<Precise>);
   return std::copysign(y, x);
 }
 
@@ -82,10 +82,10 @@ HWY_INLINE void require_probabilities(V x, V y) {
 constexpr Function kRows[] = {
     on_floats(
         "erf", 1.5, [](Floats x) CLIFFLESS_BODY { return error_function(x); },
-        [](Exact x) { return std::erf(x); }),
+        [](Precise x) { return std::erf(x); }),
     on_floats(
         "erfinv", 1.6, [](Floats x) CLIFFLESS_BODY { return inverse_erf(x); },
-        [](Exact x) { return plain_inverse_erf(x); }),
+        [](Precise x) { return plain_inverse_erf(x); }),
     on_floats(
         "lgamma", 6,
         [](Floats x) CLIFFLESS_BODY {
@@ -95,7 +95,7 @@ constexpr Function kRows[] = {
                                return lgamma_r(a, &sign);
                              });
         },
-        [](Exact x) { return std::lgamma(x); }),
+        [](Precise x) { return std::lgamma(x); }),
     on_floats(
         "digamma", 6,
         [](Floats x) CLIFFLESS_BODY {
@@ -103,7 +103,7 @@ constexpr Function kRows[] = {
                              is_positive(x), x, x,
                              [](double a, double) { return plain_digamma(a); });
         },
-        [](Exact x) { return plain_digamma(x); }),
+        [](Precise x) { return plain_digamma(x); }),
     // Without a least probability, that parameter is -inf.
     on_vectors<1, 1>(
         "logit", 1.4,
@@ -112,8 +112,8 @@ constexpr Function kRows[] = {
           const auto p = hn::IfThenElse(x < least, least, hn::IfThenElse(x > most, most, x));
           return logarithm(p / (one - p));
         },
-        [](Exact x, Exact least) {
-          const Exact p = x < least ? least : x > 1 - least ? 1 - least : x;
+        [](Precise x, Precise least) {
+          const Precise p = x < least ? least : x > 1 - least ? 1 - least : x;
           return std::log(p / (1 - p));
         }),
     on_vectors<2>(
@@ -121,7 +121,7 @@ constexpr Function kRows[] = {
         [](auto x, auto y) CLIFFLESS_BODY {
           return keeping_nan(y, hn::IfThenZeroElse(x == constant(x, 0), x * logarithm(y)));
         },
-        [](Exact x, Exact y) { return x == 0 && !std::isnan(y) ? 0 : x * std::log(y); }),
+        [](Precise x, Precise y) { return x == 0 && !std::isnan(y) ? 0 : x * std::log(y); }),
     with(&Function::serves, "special_entr",
          on_vectors(
              "entr", 1.1,
@@ -130,16 +130,16 @@ constexpr Function kRows[] = {
                           inside = hn::IfThenZeroElse(x == zero, hn::Neg(x) * logarithm(x));
                return hn::IfThenElse(x < zero, constant(x, -INFINITY), inside);
              },
-             [](Exact x) { return x < 0    ? -HUGE_VALL
-                                  : x == 0 ? 0
-                                           : -x * std::log(x); })),
+             [](Precise x) { return x < 0    ? -HUGE_VALL
+                                    : x == 0 ? 0
+                                             : -x * std::log(x); })),
     on_vectors<2>(
         "logaddexp", 2,
         [](auto a, auto b) CLIFFLESS_BODY {
           const auto gap = hn::IfThenZeroElse(a == b, a - b);
           return keeping_nan(gap, hn::Max(a, b) + softened(gap));
         },
-        [](Exact a, Exact b) {
+        [](Precise a, Precise b) {
           return std::max(a, b) + std::log1p(std::exp(a == b ? 0 : -std::fabs(a - b)));
         }),
     on_vectors<2>(
@@ -150,17 +150,17 @@ constexpr Function kRows[] = {
           return hn::MulSub(y - constant(x, 1), hn::Max(logarithm_of_one_plus(hn::Neg(x)), least),
                             y * hn::Max(logarithm(x), least));
         },
-        [](Exact x, Exact y) {
-          return (y - 1) * std::max<Exact>(std::log1p(-x), -100) -
-                 y * std::max<Exact>(std::log(x), -100);
+        [](Precise x, Precise y) {
+          return (y - 1) * std::max<Precise>(std::log1p(-x), -100) -
+                 y * std::max<Precise>(std::log(x), -100);
         }),
     on_vectors<3>(
         "binary_cross_entropy_backward", 0.6,
         [](auto gradient, auto x, auto y) CLIFFLESS_BODY {
           return gradient * (x - y) / hn::Max((constant(x, 1) - x) * x, constant(x, 1e-12F));
         },
-        [](Exact gradient, Exact x, Exact y) {
-          return gradient * (x - y) / std::max<Exact>((1 - x) * x, 1e-12F);
+        [](Precise gradient, Precise x, Precise y) {
+          return gradient * (x - y) / std::max<Precise>((1 - x) * x, 1e-12F);
         }),
 };
 

@@ -24,7 +24,7 @@ void run(Queue& queue, const GridSampleProblem& p) {
                         {{"AXES", axes_of(p)},
                          {"TAPS", taps_of(p.interpolation)},
                          {"WARP", warp},
-                         {"CUDA_RULES", queue.is_cuda()}});
+                         {"CUDA_RULES", queue.dialect() == Dialect::kCuda}});
   const Points points(p.input, p.input.size[0], points_of(p));
   queue.launch(program, "sample", points.threads,
                {in(p.input), in(warp ? p.theta : p.grid), out(p.output), points,

@@ -42,7 +42,7 @@ FUNCTION Taps taps_at(Real coordinate, int extent, int stride, int padding, int 
 }
 
 KERNEL sample(TENSOR(const Data, input), TENSOR(const Data, grid), TENSOR(Data, output),
-              Points points, int padding, int align_corners) {
+              VALUE(Points) points, VALUE(int) padding, VALUE(int) align_corners) {
   if (GLOBAL_ID >= points.threads) return;
   const Share share = share_of(points);
   int rest = share.point, at = share.image * grid.stride[0];

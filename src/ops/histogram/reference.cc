@@ -1,5 +1,6 @@
 #include <vector>
 
+#include "core/exact.h"
 #include "ops/checks.h"
 #include "ops/histogram/problem.h"
 
@@ -12,7 +13,7 @@ std::vector<int64_t> plain_counts(const HistogramProblem& p) {
   const View input = merged(p.input);
   with_widened(input.dtype, [&]<class T>(T) {
     for (int64_t i = 0; i < input.elements(); ++i)
-      ++counts[bin_of(static_cast<T>(read_exact(input, offset_of(input, i))), static_cast<T>(p.low),
+      ++counts[bin_of(read_exact(input, offset_of(input, i)).as<T>(), static_cast<T>(p.low),
                       static_cast<T>(p.high), bins)];
   });
   return counts;

@@ -16,8 +16,8 @@ typedef ulong Word;
 #endif
 
 // `starts` has the total first, and then an entry for each tile.
-KERNEL count_tiles(TENSOR(const Word, input), int count, ulong significant, VECTOR(ushort, bitmap),
-                   VECTOR(int, starts)) {
+KERNEL count_tiles(TENSOR(const Word, input), VALUE(int) count, VALUE(ulong) significant,
+                   VECTOR(ushort, bitmap), VECTOR(int, starts)) {
   SHARED uchar flags[TILE];
   SHARED int sums[GROUP];
   UNROLL
@@ -36,7 +36,7 @@ KERNEL count_tiles(TENSOR(const Word, input), int count, ulong significant, VECT
 }
 
 // One group.
-KERNEL scan_tiles(VECTOR(int, starts), int tiles) {
+KERNEL scan_tiles(VECTOR(int, starts), VALUE(int) tiles) {
   SHARED int sums[GROUP];
   int total = 0;
   for (int first = 0; first < tiles; first += GROUP) {
@@ -48,7 +48,7 @@ KERNEL scan_tiles(VECTOR(int, starts), int tiles) {
   if (LOCAL_ID == 0) ITEM(starts, 0) = total;
 }
 
-KERNEL write_tiles(VECTOR(const ushort, bitmap), VECTOR(const int, starts), Layout shape,
+KERNEL write_tiles(VECTOR(const ushort, bitmap), VECTOR(const int, starts), VALUE(Layout) shape,
                    TENSOR(long, result)) {
   SHARED ushort found[TILE];
   SHARED int sums[GROUP];

@@ -13,10 +13,10 @@ using namespace gpu;
 constexpr int64_t kMostBoxes = 1 << 15;
 constexpr int64_t kWord = 64, kRankedPerGroup = 32;
 
-// torchvision compares with a float64 threshold on the CPU, and with a float32 one on CUDA.
+// torchvision compares with a float64 threshold on the CPU, and with a float32 one on GPUs.
 Argument threshold_for(const Queue& queue, const NmsProblem& p) {
   const auto nearest = static_cast<float>(p.iou_threshold);
-  if (queue.is_cuda()) return real_for(p.boxes.dtype, nearest);
+  if (queue.dialect() != Dialect::kOpenCl) return real_for(p.boxes.dtype, nearest);
   if (p.boxes.dtype == DType::kFloat64) return p.iou_threshold;
   return nearest > p.iou_threshold ? std::nextafter(nearest, -INFINITY) : nearest;
 }

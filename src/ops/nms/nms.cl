@@ -43,8 +43,8 @@ FUNCTION Real common(Real a_low, Real a_high, Real b_low, Real b_high) {
 
 // Bit j of word w of row i says that box i suppresses the later box WORD * w + j. A group has GROUP
 // rows of one word. Words that lie before a row's own are not written.
-KERNEL overlap(VECTOR(const Real, sorted), int count, int words, Real threshold,
-               VECTOR(ulong, bits)) {
+KERNEL overlap(VECTOR(const Real, sorted), VALUE(int) count, VALUE(int) words,
+               VALUE(Real) threshold, VECTOR(ulong, bits)) {
   SHARED Real later[4][WORD];
   const int word = GROUP_ID % words, row = GROUP_ID / words * GROUP + LOCAL_ID;
   const int column = min(word * WORD + LOCAL_ID % WORD, count - 1);
@@ -67,7 +67,7 @@ KERNEL overlap(VECTOR(const Real, sorted), int count, int words, Real threshold,
 
 // One group. Each step settles a word's boxes among themselves, and then all its threads strike out
 // what those that are kept suppress. `kept` gets the count, and then the boxes.
-KERNEL walk(VECTOR(const ulong, bits), VECTOR(const int, order), int count, int words,
+KERNEL walk(VECTOR(const ulong, bits), VECTOR(const int, order), VALUE(int) count, VALUE(int) words,
             VECTOR(int, kept)) {
   SHARED ulong struck[MOST_BOXES / WORD];
   SHARED ulong among[WORD];
@@ -96,6 +96,6 @@ KERNEL walk(VECTOR(const ulong, bits), VECTOR(const int, order), int count, int 
   if (LOCAL_ID == 0) ITEM(kept, 0) = total;
 }
 
-KERNEL widen(VECTOR(const int, kept), int count, VECTOR(long, result)) {
+KERNEL widen(VECTOR(const int, kept), VALUE(int) count, VECTOR(long, result)) {
   if (GLOBAL_ID < count) ITEM(result, GLOBAL_ID) = ITEM(kept, 1 + GLOBAL_ID);
 }

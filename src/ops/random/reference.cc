@@ -2,6 +2,7 @@
 #include <utility>
 
 #include "core/element.h"
+#include "core/exact.h"
 #include "core/layout.h"
 #include "ops/random/problem.h"
 

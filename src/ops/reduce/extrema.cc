@@ -41,10 +41,11 @@ struct Extreme {
   static std::array<Exact, 2> definition(Reduction::Values values, int64_t count,
                                          double /*unused*/) {
     int64_t best = 0;
-    for (int64_t i = 1; i < count && !std::isnan(values(best)); ++i) {
-      if (!(kSmallest ? values(i) >= values(best) : values(i) <= values(best))) best = i;
+    const auto at = values.exact;
+    for (int64_t i = 1; i < count && !at(best).is_nan(); ++i) {
+      if (!(kSmallest ? at(i) >= at(best) : at(i) <= at(best))) best = i;
     }
-    return {values(best), static_cast<Exact>(best)};
+    return {at(best), best};
   }
 };
 

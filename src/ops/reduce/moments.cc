@@ -66,16 +66,16 @@ void prepare_variance(reduce::Job& job) {
 }
 
 std::array<Exact, 2> variance(Reduction::Values values, int64_t count, double correction) {
-  Exact sum = 0, squares = 0;
+  Precise sum = 0, squares = 0;
   for (int64_t i = 0; i < count; ++i) sum += values(i);
-  const Exact mean = sum / count;
+  const Precise mean = sum / count;
   for (int64_t i = 0; i < count; ++i) squares += (values(i) - mean) * (values(i) - mean);
-  return {squares / (static_cast<Exact>(count) - correction), mean};
+  return {squares / (static_cast<Precise>(count) - correction), mean};
 }
 
 std::array<Exact, 2> deviation(Reduction::Values values, int64_t count, double correction) {
   const auto [squared, mean] = variance(values, count, correction);
-  return {std::sqrt(squared), mean};
+  return {std::sqrt(squared.as<double>()), mean};
 }
 
 constexpr Reduction kRows[] = {

@@ -78,16 +78,16 @@ void prepare_norm(reduce::Job& job) {
 }
 
 std::array<Exact, 2> norm(Reduction::Values values, int64_t count, double order) {
-  Exact total = order == -HUGE_VAL ? HUGE_VALL : 0;
+  Precise total = order == -HUGE_VAL ? HUGE_VALL : 0;
   for (int64_t i = 0; i < count; ++i) {
-    const Exact size = std::fabs(values(i));
+    const Precise size = std::fabs(values(i));
     if (!std::isinf(order)) {
-      total += order == 0 ? Exact(size != 0) : order == 2 ? size * size : std::pow(size, order);
+      total += order == 0 ? Precise(size != 0) : order == 2 ? size * size : std::pow(size, order);
     } else if (std::isnan(size) || (order > 0 ? size > total : size < total)) {
       total = size;
     }
   }
-  return {order == 0 || std::isinf(order) ? total : std::pow(total, 1 / Exact{order})};
+  return {order == 0 || std::isinf(order) ? total : std::pow(total, 1 / Precise{order})};
 }
 
 // The largest value, or 0 where that is not finite.
@@ -119,7 +119,7 @@ void prepare_logsumexp(reduce::Job& job) {
 }
 
 std::array<Exact, 2> logsumexp(Reduction::Values values, int64_t count, double /*unused*/) {
-  Exact peak = -HUGE_VALL, sum = 0;
+  Precise peak = -HUGE_VALL, sum = 0;
   for (int64_t i = 0; i < count; ++i) peak = std::max(peak, values(i));
   if (std::isinf(peak)) peak = 0;
   for (int64_t i = 0; i < count; ++i) sum += std::exp(values(i) - peak);

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "core/element.h"
+#include "core/exact.h"
 #include "core/function_ref.h"
 #include "engines/reduce/reduce.h"
 #include "select/op.h"
@@ -14,7 +15,10 @@ namespace cliffless {
 
 // A row of one of the tables in this folder.
 struct Reduction {
-  using Values = FunctionRef<Exact(int64_t)>;
+  struct Values {
+    FunctionRef<Exact(int64_t)> exact;
+    Precise operator()(int64_t i) const { return exact(i).as<Precise>(); }
+  };
   static constexpr int kNone = -1;
   static constexpr std::array<int, 2> kOne = {0, kNone};
   // The dtype of the values that it returns.

@@ -77,7 +77,7 @@ void prepare_count(reduce::Job& job) {
 }
 
 template <class Step>
-Exact folded(Reduction::Values values, int64_t count, Exact start, const Step& step) {
+Precise folded(Reduction::Values values, int64_t count, Precise start, const Step& step) {
   for (int64_t i = 0; i < count; ++i) start = step(start, values(i));
   return start;
 }
@@ -85,13 +85,12 @@ Exact folded(Reduction::Values values, int64_t count, Exact start, const Step& s
 // As an int64 wraps around.
 template <class Step>
 Exact wrapped(Reduction::Values values, int64_t count, uint64_t start, const Step& step) {
-  for (int64_t i = 0; i < count; ++i)
-    start = step(start, static_cast<uint64_t>(static_cast<int64_t>(values(i))));
+  for (int64_t i = 0; i < count; ++i) start = step(start, values.exact(i).bits());
   return static_cast<int64_t>(start);
 }
 
-Exact count_of(Reduction::Values values, int64_t count) {
-  return folded(values, count, 0, [](Exact sum, Exact x) { return x != 0 ? sum + 1 : sum; });
+Precise count_of(Reduction::Values values, int64_t count) {
+  return folded(values, count, 0, [](Precise sum, Precise x) { return x != 0 ? sum + 1 : sum; });
 }
 
 using enum Reduction::Gives;
@@ -124,8 +123,9 @@ constexpr Reduction kRows[] = {
          [](reduce::Job& job) { job.kernels = float_kernels<SumOfNumbers>(job.results[0].dtype); },
      .definition =
          [](Values values, int64_t count, double) {
-           return Both{folded(values, count, 0,
-                              [](Exact sum, Exact x) { return std::isnan(x) ? sum : sum + x; })};
+           return Both{folded(values, count, 0, [](Precise sum, Precise x) {
+             return std::isnan(x) ? sum : sum + x;
+           })};
          },
      .cancels = true},
     {.name = "prod",
@@ -140,14 +140,10 @@ constexpr Reduction kRows[] = {
     {"count_nonzero", Reduction::kOne, 0.15, &prepare_count<Count>,
      [](Values values, int64_t count, double) { return Both{count_of(values, count)}; }, kCount},
     {"any", Reduction::kOne, 0.15, &prepare_count<Truth<false>::Of>,
-     [](Values values, int64_t count, double) {
-       return Both{count_of(values, count) > 0 ? 1.0L : 0};
-     },
+     [](Values values, int64_t count, double) { return Both{count_of(values, count) > 0}; },
      kTruth},
     {"all", Reduction::kOne, 0.15, &prepare_count<Truth<true>::Of>,
-     [](Values values, int64_t count, double) {
-       return Both{count_of(values, count) == count ? 1.0L : 0};
-     },
+     [](Values values, int64_t count, double) { return Both{count_of(values, count) == count}; },
      kTruth},
 };
 

@@ -22,8 +22,8 @@ FUNCTION Taps taps_at(int index, int outputs, int inputs, int stride, Real step,
   return taps;
 }
 
-KERNEL resize(TENSOR(const Data, input), TENSOR(Data, output), Points points, Real step_y,
-              Real step_x, int align_corners) {
+KERNEL resize(TENSOR(const Data, input), TENSOR(Data, output), VALUE(Points) points,
+              VALUE(Real) step_y, VALUE(Real) step_x, VALUE(int) align_corners) {
   if (GLOBAL_ID >= points.threads) return;
   const Share share = share_of(points);
   int rest = share.point, at = share.image * output.stride[0];

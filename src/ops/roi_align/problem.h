@@ -57,6 +57,7 @@ struct Samples {
 Algorithm<RoiAlignProblem> channels();
 Algorithm<RoiAlignProblem> channels_backward();
 gpu::Method<RoiAlignProblem> on_gpu();
+gpu::Method<RoiAlignProblem> backward_on_gpu();
 Terms exact(const RoiAlignProblem& problem, int output, int64_t place);
 Terms exact_backward(const RoiAlignProblem& problem, int output, int64_t place);
 void reference(const RoiAlignProblem& problem);

@@ -25,8 +25,9 @@ Op<RoiAlignProblem>& roi_align_backward_op() {
   constexpr const char* kOp = "torchvision::_roi_align_backward";
   static auto* const op = new Op<RoiAlignProblem>(
       {.name = "roi_align_backward", .serves = kOp, .lowers = kOp}, &invalid, &describe,
-      {channels_backward(), lowering_algorithm<RoiAlignProblem>(),
-       reference_algorithm(&reference_backward)},
+      gpu::with_rows<&backward_on_gpu>(std::vector{channels_backward(),
+                                                   lowering_algorithm<RoiAlignProblem>(),
+                                                   reference_algorithm(&reference_backward)}),
       &exact_backward);
   return *op;
 }

@@ -1,3 +1,4 @@
+#include "core/exact.h"
 #include "ops/checks.h"
 #include "ops/scan/problem.h"
 
@@ -13,18 +14,19 @@ class PlainScan {
   void step(int64_t i) {
     using enum ScanProblem::Function;
     const Exact x = read_exact(input_, i * input_.stride[0]);
-    squares += static_cast<double>(x * x);
+    const auto real = x.as<Precise>();
+    squares += static_cast<double>(real * real);
     if (i == 0) {
-      value = x;
+      value = x, total_ = real;
     } else if (p_.has_indices()) {
-      if (std::isnan(x) || (p_.function == kMax ? x >= value : x <= value)) value = x, index = i;
+      if (x.is_nan() || (p_.function == kMax ? x >= value : x <= value)) value = x, index = i;
     } else if (p_.function == kLogSumExp) {
-      value = std::max(value, x) + std::log1p(std::exp(x == value ? 0 : -std::fabs(x - value)));
+      const Precise gap = real == total_ ? 0 : std::fabs(real - total_);
+      value = total_ = std::max(total_, real) + std::log1p(std::exp(-gap));
     } else if (is_float(p_.output.dtype)) {
-      value = p_.function == kSum ? value + x : value * x;
+      value = total_ = p_.function == kSum ? total_ + real : total_ * real;
     } else {
-      const auto a = static_cast<uint64_t>(static_cast<int64_t>(value)),
-                 b = static_cast<uint64_t>(static_cast<int64_t>(x));
+      const uint64_t a = value.bits(), b = x.bits();
       value = static_cast<int64_t>(p_.function == kSum ? a + b : a * b);
     }
   }
@@ -36,6 +38,7 @@ class PlainScan {
  private:
   const ScanProblem& p_;
   View input_;
+  Precise total_ = 0;
 };
 
 }  // namespace
@@ -44,7 +47,7 @@ Terms exact(const ScanProblem& p, int output, int64_t place) {
   const auto [line, position] = line_and_position(p.output, p.dim, place);
   PlainScan scan(p, line);
   for (int64_t i = 0; i <= position; ++i) scan.step(i);
-  Terms terms = Terms::of(output == 0 ? static_cast<double>(scan.value) : real(scan.index));
+  Terms terms = Terms::of(output == 0 ? scan.value.as<double>() : real(scan.index));
   if (p.function == ScanProblem::kSum) terms.squares += scan.squares;
   return terms;
 }

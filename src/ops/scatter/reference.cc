@@ -1,5 +1,6 @@
 #include <vector>
 
+#include "core/exact.h"
 #include "engines/move/indices.h"
 #include "ops/checks.h"
 #include "ops/scatter/problem.h"
@@ -9,25 +10,31 @@ namespace {
 
 struct Tally {
   Exact value = 0;
+  Precise total = 0;
   int64_t count = 0;
   double squares = 0;
 
   void take(const ScatterProblem& p, Exact x) {
     using enum ScatterProblem::Function;
-    squares += static_cast<double>(x * x);
+    const auto real = x.as<Precise>();
+    squares += static_cast<double>(real * real);
     if (count++ == 0 || p.function == kAssign) {
-      value = x;
+      value = x, total = real;
     } else if (p.function == kMax || p.function == kMin) {
-      if (std::isnan(x) || (p.function == kMax ? x > value : x < value)) value = x;
+      if (x.is_nan() || (p.function == kMax ? x > value : x < value)) value = x;
     } else if (is_float(p.output.dtype)) {
-      value = p.function == kProduct ? value * x : value + x;
+      value = total = p.function == kProduct ? total * real : total + real;
     } else {
-      const auto a = static_cast<uint64_t>(static_cast<int64_t>(value)),
-                 b = static_cast<uint64_t>(static_cast<int64_t>(x));
+      const uint64_t a = value.bits(), b = x.bits();
       value = static_cast<int64_t>(p.function == kProduct ? a * b : a + b);
     }
   }
 };
+
+Exact scaled(const ScatterProblem& p, Exact x, double weight) {
+  if (is_float(p.output.dtype)) return x.as<Precise>() * p.alpha * weight;
+  return static_cast<int64_t>(x.bits() * Exact(p.alpha * weight).bits());
+}
 
 // All places of one line of the output.
 std::vector<Tally> tallies_of(const ScatterProblem& p, int64_t line) {
@@ -45,11 +52,14 @@ std::vector<Tally> tallies_of(const ScatterProblem& p, int64_t line) {
     if (index >= size || index < (p.from_end ? -size : 0)) throw_out_of_range();
     if (p.skipped < 0 || index != p.skipped)
       tallies[(index + size) % size].take(
-          p, read_exact(source, pick * source.stride[0]) * p.alpha * read_or(p.weights, j, 1));
+          p, scaled(p, read_exact(source, pick * source.stride[0]), read_or(p.weights, j, 1)));
   }
   for (int64_t i = 0; i < size; ++i) {
     if (tallies[i].count == 0) tallies[i].take(p, start(i));
-    if (p.function == ScatterProblem::kMean) tallies[i].value /= tallies[i].count;
+    if (p.function != ScatterProblem::kMean) continue;
+    Tally& t = tallies[i];
+    t.value = is_float(p.output.dtype) ? Exact(t.total / t.count)
+                                       : Exact(t.value.as<int64_t>() / t.count);
   }
   return tallies;
 }
@@ -59,7 +69,7 @@ std::vector<Tally> tallies_of(const ScatterProblem& p, int64_t line) {
 Terms exact(const ScatterProblem& p, int /*output*/, int64_t place) {
   const auto [line, position] = line_and_position(p.output, p.dim, place);
   const Tally tally = tallies_of(p, line)[position];
-  Terms terms = Terms::of(static_cast<double>(tally.value));
+  Terms terms = Terms::of(tally.value.as<double>());
   if (p.function == ScatterProblem::kSum) terms.squares = tally.squares;
   if (p.function == ScatterProblem::kMean)
     terms.squares = tally.squares / real(tally.count * tally.count);

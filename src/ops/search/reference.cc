@@ -1,3 +1,4 @@
+#include "core/exact.h"
 #include "ops/checks.h"
 #include "ops/search/problem.h"
 

@@ -1,6 +1,7 @@
 #include <numeric>
 #include <vector>
 
+#include "core/exact.h"
 #include "ops/checks.h"
 #include "ops/sort/problem.h"
 
@@ -13,13 +14,13 @@ void reference(const SortProblem& p) {
                indices = line_of(p.indices, p.dim, line);
     const auto at = [&](int64_t i) { return read_exact(input, i * input.stride[0]); };
     std::iota(order.begin(), order.end(), 0);
-    const auto nan = std::ranges::find_if(order, [&](int64_t i) { return std::isnan(at(i)); });
+    const auto nan = std::ranges::find_if(order, [&](int64_t i) { return at(i).is_nan(); });
     if (p.function == SortProblem::kMedian && nan != order.end()) {
       order[p.first_rank] = *nan;
     } else {
       const auto before = [&](int64_t a, int64_t b) {
         if (p.descending) std::swap(a, b);
-        return at(a) < at(b) || (!std::isnan(at(a)) && std::isnan(at(b)));
+        return at(a) < at(b) || (!at(a).is_nan() && at(b).is_nan());
       };
       p.is_stable ? std::stable_sort(order.begin(), order.end(), before)
                   : std::sort(order.begin(), order.end(), before);

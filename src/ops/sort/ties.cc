@@ -87,7 +87,7 @@ class Replay {
     uint8_t* const tied = tied_.data();
     uint8_t any = tied[0] = tied[length_] = 0;
     for (int64_t first = 0; first + 1 < length_; first += std::ssize(keys) - 1) {
-      const int64_t count = std::min(std::ssize(keys), length_ - first);
+      const int64_t count = std::min<int64_t>(std::ssize(keys), length_ - first);
       order::keys_of(keys, sorted.sliced(0, first, count), /*descending=*/false);
       for (int64_t i = 1; i < count; ++i)
         any |= tied[first + i] = keys[i] == keys[i - 1] ? kRepeats : 0;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "core/element.h"
+#include "core/exact.h"
 #include "core/parallel.h"
 #include "engines/move/stage.h"
 #include "ops/unique/problem.h"
@@ -47,7 +48,7 @@ void mark_starts(const UniqueProblem& p, const order::Sorted& sorted, const Spli
     }
   });
   starts[0] = 1;
-  for (int64_t rank = rows - 1; width == 1 && rank >= 0 && std::isnan(value(rank)); --rank)
+  for (int64_t rank = rows - 1; width == 1 && rank >= 0 && value(rank).is_nan(); --rank)
     starts[rank] = 1;
 }
 

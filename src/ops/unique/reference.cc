@@ -2,6 +2,7 @@
 #include <vector>
 
 #include "core/element.h"
+#include "core/exact.h"
 #include "ops/unique/problem.h"
 
 namespace cliffless::distinct {
@@ -13,7 +14,7 @@ void reference(const UniqueProblem& p) {
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, [&](int64_t a, int64_t b) {
     for (int64_t i = 0; i < width; ++i) {
-      if (std::isnan(at(a, i)) != std::isnan(at(b, i))) return std::isnan(at(b, i));
+      if (at(a, i).is_nan() != at(b, i).is_nan()) return at(b, i).is_nan();
       if (at(a, i) < at(b, i) || at(b, i) < at(a, i)) return at(a, i) < at(b, i);
     }
     return false;

@@ -1,4 +1,4 @@
-"""Compiles the toy device and its CUDA driver, once for each torch build."""
+"""Compiles the toy device and its GPU drivers, once for each torch build."""
 
 import hashlib
 import os
@@ -12,9 +12,10 @@ HERE = Path(__file__).parent
 
 def _library(name, *more):
     install = _build.find_torch()
-    sources = b"".join(
-        path.read_bytes() for path in sorted(HERE.glob(f"{name}*")) if path.is_file()
-    )
+    files = [HERE / f"{name}.cc"]
+    if more:  # a driver
+        files += [*sorted(HERE.glob("toy_*.h")), _build.PACKAGE / "adapter/gpu/shaders.h"]
+    sources = b"".join(path.read_bytes() for path in files)
     digest = hashlib.sha256(sources + str((HERE, more)).encode()).hexdigest()[:12]
     path = _core.cache_folder() / "tests" / f"{name}-{install.build}-{digest}.so"
     if not path.exists():
@@ -39,10 +40,16 @@ def cuda_environment(microseconds=10):
     if len({path.name for path in headers}) < 2:
         return None
     driver = _library("toy_cuda", device(), *(f"-isystem{path.parent}" for path in headers))
-    driver.with_suffix(".kernels").mkdir(exist_ok=True)
-    return {
-        "PYTHONPATH": HERE,
-        "_CLIFFLESS_CUDA_STAND_IN": driver,
-        "TOY_CUDA": microseconds,
-        "TOY_CUDA_FOLDER": driver.with_suffix(".kernels"),
-    }
+    return {**_with_driver("CUDA", driver), "TOY_CUDA": microseconds}
+
+
+def metal_environment(milliseconds=0):
+    """What makes the toy stand in for MPS."""
+    driver = _library("toy_metal", device(), f"-I{_build.PACKAGE / 'adapter'}")
+    return {**_with_driver("METAL", driver), "TOY_METAL": milliseconds}
+
+
+def _with_driver(kind, driver):
+    kernels = driver.with_suffix(".kernels")
+    kernels.mkdir(exist_ok=True)
+    return {"PYTHONPATH": HERE, f"_CLIFFLESS_{kind}_STAND_IN": driver, "TOY_GPU_FOLDER": kernels}

@@ -2,21 +2,17 @@
 // Kernels are compiled for the host, with toy_cuda_kernel.h, and run on the toy's queue.
 //
 // Its clock is simulated too: a launch costs TOY_CUDA microseconds, and one of the toy's own 100.
-// TOY_CUDA_FAULT is "compile", "launch", "memory" or "wrong".
+// TOY_GPU_FAULT is "compile", "launch", "memory" or "wrong".
 #include <cuda.h>
 #include <dlfcn.h>
 #include <nvrtc.h>
 
 #include <atomic>
 #include <cstring>
-#include <filesystem>
-#include <fstream>
-#include <functional>
 #include <memory>
-#include <regex>
-#include <string>
 
-void toy_enqueue(std::function<void()> job);
+#include "toy_compiler.h"
+
 void toy_drain();
 int64_t toy_launches();
 
@@ -34,15 +30,8 @@ struct _nvrtcProgram {  // NOLINT(bugprone-reserved-identifier)
 
 namespace {
 
-using Launcher = std::function<void()> (*)(unsigned groups, void** parameters);
-
 thread_local int contexts = 0;
 int64_t our_launches = 0;  // on the toy's thread
-
-std::string setting(const char* name) {
-  const char* value = std::getenv(name);
-  return value != nullptr ? value : "";
-}
 
 template <class T>
 CUresult give(T* place, T value) {
@@ -82,7 +71,7 @@ CUresult cuStreamIsCapturing(CUstream /*stream*/, CUstreamCaptureStatus* status)
 }
 
 CUresult cuModuleLoadData(CUmodule* module, const void* image) {
-  if (setting("TOY_CUDA_FAULT") == "memory") return CUDA_ERROR_OUT_OF_MEMORY;
+  if (setting("TOY_GPU_FAULT") == "memory") return CUDA_ERROR_OUT_OF_MEMORY;
   return give(module, static_cast<CUmodule>(dlopen(static_cast<const char*>(image), RTLD_NOW)));
 }
 CUresult cuModuleGetFunction(CUfunction* function, CUmodule module, const char* name) {
@@ -94,7 +83,7 @@ CUresult cuLaunchKernel(CUfunction function, unsigned groups, unsigned y, unsign
                         CUstream /*stream*/, void** parameters, void** /*extra*/) {
   if (contexts == 0) return CUDA_ERROR_INVALID_CONTEXT;
   if (groups == 0 || threads != 256 || y * z * height * depth != 1 ||
-      setting("TOY_CUDA_FAULT") == "launch")
+      setting("TOY_GPU_FAULT") == "launch")
     return CUDA_ERROR_INVALID_VALUE;
   toy_enqueue([kernel = reinterpret_cast<Launcher>(function)(groups, parameters)] {
     kernel();
@@ -153,28 +142,9 @@ nvrtcResult nvrtcDestroyProgram(nvrtcProgram* program) {
 }
 
 nvrtcResult nvrtcCompileProgram(nvrtcProgram program, int /*count*/, const char* const* options) {
-  if (setting("TOY_CUDA_FAULT") == "compile" ||
-      options[0] != std::string("--gpu-architecture=sm_86"))
-    return NVRTC_ERROR_COMPILATION;
-  std::string text = program->source;
-  if (setting("TOY_CUDA_FAULT") == "wrong")
-    text = std::regex_replace(text, std::regex(R"(data\[at\] = value;)"), "data[at] = -value;");
-  const std::regex kernel(R"(\nKERNEL (\w+)\()");
-  for (std::sregex_iterator at(program->source.begin(), program->source.end(), kernel), end;
-       at != end; ++at)
-    text += "LAUNCHER(" + (*at)[1].str() + ")\n";
-
-  const std::string stem =
-      setting("TOY_CUDA_FOLDER") + "/" + std::to_string(std::hash<std::string>()(text));
-  program->library = stem + ".so";
-  if (std::filesystem::exists(program->library)) return NVRTC_SUCCESS;
-  std::ofstream(stem + ".cc") << text;
-  const std::string command = "c++ -std=c++20 -w -ffp-contract=off -fPIC -shared -include '" +
-                              std::filesystem::path(__FILE__).parent_path().string() +
-                              "/toy_cuda_kernel.h' '" + stem + ".cc' -o '" + stem + ".draft'";
-  if (std::system(command.c_str()) != 0) return NVRTC_ERROR_COMPILATION;
-  std::filesystem::rename(stem + ".draft", program->library);
-  return NVRTC_SUCCESS;
+  if (options[0] != std::string("--gpu-architecture=sm_86")) return NVRTC_ERROR_COMPILATION;
+  program->library = compile_for_host(program->source, "toy_cuda_kernel.h");
+  return program->library.empty() ? NVRTC_ERROR_COMPILATION : NVRTC_SUCCESS;
 }
 
 constexpr char kLog[] = "the toy says no";

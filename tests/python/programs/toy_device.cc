@@ -4,7 +4,8 @@
 // TOY_EVENTS gives it a timeline. TOY_VIEWS says what its batch norm does with a view: "misread"
 // ignores the storage offset, and anything else makes a copy first. TOY_GATHERS gives it what a
 // lowering needs. With TOY_INSTANT a launch is all that a kernel or a copy costs: nothing is
-// computed.
+// computed. TOY_SLOW adds that many milliseconds to each kernel. With TOY_METAL, batch norm saves
+// what it does on MPS.
 #include <ATen/EmptyTensor.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <ATen/native/CPUFallback.h>
@@ -232,6 +233,8 @@ void run_later(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
     stack->emplace_back(result);
   }
   launch([op, host, targets]() mutable {
+    static const std::chrono::milliseconds delay(std::stoi("0" + setting("TOY_SLOW")));
+    std::this_thread::sleep_for(delay);
     op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::CPU), &host);
     for (size_t i = 0; i < targets.size(); ++i) {
       if (targets[i].sizes() == host[i].toTensor().sizes()) targets[i].copy_(host[i].toTensor());
@@ -245,7 +248,16 @@ void batch_norm(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
     input = setting("TOY_VIEWS") == "misread" ? x.as_strided(x.sizes(), x.strides(), 0)
                                               : x.clone(at::MemoryFormat::Contiguous);
   }
+  const bool training = torch::jit::peek(*stack, 5, 8).toBool();
+  const double eps = stack->back().toDouble();
   run_later(op, stack);
+  if (setting("TOY_METAL").empty()) return;
+  c10::IValue &mean = torch::jit::peek(*stack, 1, 3), &spread = stack->back();
+  if (training) {
+    spread = spread.toTensor().pow(-2).sub(eps);
+  } else {
+    mean = spread = empty({0}, mean.toTensor().scalar_type(), {}, {}, {}, {});
+  }
 }
 
 void fall_back(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
@@ -269,7 +281,7 @@ TORCH_LIBRARY_IMPL(aten, PrivateUse1, m) {
        {"addmm", "mm", "relu", "mul.Tensor", "gt.Scalar", "sum", "sum.dim_IntList"}) {
     m.impl(name, CppFunction::makeFromBoxedFunction<&run_later>());
   }
-  if (!setting("TOY_CUDA").empty())
+  if (!(setting("TOY_CUDA") + setting("TOY_METAL")).empty())
     m.impl("grid_sampler_2d", CppFunction::makeFromBoxedFunction<&run_later>());
   if (setting("TOY_GATHERS").empty()) return;
   for (const char* name : {"index_select", "add.Tensor", "floor", "clamp"})
@@ -291,7 +303,7 @@ TORCH_LIBRARY_IMPL(_, PrivateUse1, m) {
 
 }  // namespace
 
-// For toy_cuda.cc.
+// For the simulated drivers.
 void toy_enqueue(std::function<void()> job) { queue().push(std::move(job)); }
 void toy_drain() { queue().drain(); }
 int64_t toy_launches() { return launches; }
