@@ -42,7 +42,7 @@ PROBLEMS = (
     "attention_backward q=1x2x40x16 v=1x2x40x16 causal",
     "recurrent function=gru y=9x2x20",
     "batch_norm x=4x3x9x7 training layout=sliced",
-    "batch_norm x=4x9x3x3",
+    "batch_norm x=4x9x5x5",
     "batch_norm_backward x=4x3x9x7 grad_input",
     "normalize function=softmax x=9x5x300 dim=1",
     "normalize function=layer_norm x=500x21 dim=1",

@@ -246,7 +246,8 @@ std::string cpu_name() {
 bool cpu_has(const std::string& feature) {
 #ifdef __aarch64__
   // An emulator shows its host's list of features.
-  if (feature == "bf16") return (getauxval(AT_HWCAP2) & HWCAP2_BF16) != 0;
+  constexpr unsigned kBFloat16 = 1 << 14;  // HWCAP2_BF16, which older headers lack
+  if (feature == "bf16") return (getauxval(AT_HWCAP2) & kBFloat16) != 0;
 #endif
   static const std::string features = [] {
     std::ifstream lines("/proc/cpuinfo");

@@ -12,9 +12,10 @@
 #ifndef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE __BASE_FILE__
 
-#define CLIFFLESS_BEGIN_TARGET \
-  HWY_BEFORE_NAMESPACE();      \
-  namespace cliffless::HWY_NAMESPACE {
+// Highway's pragmas come last, since GCC 14 drops what follows them in a macro.
+#define CLIFFLESS_BEGIN_TARGET         \
+  namespace cliffless::HWY_NAMESPACE { \
+  HWY_BEFORE_NAMESPACE();
 #define CLIFFLESS_END_TARGET \
   }                          \
   HWY_AFTER_NAMESPACE();

@@ -27,7 +27,7 @@ ON_TOY = """
             cliffless.enable(gpu=True)
             text, deadline = "", time.monotonic() + 120
             # The log has a result for the problem, or a warning.
-            while not re.search(r"device=mps.*(measured|wrong|refused)|warning", text):
+            while not re.search(r"device=mps.*measured|warning: (?!OpenCL)", text):
                 assert time.monotonic() < deadline, text
                 call()
                 log.seek(0)
@@ -45,7 +45,7 @@ ON_TOY = """
 @pytest.fixture
 def toy_metal(tmp_path):
     settings = {"CLIFFLESS_PLANS": tmp_path / "plans.json", "CLIFFLESS_VERBOSE": 1}
-    return {**toy_build.metal_environment(), **settings, "CLIFFLESS_OPENCL_DEVICE": ""}
+    return {**toy_build.metal_environment(), **settings}
 
 
 def metal_run(program, **env):

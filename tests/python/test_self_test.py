@@ -30,9 +30,9 @@ def test_a_fault_is_named_with_its_problem(fault, monkeypatch, capsys):
             raise RuntimeError("it broke\nbadly")
         return [x * fault for x in found]
 
-    monkeypatch.setattr(_check, "PROBLEMS", ["batch_norm x=4x9x3x3"])
+    monkeypatch.setattr(_check, "PROBLEMS", ["batch_norm x=4x9x5x5"])
     monkeypatch.setattr(_check, "_results", spoilt)
     assert not _check.check({})
     text = capsys.readouterr().out
     assert "tiled flat (FAILED)" in text
-    assert "FAILED: flat on `batch_norm x=4x9x3x3`: " in text
+    assert "FAILED: flat on `batch_norm x=4x9x5x5`: " in text
