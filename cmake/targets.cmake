@@ -16,5 +16,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
 else()
   target_compile_definitions(cliffless PRIVATE HWY_BASELINE_TARGETS=HWY_NEON
                              "HWY_DISABLED_TARGETS=(~HWY_NEON)")
-  target_compile_options(cliffless PRIVATE ${cliffless_arm_options})
+  # On Arm, GCC moves loads up before it allocates registers, and a tile of 24 sums then spills.
+  target_compile_options(cliffless PRIVATE ${cliffless_arm_options}
+                         $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
 endif()

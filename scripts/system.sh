@@ -5,7 +5,7 @@ cpus=$(getconf _NPROCESSORS_ONLN)
 
 if [ "$(uname)" = Darwin ]; then
   system=macos
-  packages_for_build="cmake ninja highway nlohmann-json opencl-headers"
+  packages_for_build="python cmake ninja highway nlohmann-json opencl-headers"
   packages_for_test="googletest ccache"
   packages_for_full=
   rust_package=rust

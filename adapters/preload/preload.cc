@@ -62,12 +62,16 @@ __attribute__((constructor)) void start() {
   if (symbol == nullptr || dladdr(symbol, &libtorch) == 0) return static_cast<void>(dlerror());
 
   // A program that links the adapter has it already.
-  const bool linked = dlsym(RTLD_DEFAULT, "cliffless_install") != nullptr;
+  Dl_info own;
+  const void* entry = dlsym(RTLD_DEFAULT, "cliffless_install");
+  const bool linked = entry != nullptr && dladdr(entry, &own) != 0;
   static char answer[16384];
   const char* lines[kLines];
   if (!ask(python, linked ? "" : libtorch.dli_fname, answer, sizeof answer, lines)) return;
   void* adapter = RTLD_DEFAULT;
-  if (!linked) {
+  if (linked) {
+    dlopen(own.dli_fname, RTLD_NOW);  // which runs its constructors, if ours came first
+  } else {
     adapter =
         dlopen(lines[kCore], RTLD_NOW) != nullptr ? dlopen(lines[kAdapter], RTLD_NOW) : nullptr;
     if (adapter == nullptr) return give_up(dlerror());

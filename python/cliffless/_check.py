@@ -1,6 +1,5 @@
 """`cliffless info --check`: each algorithm against its op's float64 reference, on this machine."""
 
-import faulthandler
 import math
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -94,7 +93,7 @@ PROBLEMS = (
 )
 # Relative L2, by the size of a float. A fault is off by far more.
 TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-9}
-ON_DEVICES = ("cuda", "metal", "lowering")
+ON_GPUS = ("cuda", "metal", "opencl")
 
 
 class _OnDevice(TorchFunctionMode):
@@ -157,13 +156,16 @@ def _score(texts: list[str], algorithm: str, device: str) -> _Score:
             compared = len(exact) if device == "cpu" else 1
             error = max(map(_error, ours[:compared], exact))
         except ProblemError:  # torchvision is not installed
-            continue
+            return _Score()
         except Exception as problem:
             score.failures.append(f"`{text}`: {str(problem).strip().partition(chr(10))[0]}")
             continue
         score.errors.append(error)
         if error > 1:
             score.failures.append(f"`{text}`: {error:.3g} times the allowed error")
+    # A GPU kernel that fails to compile or to launch leaves its calls to stock.
+    if texts and not (score.errors or score.failures) and algorithm in ON_GPUS:
+        score.failures.append(f"{texts[0].split()[0]}: it did not run; a warning says why")
     return score
 
 
@@ -181,9 +183,8 @@ def _places() -> dict[str, str]:
 
 def check(places: dict[str, str] | None = None) -> bool:
     """Prints each result as it comes, so that a crash shows where it was. True if none failed."""
-    faulthandler.enable()
     places = _places() if places is None else places
-    absent = [name for name in (*ON_DEVICES, "opencl") if name not in places]
+    absent = [name for name in (*ON_GPUS, "lowering") if name not in places]
     passed, failures, untested = 0, [], []
     print("\neach algorithm against its float64 reference")
     for op, algorithms in _core.algorithms().items():

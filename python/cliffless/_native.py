@@ -42,6 +42,8 @@ def _answer(libtorch: str) -> list[object]:
 
 
 if __name__ == "__main__":
+    # macOS may kill its own programs, such as the compiler, if they are given our library.
+    os.environ.pop(_system.current.preload_variable, None)
     try:
         sys.stdout.buffer.write(b"".join(os.fsencode(f"{x}\0") for x in _answer(sys.argv[1])))
     except _build.BuildError as error:

@@ -9,6 +9,7 @@ from pathlib import Path
 class System(ABC):
     name: str
     library_suffix: str
+    preload_variable: str
     peak_memory_unit: int  # of ru_maxrss, in bytes
     compilers: tuple[str, ...]
     compiler_needed: str
@@ -42,6 +43,7 @@ class System(ABC):
 class Linux(System):
     name = "Linux"
     library_suffix = ".so"
+    preload_variable = "LD_PRELOAD"
     peak_memory_unit = 1024
     compilers = ("g++", "c++", "clang++")
     compiler_needed = "GCC 12 or later, or Clang 16 or later with OpenMP"
@@ -63,8 +65,8 @@ class Linux(System):
 
     def preloading(self, library: Path) -> dict[str, str]:
         if " " in str(library):  # which would end the name there
-            return {"LD_PRELOAD": library.name, "LD_LIBRARY_PATH": str(library.parent)}
-        return {"LD_PRELOAD": str(library)}
+            return {self.preload_variable: library.name, "LD_LIBRARY_PATH": str(library.parent)}
+        return {self.preload_variable: str(library)}
 
     def has_huge_pages(self) -> bool:
         try:
@@ -76,6 +78,7 @@ class Linux(System):
 class MacOS(System):
     name = "macOS"
     library_suffix = ".dylib"
+    preload_variable = "DYLD_INSERT_LIBRARIES"
     peak_memory_unit = 1
     compilers = ("clang++", "c++")  # Homebrew's g++ has another C++ library than torch
     compiler_needed = "the Clang of Xcode 16 or later"
@@ -92,7 +95,7 @@ class MacOS(System):
         return [str(adapter_sources / "libomp.tbd")]
 
     def preloading(self, library: Path) -> dict[str, str]:
-        return {"DYLD_INSERT_LIBRARIES": str(library)}
+        return {self.preload_variable: str(library)}
 
     def has_huge_pages(self) -> bool:
         return False

@@ -23,7 +23,7 @@ int64_t limit_multiply(int64_t steps, float* values) {
   for (int i = 0; i < kChains; ++i) sums[i] = splat(static_cast<float>(i));
   for (int64_t step = 0; step < steps; ++step) {
     CLIFFLESS_UNROLL
-    for (Vec<float>& sum : sums) sum = hn::MulAdd(sum, factor, factor);
+    for (Vec<float>& sum : sums) sum = hn::MulAdd(sum, factor, sum);  // NEON overwrites the addend
   }
   CLIFFLESS_UNROLL
   for (int i = 1; i < kChains; ++i) sums[0] = hn::Add(sums[0], sums[i]);

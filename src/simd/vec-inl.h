@@ -64,6 +64,8 @@ class Partial {
   HWY_INLINE Vec<T> load(const T* from) const {
     if constexpr (kTarget.masked_loads) {
       return hn::MaskedLoad(mask_, Tag<T>(), from);
+    } else if constexpr (kLanes<T> <= 4) {
+      return count_ == kLanes<T> ? hn::LoadU(Tag<T>(), from) : load_by_halves(Tag<T>(), from);
     } else {
       HWY_ALIGN T lanes[kLanes<T>] = {};
       for (int i = 0; i < kLanes<T>; ++i) {
@@ -84,6 +86,19 @@ class Partial {
   }
 
  private:
+  // A vector that is put together in memory has to wait for the stores of its lanes.
+  template <class D>
+  HWY_INLINE hn::Vec<D> load_by_halves(D d, const T* from) const {
+    if constexpr (hn::MaxLanes(D()) == 1) {
+      return hn::Zero(d);
+    } else {
+      const hn::Half<D> half;
+      if ((count_ & hn::MaxLanes(half)) == 0)
+        return hn::Combine(d, hn::Zero(half), load_by_halves(half, from));
+      return hn::Combine(d, load_by_halves(half, from + hn::MaxLanes(half)), hn::LoadU(half, from));
+    }
+  }
+
   // AVX2's masked store takes over 10 cycles on AMD's cores. These branches are predicted.
   template <class D>
   HWY_INLINE void store_by_halves(D /*d*/, hn::Vec<D> value, T* to) const {

@@ -48,10 +48,12 @@ def test_signals_reach_the_program(number):
         assert process.wait(60) == -number
 
 
+@linux_only
 def test_other_commands_get_default_signal_handling():
     command("run", "--", "sh", "-c", "kill -PIPE $$", status=-signal.SIGPIPE)
 
 
+@linux_only
 def test_child_processes_are_covered(tmp_path):
     (tmp_path / "child.py").write_text(USES_US)
     result = command("run", "--", "sh", "-c", f"'{sys.executable}' child.py; true", cwd=tmp_path)

@@ -394,5 +394,6 @@ def test_a_bad_command_line_is_refused_before_the_run(words, message, capsys):
     assert message in capsys.readouterr().err
 
 
+@linux_only
 def test_a_program_without_ops_gets_a_warning():
     assert "no PyTorch op was recorded" in command("doctor", "--", "true").stderr

@@ -1,10 +1,11 @@
 """The Metal kernels and their hook, on the simulated device."""
 
 import re
+import textwrap
 
 import pytest
 
-from gpu_support import HERE, run, toy_build
+from gpu_support import HERE, PRELUDE, run, toy_build
 from support import linux_only, python
 
 pytestmark = [linux_only, pytest.mark.xdist_group("one simulated Metal")]
@@ -127,8 +128,8 @@ BATCH_NORM = """
     arguments = [t.to("toy") for t in (images, mean, variance)]
     servers, ours = contest(lambda: normalize(*arguments))
     torch.testing.assert_close(ours[0].cpu(), right[0])
-    # MPS saves the variance, and nothing in evaluation.
-    torch.testing.assert_close(ours[2].cpu(), right[2] ** -2 - 1e-5)
+    saved = right[2] ** -2 - 1e-5 if os.environ.get("TOY_SAVES_VARIANCE") else right[2]
+    torch.testing.assert_close(ours[2].cpu(), saved)
     print(json.dumps(servers))
 """
 
@@ -141,9 +142,32 @@ def test_where_stock_misreads_a_view_the_reference_decides(training, toy_metal):
     assert ["far from the float64 result" in line for line in warnings] == [True]
 
 
-def test_batch_norm_saves_what_stocks_backward_pass_expects(toy_metal):
+@pytest.mark.parametrize("variance", ["", "yes"])
+def test_batch_norm_saves_what_stocks_backward_pass_expects(variance, toy_metal):
     program = BATCH_NORM.replace("TRAINING", "True")
-    assert metal_run(program, **toy_metal, TOY_SLOW=200) == (["metal"], [])
+    result = metal_run(program, **toy_metal, TOY_SLOW=200, TOY_SAVES_VARIANCE=variance)
+    assert result == (["metal"], [])
+
+
+def test_nonzero_has_the_layout_that_it_has_on_mps(toy_metal):
+    program = """
+    mask = x > 0.5
+    with cliffless.force("nonzero", "metal"):
+        found = mask.to("toy").nonzero()
+    print(json.dumps([on_toy(), found.stride(), torch.equal(found.cpu(), mask.nonzero())]))
+    """
+    assert metal_run(program, **toy_metal) == ([["metal"], [4, 1], True], [])
+
+
+def test_the_self_test_fails_if_a_shader_does_not_compile(toy_metal):
+    program = """
+    from cliffless import _check
+    _check.PROBLEMS = ["nonzero x=90x110"]
+    sys.exit(0 if _check.check({"metal": "toy"}) else 3)
+    """
+    env = {**toy_metal, "TOY_GPU_FAULT": "compile"}
+    text = python("-c", PRELUDE + textwrap.dedent(ON_TOY + program), env=env, status=3).stdout
+    assert "FAILED: metal on nonzero: it did not run" in text
 
 
 @pytest.mark.ci

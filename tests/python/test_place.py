@@ -25,6 +25,14 @@ def network():
     return torch.nn.Sequential(*layers)
 
 
+@pytest.mark.skipif(torch.backends.mps.is_available(), reason="it needs an MPS that fails")
+def test_mps_is_found_and_one_that_fails_is_skipped(monkeypatch):
+    monkeypatch.setattr(torch.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.mps, "device_count", lambda: 1)
+    _, evidence = cliffless.place(network(), torch.rand(2, 6), seconds=0.2)
+    assert (evidence.device, "mps:0" in evidence.skipped) == ("cpu", True)
+
+
 def test_the_tiny_network_stays_on_the_cpu_until_the_batch_is_large():
     program = """
         import dataclasses, json, torch, toy, cliffless

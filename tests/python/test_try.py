@@ -5,7 +5,7 @@ import re
 import pytest
 
 from cliffless._trial.figures import ModelCalls
-from support import command
+from support import command, linux_only
 
 PROGRAM = """
 import torch
@@ -101,6 +101,7 @@ def test_a_failure_is_shown_with_its_side_and_ends_the_runs():
     assert "run 2 of" not in result.stderr
 
 
+@linux_only
 def test_programs_that_it_cannot_help():
     assert "did not import torch" in command("try", "--", "true").stdout
     assert "cannot run" in command("try", "--", "/nowhere", status=127).stderr

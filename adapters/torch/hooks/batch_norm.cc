@@ -1,8 +1,11 @@
 #include <ATen/ExpandUtils.h>
+#include <ATen/ops/native_batch_norm.h>
 
 #include "core/element.h"
 #include "core/layout.h"
 #include "device.h"
+#include "lowering/shapes.h"
+#include "ops/batch_norm/problem.h"
 
 namespace cliffless::adapter {
 namespace {
@@ -38,6 +41,30 @@ DType statistics_dtype(const BatchNormProblem& p) {
   return p.input.dtype;
 }
 
+// What stock's kernel for MPS returns differs between releases, so two tiny calls find it out.
+struct MpsBatchNorm {
+  explicit MpsBatchNorm(c10::Device device) {
+    const Bypass bypass;
+    const OnDevice on_cpu(c10::kCPU);
+    const auto normalize = [](const at::Tensor& x) {
+      return at::native_batch_norm(x, {}, {}, {}, {}, /*training=*/true, 0, 1e-5);
+    };
+    try {
+      // Each channel's variance is 4, and its inverse deviation 0.5.
+      const at::Tensor x =
+          lowering::constant({0, 0, 0, 0, 4, 4, 4, 4}, {2, 2, 2}, device, at::kFloat);
+      normalization::metal_saves_variance =
+          *std::get<2>(normalize(x)).cpu().const_data_ptr<float>() > 2;
+      keeps_strides = !std::get<0>(normalize(x.transpose(1, 2))).is_contiguous();
+    } catch (const c10::Error&) {
+      refusal = "PyTorch's own kernel failed on a small sample";
+    }
+  }
+
+  bool keeps_strides = false;
+  Refusal refusal = nullptr;
+};
+
 struct BatchNormHook {
   const at::Tensor& input;
   const OptionalTensor& weight;
@@ -62,6 +89,12 @@ struct BatchNormHook {
                                       momentum, eps);
   }
 
+  View in_order_of_input(DType dtype) const {
+    View view = planned(input.sizes(), dtype);
+    std::ranges::copy(at::infer_dense_strides(input.sizes(), input.strides()), view.stride.begin());
+    return view;
+  }
+
   Refusal describe(BatchNormProblem& p) const {
     Borrower borrow;
     p.input = borrow(input);
@@ -74,17 +107,18 @@ struct BatchNormHook {
     p.momentum = momentum;
     p.eps = eps;
 
+    if (is_metal(OnDevice::current())) {
+      static const MpsBatchNorm stock(OnDevice::current());
+      p.output = stock.keeps_strides
+                     ? in_order_of_input(p.input.dtype)
+                     : planned(input.sizes(), p.input.dtype, input.suggest_memory_format());
+      if (training) p.mean = p.invstd = planned(p.input.size[1], statistics_dtype(p));
+      return stock.refusal;
+    }
     if (!OnDevice::current().is_cpu()) {
-      // There the output keeps the order of the input's strides. On CUDA, evaluation has statistics
-      // too.
-      p.output = planned(input.sizes(), p.input.dtype);
-      std::ranges::copy(at::infer_dense_strides(input.sizes(), input.strides()),
-                        p.output.stride.begin());
-      const bool on_metal = is_metal(OnDevice::current());
-      if (training || !on_metal) {
-        p.mean = p.invstd =
-            planned(p.input.size[1], on_metal ? statistics_dtype(p) : compute_dtype(p.input.dtype));
-      }
+      // On CUDA, evaluation has statistics too.
+      p.output = in_order_of_input(p.input.dtype);
+      p.mean = p.invstd = planned(p.input.size[1], compute_dtype(p.input.dtype));
       return nullptr;
     }
     const bool dense = is_contiguous(p.weight) && is_contiguous(p.bias) &&

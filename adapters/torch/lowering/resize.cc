@@ -12,17 +12,19 @@ using resampling::Filter;
 
 // uint8 is resized in fixed point. The filter's weights are whole multiples of 1 / kUnit.
 constexpr int64_t kUnit = 1 << 22;
-// A longer filter takes several taps in each step, so that the graph stays small.
+// On an eager device, a longer filter takes several taps in each step, so that launches stay few. A
+// compiler gets all taps in one step: it then fuses the gather into the sum, and does not fuse one
+// axis into each tap of the next, which would compute that axis again and again.
 constexpr int64_t kMostSteps = 8;
 
 // Steps x group x outputs. An output with fewer taps than the longest repeats its last one, and
 // shares that tap's weight out: a weight of 0 would turn an inf into a NaN.
 struct PaddedTaps {
-  PaddedTaps(const Filter& filter, int64_t inputs, bool fixed_point) {
+  PaddedTaps(const Filter& filter, int64_t inputs, bool fixed_point, int64_t most_steps) {
     const int64_t outputs = std::ssize(filter.sums());
     int64_t longest = 1;
     for (const Filter::Sum& sum : filter.sums()) longest = std::max(longest, sum.count);
-    group = ceil_div(longest, kMostSteps);
+    group = ceil_div(longest, most_steps);
     steps = ceil_div(longest, group);
     const int64_t taps = steps * group;
     index.resize(taps * outputs);
@@ -49,7 +51,7 @@ struct PaddedTaps {
 at::Tensor filtered(const at::Tensor& x, int64_t dim, const Filter& filter) {
   const bool fixed_point = x.scalar_type() == at::kByte;
   const auto type = fixed_point ? at::kInt : x.scalar_type();
-  const PaddedTaps taps(filter, x.size(dim), fixed_point);
+  const PaddedTaps taps(filter, x.size(dim), fixed_point, is_graph(x) ? 1 : kMostSteps);
   const int64_t outputs = std::ssize(filter.sums()), per_step = taps.group * outputs;
   const at::Tensor index = constant(taps.index, {taps.steps, per_step}, x.device(), at::kInt);
   const at::Tensor weight = constant(taps.weight, {taps.steps, per_step}, x.device(), type);

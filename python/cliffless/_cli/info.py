@@ -1,6 +1,7 @@
 """Show the installation, the machine and the algorithms, or test them."""
 
 import argparse
+import faulthandler
 import platform
 import shlex
 import sys
@@ -66,6 +67,7 @@ def main(options: argparse.Namespace) -> int:
     if options.check:
         from .._check import check
 
+        faulthandler.enable()
         return 0 if check() else 1
     print("\nops and their algorithms")
     excluded = _core.default_settings().exclude

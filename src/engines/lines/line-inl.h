@@ -9,6 +9,8 @@
 #define CLIFFLESS_ENGINES_LINES_LINE_INL_H_
 #endif
 
+#include <cmath>
+
 #include "engines/lines/lines.h"
 
 CLIFFLESS_BEGIN_TARGET

@@ -83,6 +83,21 @@ struct PlainStep {
 struct PinnedStep {
   template <class V>
   static HWY_INLINE V add(V a, V b, V sum) {
+#if HWY_ARCH_ARM_A64
+    // `a` is a broadcast, which NEON does as it multiplies. Without "memory", GCC pairs each load
+    // with the next step's, and runs out of registers.
+    if constexpr (sizeof(hn::TFromV<V>) == 4) {
+      asm volatile("fmla %0.4s, %1.4s, %2.s[0]"
+                   : "+w"(sum.raw)
+                   : "w"(b.raw), "w"(hn::GetLane(a))
+                   : "memory");
+    } else {
+      asm volatile("fmla %0.2d, %1.2d, %2.d[0]"
+                   : "+w"(sum.raw)
+                   : "w"(b.raw), "w"(hn::GetLane(a))
+                   : "memory");
+    }
+#else
     if constexpr (!kTarget.has_vfmadd) {
       return hn::MulAdd(a, b, sum);
     } else if constexpr (sizeof(hn::TFromV<V>) == 4) {
@@ -90,6 +105,7 @@ struct PinnedStep {
     } else {
       asm volatile("vfmadd231pd %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
     }
+#endif
     return sum;
   }
 };

@@ -116,7 +116,6 @@ KERNEL conclude(TENSOR(const Data, input), VALUE(Layout) values, VALUE(int) coun
   ITEM(table, kColumns * c + kShift) = HAS(bias) ? GET(bias, c) : 0;
   ITEM(table, kColumns * c + kVariance) = variance;
   if (HAS(mean)) PUT(mean, c, center);
-  // On MPS, the backward pass expects the variance there.
   if (HAS(invstd)) PUT(invstd, c, SAVES_VARIANCE ? variance : inverse);
 }
 

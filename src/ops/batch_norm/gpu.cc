@@ -64,10 +64,11 @@ View coefficients(Queue& queue, const Program& program, const BatchNormProblem& 
 }
 
 void run(Queue& queue, const BatchNormProblem& p) {
-  const Program program("batch_norm", p.input.dtype,
-                        {{"MIXED", is_mixed(p)},
-                         {"ELEMENTS_PER_THREAD", kElementsPerThread},
-                         {"SAVES_VARIANCE", queue.dialect() == Dialect::kMetal}});
+  const Program program(
+      "batch_norm", p.input.dtype,
+      {{"MIXED", is_mixed(p)},
+       {"ELEMENTS_PER_THREAD", kElementsPerThread},
+       {"SAVES_VARIANCE", queue.dialect() == Dialect::kMetal && metal_saves_variance}});
   const View table = coefficients(queue, program, p);
   View channel_of = p.input;
   channel_of.stride = {0, 1};
@@ -86,6 +87,8 @@ void run(Queue& queue, const BatchNormProblem& p) {
 }
 
 }  // namespace
+
+std::atomic<bool> metal_saves_variance{false};
 
 gpu::Method<BatchNormProblem> on_gpu() {
   return {[](const BatchNormProblem& p, Features has) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <cmath>
 
 #include "core/element.h"
@@ -11,6 +12,9 @@ Refusal invalid(const BatchNormProblem& problem);
 Refusal invalid(const BatchNormBackwardProblem& problem);
 void describe(const BatchNormProblem& problem, Key& key);
 void describe(const BatchNormBackwardProblem& problem, Key& key);
+
+// Whether the host's backward pass on Metal expects the variance in `invstd`. The host sets it.
+extern std::atomic<bool> metal_saves_variance;
 
 // The per-channel arithmetic of statistics and gradients, in float64.
 

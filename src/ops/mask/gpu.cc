@@ -21,7 +21,9 @@ void run(Queue& queue, const NonzeroProblem& p) {
       program, "count_tiles", tiles * kGroup,
       {in(merged(p.input)), integer(count), significant, out_vector(bitmap), out_vector(starts)});
   queue.launch(program, "scan_tiles", kGroup, {out_vector(starts), integer(tiles)});
-  const View result = allocate_result(p, queue.read_count(starts));
+  // Stock's result has that layout on MPS alone.
+  const bool row_major = queue.dialect() == Dialect::kMetal;
+  const View result = allocate_result(p, queue.read_count(starts), row_major);
   if (result.size[0] == 0) return;
   queue.launch(program, "write_tiles", tiles * kGroup,
                {in_vector(bitmap), in_vector(starts), layout_of(p.input), out(result)});

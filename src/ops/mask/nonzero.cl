@@ -59,13 +59,14 @@ KERNEL write_tiles(VECTOR(const ushort, bitmap), VECTOR(const int, starts), VALU
     if (bits >> k & 1) found[next++] = (ushort)(LOCAL_ID * RUN + k);
   }
   BARRIER();
-  const long start = result.offset + ITEM(starts, 1 + GROUP_ID);
+  const long start = ITEM(starts, 1 + GROUP_ID);
   for (int i = LOCAL_ID; i < sums[GROUP - 1]; i += GROUP) {
+    const long row = result.offset + (start + i) * result.stride[0];
     int rest = GROUP_ID * TILE + found[i];
     UNROLL
     for (int dim = 5; dim >= 0; --dim) {
       if (dim < shape.rank)
-        result_data[start + i + (long)dim * result.stride[1]] = take(&rest, shape.size[dim]);
+        result_data[row + (long)dim * result.stride[1]] = take(&rest, shape.size[dim]);
     }
   }
 }

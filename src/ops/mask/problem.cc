@@ -44,8 +44,9 @@ void describe(const MaskedSelectProblem& p, Key& key) {
   if (!is_contiguous(p.mask)) key.word(" mask_layout=", layout_class(p.mask));
 }
 
-View allocate_result(const NonzeroProblem& p, int64_t count) {
+View allocate_result(const NonzeroProblem& p, int64_t count, bool row_major) {
   View result{nullptr, DType::kInt64, 2, {count, p.input.rank}, {1, count}};
+  if (row_major) result.stride = {p.input.rank, 1};
   result.data = p.allocate(result);
   return result;
 }

@@ -11,7 +11,7 @@ void describe(const NonzeroProblem& problem, Key& key);
 void describe(const MaskedSelectProblem& problem, Key& key);
 
 // The result for `count` selected elements.
-View allocate_result(const NonzeroProblem& problem, int64_t count);
+View allocate_result(const NonzeroProblem& problem, int64_t count, bool row_major = false);
 View allocate_result(const MaskedSelectProblem& problem, int64_t count);
 
 // The input's dimensions before, under and after the mask, each merged.

@@ -5,7 +5,7 @@
 // ignores the storage offset, and anything else makes a copy first. TOY_GATHERS gives it what a
 // lowering needs. With TOY_INSTANT a launch is all that a kernel or a copy costs: nothing is
 // computed. TOY_SLOW adds that many milliseconds to each kernel. With TOY_METAL, batch norm saves
-// what it does on MPS.
+// what it does on MPS: with TOY_SAVES_VARIANCE, in older releases. `nonzero` is row-major then.
 #include <ATen/EmptyTensor.h>
 #include <ATen/detail/PrivateUse1HooksInterface.h>
 #include <ATen/native/CPUFallback.h>
@@ -208,7 +208,8 @@ at::Scalar read_scalar(const at::Tensor& t) {
 at::Tensor nonzero(const at::Tensor& t) {
   const at::DisableRecordFunctionGuard unseen;
   queue().drain();  // for the count
-  return at::nonzero(on_host(t)).to(t.device());
+  const at::Tensor found = at::nonzero(on_host(t));
+  return (setting("TOY_METAL").empty() ? found : found.contiguous()).to(t.device());
 }
 
 // Shapes come from the meta kernel now, and values from the CPU kernel later.
@@ -253,9 +254,9 @@ void batch_norm(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   run_later(op, stack);
   if (setting("TOY_METAL").empty()) return;
   c10::IValue &mean = torch::jit::peek(*stack, 1, 3), &spread = stack->back();
-  if (training) {
+  if (training && !setting("TOY_SAVES_VARIANCE").empty()) {
     spread = spread.toTensor().pow(-2).sub(eps);
-  } else {
+  } else if (!training) {
     mean = spread = empty({0}, mean.toTensor().scalar_type(), {}, {}, {}, {});
   }
 }
