@@ -67,3 +67,19 @@ conda_prefix() {
   micromamba create --yes --quiet --channel conda-forge --prefix "$@"
   touch "$1/complete"
 }
+
+# On Debian, unpacks a current Highway from its unstable suite, and names the folder in `highway`.
+# Elsewhere that is empty, and CMake downloads one.
+highway_source() {
+  highway=
+  grep -qsx ID=debian /etc/os-release || return 0
+  highway=$PWD/build/highway-source
+  [ ! -e "$highway/CMakeLists.txt" ] || return 0
+  mkdir -p "$highway/lists/partial"
+  # shellcheck disable=SC2016
+  echo "deb-src $(apt-get indextargets --format '$(REPO_URI)' | grep -v security | sed -n 1p) sid main" >"$highway/sid.list"
+  local apt=(apt-get -qq -o Dir::Etc::SourceList="$highway/sid.list" -o Dir::Etc::SourceParts=/dev/null
+    -o Dir::State::Lists="$highway/lists" -o Dir::Cache="$highway" -o APT::Sandbox::User="$(id -un)")
+  "${apt[@]}" update
+  (cd "$highway" && "${apt[@]}" source --download-only highway && tar xf highway_*.orig.tar.* --strip-components 1)
+}

@@ -171,7 +171,7 @@ def _score(texts: list[str], algorithm: str, device: str) -> _Score:
 
 def _places() -> dict[str, str]:
     """For the algorithms that need a GPU and have one, the device of their tensors."""
-    places = {}
+    places: dict[str, str] = {}
     if torch.cuda.is_available():
         places |= {"cuda": "cuda", "lowering": "cuda"}
     if torch.backends.mps.is_available():

@@ -1,11 +1,16 @@
 """For code that takes the place of nn.Module.__call__."""
 
+import threading
 from collections.abc import Callable
 from typing import Any
 
 import torch
 
 _frames: Any = torch._C._dynamo.eval_frame
+
+
+class Nesting(threading.local):
+    is_inside = False  # an outermost module that its owner is watching
 
 
 def hide_from_dynamo(call: Callable[..., Any]) -> None:

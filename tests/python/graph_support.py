@@ -2,8 +2,11 @@
 
 import copy
 
+import pytest
 import torch
+import torch.nn.functional as F
 from torch import nn
+from torch._dynamo.utils import counters
 from torch.utils._pytree import tree_leaves, tree_map
 
 import cliffless
@@ -48,3 +51,40 @@ def as_graph(compiled, *inputs):
     result = compiled(*inputs)
     assert calls("layer") > 0, cliffless.stats()
     return result
+
+
+class Block(nn.Module):
+    def __init__(self, channels=16):
+        super().__init__()
+        self.stem = nn.Conv2d(3, channels, 3, padding=1)
+        self.conv = nn.Conv2d(channels, channels, 3, padding=1, bias=False)
+        self.norm = nn.BatchNorm2d(channels)
+        self.depthwise = nn.Conv2d(channels, channels, 3, 2, 1, groups=channels)
+        self.head = nn.Linear(channels, 10)
+        with_statistics(self)
+
+    def forward(self, x):
+        x = F.silu(self.stem(x))
+        x = self.depthwise(torch.relu(self.norm(self.conv(x)) + x))
+        return self.head(x.mean((2, 3))), x
+
+
+def compiled(model, **options):
+    return torch.compile(model, backend="cliffless", **options)
+
+
+def images(batch=2, size=12):
+    return torch.randn(batch, 3, size, size)
+
+
+def served():
+    return [row for row in cliffless.stats() if row.op == "layer"]
+
+
+@pytest.fixture(autouse=True)
+def fresh_graphs():
+    torch._dynamo.reset()
+    counters.clear()
+    # With a forced algorithm, no plan is dropped for a slow run on a busy machine.
+    with cliffless.enabled(), cliffless.force("layer", "prepacked"), torch.no_grad():
+        yield

@@ -32,6 +32,10 @@ def _can_rebuild(argument: dict[str, Any]) -> bool:
     return bool(argument["literal"])
 
 
+def _each(site: Site) -> float:
+    return float(max(site["host"], 1e-9) / max(site["calls"], 1))
+
+
 def _kin(site: Site) -> object:
     """Calls that differ only in their sizes."""
     line = (
@@ -48,7 +52,7 @@ def _chosen(profile: dict[str, Any]) -> list[Site]:
     families: dict[object, list[Site]] = {}
     for site in sites:
         if (
-            20e-6 < site["host"] / max(site["calls"], 1) < LONGEST_CALL
+            20e-6 < _each(site) < LONGEST_CALL
             and site["op"].startswith(("aten::", "torchvision::"))
             and site["arguments"]
             and all(map(_can_rebuild, site["arguments"]))
@@ -56,12 +60,12 @@ def _chosen(profile: dict[str, Any]) -> list[Site]:
             families.setdefault(_kin(site), []).append(site)
     # What each replay would tell about.
     worth = [
-        (sum(member["host"] for member in family) / (1 + rank) ** 2, site)
+        (max(sum(member["host"] for member in family) / (1 + rank) ** 2, site["host"]), site)
         for family in families.values()
         for rank, site in enumerate(family)
     ]
-    worth.sort(key=lambda pair: -max(pair[0], pair[1]["host"]))
-    chosen = [site for seconds, site in worth if max(seconds, site["host"]) >= least][:MOST_SITES]
+    worth.sort(key=lambda pair: -pair[0])
+    chosen = [site for seconds, site in worth if seconds >= least][:MOST_SITES]
     cpus = profile["limits"]["cpus"]
     alone = profile["processes"] + profile["workers"] == 1
     return [
@@ -94,9 +98,6 @@ def _optimizers(profile: dict[str, Any], folder: Path) -> list[dict[str, Any]]:
 def _share_with_kin(sites: list[Site], measured: dict[object, Any]) -> None:
     """A site without a replay gets the ratios of a kin whose calls take a similar time."""
 
-    def each(site: Site) -> float:
-        return float(max(site["host"], 1e-9) / max(site["calls"], 1))
-
     replayed: dict[object, list[Site]] = {}
     for site in sites:
         if site["key"] in measured:
@@ -105,10 +106,10 @@ def _share_with_kin(sites: list[Site], measured: dict[object, Any]) -> None:
     for site in sites:
         if site["key"] not in measured and (kin := replayed.get(_kin(site))):
             distance, _, nearest = min(
-                (abs(math.log(each(site) / each(it))), it["key"], it) for it in kin
+                (abs(math.log(_each(site) / _each(it))), it["key"], it) for it in kin
             )
             if distance < math.log(MOST_KIN_RATIO) and site["host"] < nearest["host"]:
-                scale = each(site) / each(nearest)
+                scale = _each(site) / _each(nearest)
                 site["replay"] = {
                     name: value * scale if isinstance(value, float) else value
                     for name, value in nearest["replay"].items()

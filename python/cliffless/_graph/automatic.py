@@ -16,7 +16,7 @@ from typing import Any
 import torch
 from torch.utils.weak import WeakIdKeyDictionary
 
-from .._module_calls import hide_from_dynamo, is_traced
+from .._module_calls import Nesting, hide_from_dynamo, is_traced
 from .backend import Captured, backend, explain
 
 # A module must have run for as long as its capture will take.
@@ -32,11 +32,7 @@ _eager_call: Call = torch.nn.Module.__call__
 _modules: Any = WeakIdKeyDictionary()
 
 
-class _Thread(threading.local):
-    is_inside = False  # a module that is being timed, or run as a graph
-
-
-_thread = _Thread()
+_thread = Nesting()
 
 
 def switch(on: bool) -> None:

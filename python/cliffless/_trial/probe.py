@@ -17,14 +17,10 @@ import torch
 
 from .. import _adapter, _api, _core, _coverage
 from .._exit import at_worker_exit
-from .._module_calls import hide_from_dynamo, is_traced
+from .._module_calls import Nesting, hide_from_dynamo, is_traced
 from .._terminal import say
 from . import CHECKED, POOLED, REPORTED, WITHOUT
 from .figures import Figures, ModelCalls, OpFigures, summary
-
-
-class _Thread(threading.local):
-    is_inside = False  # a module
 
 
 class _Probe:
@@ -40,7 +36,7 @@ class _Probe:
         _adapter.load().cliffless_start_op_clock()
 
     def time_models(self) -> None:
-        inner, thread = torch.nn.Module.__call__, _Thread()
+        inner, thread = torch.nn.Module.__call__, Nesting()
 
         def call(module: torch.nn.Module, /, *args: Any, **kwargs: Any) -> Any:
             if torch.compiler.is_compiling() or thread.is_inside or is_traced():

@@ -44,7 +44,9 @@ HWY_INLINE bool is_near(T a, T b) {
   if constexpr (std::is_integral_v<T>) {
     return (a == static_cast<int32_t>(a)) & (b == static_cast<int32_t>(b));
   } else {
-    return (std::fabs(a) < std::fabs(b) * T{0x1p22}) & (std::fabs(b) < T{0x1p100});
+    const bool has_small_quotient = std::fabs(a) < std::fabs(b) * T{0x1p22};
+    const bool has_small_divisor = std::fabs(b) < T{0x1p100};
+    return has_small_quotient & has_small_divisor;
   }
 }
 
