@@ -224,7 +224,9 @@ def compile_adapter(compiler: list[str], torch: Torch, work: Path) -> Path:
     includes = [f"-I{adapter}", f"-I{PACKAGE / 'include'}", f"-isystem{torch.headers}"]
 
     def compile_unit(number: int, sources: list[Path]) -> str:
-        lines = [f'#include "{path.relative_to(adapter)}"\n' for path in sources]
+        # Whichever sources share a unit, each can count on this header and on its own.
+        names = ["serve.h", *(path.relative_to(adapter) for path in sources)]
+        lines = [f'#include "{name}"\n' for name in names]
         (work / f"unit{number}.cc").write_text("".join(lines))
         _run([*compiler, *FLAGS, *system.openmp, *includes, "-c", f"unit{number}.cc"], work)
         return f"unit{number}.o"

@@ -3,8 +3,10 @@
 #include <ATen/Functions.h>
 #include <ATen/core/Reduction.h>
 
+#include <ATen/ExpandUtils.h>
 #include "composite.h"
 #include "forms.h"
+
 #include "hooks/map_hook.h"
 
 namespace cliffless::adapter {
