@@ -245,18 +245,20 @@ std::string cpu_name() {
 
 bool cpu_has(const std::string& feature) {
 #ifdef __aarch64__
-  // An emulator shows its host's list of features.
+  // Not from the list in /proc, where an emulator shows its host's features.
   constexpr unsigned kBFloat16 = 1 << 14;  // HWCAP2_BF16, which older headers lack
   if (feature == "bf16") return (getauxval(AT_HWCAP2) & kBFloat16) != 0;
-#endif
+  return feature == "asimdhp" && (getauxval(AT_HWCAP) & HWCAP_ASIMDHP) != 0;
+#else
   static const std::string features = [] {
     std::ifstream lines("/proc/cpuinfo");
     for (std::string line; std::getline(lines, line) && !line.empty();) {
-      if (line.starts_with("flags") || line.starts_with("Features")) return line + " ";
+      if (line.starts_with("flags")) return line + " ";
     }
     return std::string();
   }();
   return features.find(" " + feature + " ") != std::string::npos;
+#endif
 }
 #endif
 
