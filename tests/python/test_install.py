@@ -60,7 +60,9 @@ def test_the_wheel_needs_no_library_of_the_systems(wheel, tmp_path):
             is_basic = re.match(r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+)\.so", Path(path).name)
             assert is_basic or Path(path).is_relative_to(tmp_path), (library, path)
     assert "and 0 checks failed" in program("info", "--check")
-    assert "conv1d on 3300 short rows" in program("demo")
+    demo = program("demo")
+    assert demo.count(" same") >= 5
+    assert "WRONG" not in demo
 
 
 @pytest.mark.full
