@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import torch
@@ -96,29 +97,31 @@ TOLERANCES = {2: 1e-2, 4: 1e-4, 8: 1e-9}
 ON_GPUS = ("cuda", "metal", "opencl")
 
 
+def same_view_on(device: str, x: torch.Tensor) -> torch.Tensor:
+    """Of a copy of its whole storage. `to` would drop its gaps and its offset."""
+    whole = x.as_strided([x.untyped_storage().nbytes() // x.element_size()], [1], 0)
+    return whole.to(device, copy=True).as_strided(x.shape, x.stride(), x.storage_offset())
+
+
 class _OnDevice(TorchFunctionMode):
     """Makes each call on the same views of a device's memory, and fetches its results."""
 
     def __init__(self, device: str) -> None:
         super().__init__()
-        self._device = device
-
-    def _moved(self, x: torch.Tensor) -> torch.Tensor:
-        whole = x.as_strided([x.untyped_storage().nbytes() // x.element_size()], [1], 0)
-        return whole.to(self._device).as_strided(x.shape, x.stride(), x.storage_offset())
+        self._move = partial(same_view_on, device)
 
     def __torch_function__(
         self, function: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
         if function.__name__ == "__get__":  # such as `x.device`
             return function(*args)
-        args, kwargs = tree_map_only(torch.Tensor, self._moved, (args, kwargs or {}))
+        args, kwargs = tree_map_only(torch.Tensor, self._move, (args, kwargs or {}))
         return tree_map_only(torch.Tensor, torch.Tensor.cpu, function(*args, **kwargs))
 
 
 @dataclass
 class _Score:
-    errors: list[float] = field(default_factory=list)  # as shares of what is allowed
+    has_run: bool = False
     failures: list[str] = field(default_factory=list)
 
 
@@ -133,6 +136,7 @@ def _results(text: str, algorithm: str, device: str) -> list[torch.Tensor] | Non
 
 
 def _error(ours: torch.Tensor, exact: torch.Tensor) -> float:
+    """As a multiple of what is allowed."""
     if (ours.shape, ours.dtype) != (exact.shape, exact.dtype):
         return math.inf
     if not exact.is_floating_point():
@@ -160,11 +164,11 @@ def _score(texts: list[str], algorithm: str, device: str) -> _Score:
         except Exception as problem:
             score.failures.append(f"`{text}`: {str(problem).strip().partition(chr(10))[0]}")
             continue
-        score.errors.append(error)
+        score.has_run = True
         if error > 1:
             score.failures.append(f"`{text}`: {error:.3g} times the allowed error")
     # A GPU kernel that fails to compile or to launch leaves its calls to stock.
-    if texts and not (score.errors or score.failures) and algorithm in ON_GPUS:
+    if texts and not (score.has_run or score.failures) and algorithm in ON_GPUS:
         score.failures.append(f"{texts[0].split()[0]}: it did not run; a warning says why")
     return score
 
@@ -198,7 +202,7 @@ def check(places: dict[str, str] | None = None) -> bool:
             failures += [f"{algorithm} on {failure}" for failure in score.failures]
             if score.failures:
                 print(" (FAILED)", end="")
-            elif score.errors:
+            elif score.has_run:
                 passed += 1
             else:
                 print(" (not run)", end="")

@@ -15,6 +15,7 @@ import torch.nn.functional as F
 from torchvision.ops import nms, roi_align
 
 import cliffless
+from cliffless._check import same_view_on
 from support import any_layout, assert_same, calls, linux_only
 
 DEVICE = os.environ.get("CLIFFLESS_TEST_DEVICE", "cpu")
@@ -35,10 +36,7 @@ pytestmark = [
 ]
 
 
-def on_device(x):
-    """The same view of a copy of its storage."""
-    whole = x.as_strided([x.untyped_storage().nbytes() // x.element_size()], [1], 0)
-    return whole.to(DEVICE, copy=True).as_strided(x.shape, x.stride(), x.storage_offset())
+on_device = partial(same_view_on, DEVICE)
 
 
 def check(op, function, *inputs):
